@@ -1,0 +1,143 @@
+"""The Python API. Every command is a thin shell over it."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from samebytes import files
+from samebytes.ir import walk
+from samebytes.ir.core import Module
+from samebytes.ir.facts import FactBook
+from samebytes.mlir.text import read_mlir, write_mlir
+from samebytes.passes.base import Pass
+from samebytes.passes.pipeline import parse_pipeline
+
+if TYPE_CHECKING:
+    from samebytes.mlir.bridge import Bridge
+
+# Hashes are cache keys. Raise this with any change to the normal form or to how it is printed.
+NORMAL_FORM_VERSION = 1
+
+# A `str` is the text of a program, `bytes` are the contents of a file, and a path is a file.
+Input: TypeAlias = str | bytes | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class PassReport:
+    name: str
+    ops_before: int
+    ops_after: int
+    counts: dict[str, int]
+
+
+class Program:
+    """A module, and the syntax it came in. Get one from `Reader.read`."""
+
+    def __init__(self, module: Module, bridge: "Bridge | None", locations: bool) -> None:
+        self.module = module
+        self._bridge = bridge
+        self._locations = locations
+
+    def run(self, passes: str | Iterable[Pass]) -> list[PassReport]:
+        """Run passes, given as objects or as text like `"cse,sort-commutative"`."""
+        reports = []
+        with _collector_paused():
+            for each in parse_pipeline(passes) if isinstance(passes, str) else passes:
+                before = walk.count_operations(self.module.root)
+                counts = each.run(self.module)
+                after = walk.count_operations(self.module.root)
+                reports.append(PassReport(each.name, before, after, counts))
+        return reports
+
+    def text(self, *, generic: bool = False) -> str:
+        """The program in the syntax it came in, or in generic form."""
+        with _collector_paused():
+            return write_mlir(self.module, None if generic else self._bridge, self._locations)
+
+    def fingerprint(self) -> str:
+        """Normalise the program, and return the SHA-256 of its normal form, in hexadecimal."""
+        from hashlib import sha256
+
+        self.run("normalize")
+        with _collector_paused():
+            normal_form = write_mlir(self.module, None, locations=False)
+        return sha256(f"samebytes {NORMAL_FORM_VERSION}\n{normal_form}".encode()).hexdigest()
+
+    def diff(self, new: "Program") -> str:
+        """Normalise both programs, and return a unified diff. It is empty if they are the same."""
+        from samebytes.compare.report import difference
+
+        self.run("normalize")
+        new.run("normalize")
+        with _collector_paused():
+            return difference(self.module, new.module)
+
+
+class Reader:
+    """Reads programs.
+
+    `mlir_opt` is the tool for custom syntax and bytecode, in place of the built-in MLIR.
+    `facts` are TOML files that describe the user's own ops. With `locations`, programs print
+    their `loc(...)`.
+    """
+
+    def __init__(
+        self,
+        *,
+        mlir_opt: str | None = None,
+        facts: Iterable[str | os.PathLike[str]] = (),
+        locations: bool = False,
+    ) -> None:
+        self._mlir_opt = mlir_opt
+        self._locations = locations
+        self._facts = FactBook()
+        if paths := [os.fspath(path) for path in facts]:
+            from samebytes.ir.user_facts import read_facts
+
+            self._facts = read_facts(paths)
+
+    def read(self, source: Input, name: str = "", first_line: int = 1) -> Program:
+        """Raises `InputError`, which cites `name` and counts lines from `first_line`."""
+        if isinstance(source, str):
+            source = source.encode(errors="surrogatepass")
+        elif not isinstance(source, bytes):
+            name = name or files.display_name(os.fspath(source))
+            source = files.read_bytes(os.fspath(source))
+        with _collector_paused():
+            module, bridge = read_mlir(
+                source, name or "<string>", first_line, self._facts, self._mlir_opt, self._locations
+            )
+        return Program(module, bridge, self._locations)
+
+
+def optimize(source: Input, passes: str = "normalize", *, generic: bool = False) -> str:
+    """What `samebytes opt` prints."""
+    program = Reader().read(source)
+    program.run(passes)
+    return program.text(generic=generic)
+
+
+def fingerprint(source: Input) -> str:
+    """What `samebytes hash` prints before the file's name."""
+    return Reader().read(source).fingerprint()
+
+
+def diff(old: Input, new: Input) -> str:
+    """What `samebytes diff` prints."""
+    reader = Reader()
+    return reader.read(old).diff(reader.read(new))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The IR is millions of objects that all survive, so collecting while it grows is waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,72 @@
+"""What the commands share."""
+
+import gc
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
+from functools import partial
+
+from samebytes import files
+from samebytes.api import Reader
+from samebytes.errors import InputError
+
+BAD_INPUT = 2
+
+
+class Parser(ArgumentParser):
+    def __init__(self, command: str, description: str, epilog: str = "") -> None:
+        super().__init__(
+            prog=f"samebytes {command}".strip(),
+            description=description,
+            epilog=epilog,
+            formatter_class=partial(RawDescriptionHelpFormatter, width=100),
+            allow_abbrev=False,
+        )
+
+    def add_reader_options(self) -> None:
+        self.add_argument(
+            "--mlir-opt",
+            metavar="TOOL",
+            help="convert custom syntax and bytecode with this mlir-opt, not the built-in MLIR",
+        )
+        self.add_argument(
+            "--facts",
+            metavar="TOML",
+            action="append",
+            default=[],
+            help="facts about your own ops; may be repeated",
+        )
+
+
+def reader_for(options: Namespace, locations: bool = False) -> Reader:
+    return Reader(mlir_opt=options.mlir_opt, facts=options.facts, locations=locations)
+
+
+def for_each_file(paths: list[str], action: Callable[[str], None]) -> int:
+    """Go on after a bad file, and return the exit status."""
+    status = 0
+    for index, path in enumerate(paths):
+        if index:
+            free_last_program()
+        try:
+            action(path)
+        except InputError as error:
+            report(str(error))
+            status = BAD_INPUT
+    return status
+
+
+def free_last_program() -> None:
+    """The collector is off, so all that the last program left is in the youngest generation."""
+    gc.collect(0)
+
+
+def emit(text: str, path: str = files.STANDARD_STREAM) -> None:
+    """Write UTF-8 with `\\n`, whatever the locale. A file's name keeps the bytes it had."""
+    files.write_bytes(path, text.encode(errors="surrogateescape"))
+
+
+def report(text: str) -> None:
+    sys.stderr.flush()
+    sys.stderr.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
+    sys.stderr.buffer.flush()

@@ -1,0 +1,28 @@
+"""Print a cache key for each file, in the format of sha256sum.
+
+Two files get the same key if they have the same normal form. Locations do not count.
+"""
+
+from samebytes import files
+from samebytes.cli.common import Parser, emit, for_each_file, reader_for
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser("hash", __doc__)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    parser.add_reader_options()
+    options = parser.parse_intermixed_args(arguments)
+    reader = reader_for(options)
+
+    def hash_file(path: str) -> None:
+        program = reader.read(files.read_bytes(path), files.display_name(path))
+        emit(_checksum_line(program.fingerprint(), path))
+
+    return for_each_file(options.files, hash_file)
+
+
+def _checksum_line(digest: str, path: str) -> str:
+    """Like sha256sum, escape an awkward name and mark its line with a backslash."""
+    escaped = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+    mark = "" if escaped == path else "\\"
+    return f"{mark}{digest}  {escaped}\n"

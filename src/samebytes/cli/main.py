@@ -1,0 +1,67 @@
+"""The entry point: choose a command, and turn what goes wrong into an exit status."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import samebytes
+from samebytes.cli.common import BAD_INPUT, Parser, report
+from samebytes.errors import InputError
+
+COMMANDS = {
+    "opt": "run passes on MLIR files",
+    "hash": "print a cache key that ignores how a program is spelled",
+    "diff": "show how two programs differ, ignoring how they are spelled",
+}
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        if arguments and arguments[0] in COMMANDS:
+            status: int = import_module(f"samebytes.cli.{arguments[0]}").run(arguments[1:])
+            return status
+        return _without_command(arguments)
+    except InputError as error:
+        report(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+
+
+def run_and_exit() -> NoReturn:
+    """Freeing a large IR one object at a time costs a tenth of a run, so leave it to the OS."""
+    gc.disable()
+    status = main(sys.argv[1:])
+    sys.stderr.flush()
+    os._exit(status)  # Standard output is flushed as it is written.
+
+
+def _without_command(arguments: list[str]) -> int:
+    listing = "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items())
+    epilog = f"commands:\n{listing}\n\nRun 'samebytes COMMAND --help' for its options."
+    parser = Parser("", samebytes.__doc__ or "", epilog)
+    parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help="see below")
+    parser.add_argument("--version", action="store_true", help="show the version, build and MLIR")
+    if not parser.parse_known_args(arguments)[0].version:
+        parser.error(f"choose a command first: {', '.join(COMMANDS)}")
+    print(_version(), flush=True)
+    return 0
+
+
+def _version() -> str:
+    from samebytes.api import NORMAL_FORM_VERSION
+    from samebytes.ir import core
+    from samebytes.mlir.bridge import describe_bindings
+
+    build = "interpreted" if core.__file__.endswith(".py") else "compiled"
+    return (
+        f"samebytes {samebytes.__version__} ({build}), normal form {NORMAL_FORM_VERSION}\n"
+        f"custom syntax: {describe_bindings()}"
+    )

@@ -1,0 +1,1 @@
+"""What `samebytes diff` shows: two normal forms, aligned by structure."""

@@ -1,0 +1,82 @@
+"""Spelling the new program like the old one wherever the spelling carries no meaning.
+
+The normal form orders and names ops by their ranks, which one inserted op can shift throughout.
+"""
+
+from samebytes.compare.matching import Matching
+from samebytes.ir import walk
+from samebytes.ir.core import Block, Module, Operation
+from samebytes.ir.facts import PINNED
+from samebytes.mlir.writer import Names
+from samebytes.passes.effects import Effects, hands_over
+
+
+def align(old: Module, old_names: Names, new: Module) -> Names:
+    """Reorder `new`, and return the names to print it with."""
+    matching = Matching(old, new)
+    positions = {
+        op: position
+        for block in walk.all_blocks(old.root)
+        for position, op in enumerate(block.operations)
+    }
+    effects = Effects(new.root)
+    for block in walk.all_blocks(new.root):
+        _order_like_old(block, matching, positions, effects)
+        for op in block.operations:
+            _orient_like_old(op, matching, new)
+    return _name_like_old(new, matching, old_names)
+
+
+def _order_like_old(
+    block: Block, matching: Matching, positions: dict[Operation, int], effects: Effects
+) -> None:
+    """Between two pinned ops, the order of the others means nothing. Each takes the position of
+    its partner, unless a user of its results comes sooner."""
+    keys: dict[Operation, tuple[int, int]] = {}
+    needed_by: dict[Operation, int] = {}
+    last = len(positions)
+    run = 0
+    for op in reversed(block.operations):
+        if effects.of(op) & PINNED or hands_over(op):
+            keys[op] = (run - 1, 0)
+            run -= 2
+            continue
+        partner = matching.ops.get(op)
+        position = min(last if partner is None else positions[partner], needed_by.get(op, last))
+        keys[op] = (run, position)
+        # An op with regions also needs what they capture.
+        inside = [each for inner in walk.all_blocks(op) for each in inner.operations]
+        for operand in [value for user in [op, *inside] for value in user.operands]:
+            if operand.definer is not None:
+                needed_by[operand.definer] = min(position, needed_by.get(operand.definer, last))
+    block.operations.sort(key=keys.__getitem__)
+
+
+def _orient_like_old(op: Operation, matching: Matching, new: Module) -> None:
+    partner = matching.ops.get(op)
+    if (
+        partner is None
+        or not op.signature.facts.commutes
+        or len(partner.operands) != len(op.operands)
+    ):
+        return
+    first, second = op.signature.facts.commutes
+    if max(first, second) >= len(op.operands):
+        return
+    left, right = (matching.values.get(op.operands[each]) for each in (first, second))
+    old_left, old_right = partner.operands[first], partner.operands[second]
+    is_crossed = (left is old_right) + (right is old_left) > (left is old_left) + (
+        right is old_right
+    )
+    if is_crossed and (mirror := new.signatures.mirror(op.signature)) is not None:
+        op.signature = mirror
+        op.operands[first], op.operands[second] = op.operands[second], op.operands[first]
+
+
+def _name_like_old(new: Module, matching: Matching, old_names: Names) -> Names:
+    """What has no partner is called `%new3` or `%newarg0`, which no old value is."""
+    names = Names(new.root)
+    names.by_number = ["%new" + name[1:] for name in names.by_number]
+    for value, partner in matching.values.items():
+        names.by_number[value.number] = old_names.by_number[partner.number]
+    return names

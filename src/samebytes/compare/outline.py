@@ -1,0 +1,85 @@
+"""Fingerprints by which an op can be recognised in another version of a program."""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.signature import Signature
+
+
+@final
+class Interner:
+    """Small numbers for keys, shared by the two programs."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
+
+    def __call__(self, key: object) -> int:
+        return self._numbers.setdefault(key, len(self._numbers) + 1)
+
+
+@final
+class Outline:
+    """The ops inside `holder` in program order, not looking into isolated ones.
+
+    An edit changes what the ops after it compute, `inputs`, and what becomes of the results of
+    the ops before it, `outputs`. So one of the two still identifies each op that was not edited.
+    """
+
+    def __init__(self, module: Module, holder: Operation, intern: Interner) -> None:
+        self.ops: list[Operation] = []
+        walk.run(self._collect(holder))
+        self._module = module
+        self._intern = intern
+        self._kinds: dict[Signature, int] = {}
+        self.inputs = self._fingerprint_inputs(holder)
+        self.outputs = self._fingerprint_outputs()
+
+    def _collect(self, holder: Operation) -> walk.Task:
+        for block in walk.blocks_of(holder):
+            for op in block.operations:
+                self.ops.append(op)
+                if op.regions and not op.signature.facts.isolated:
+                    yield self._collect(op)
+
+    def kind(self, op: Operation) -> int:
+        """The same for equal signatures, and for a comparison and its mirror."""
+        signature = op.signature
+        if signature not in self._kinds:
+            mirror = self._module.signatures.mirror(signature) or signature
+            self._kinds[signature] = self._intern(min(signature.sort_key(), mirror.sort_key()))
+        return self._kinds[signature]
+
+    def _fingerprint_inputs(self, holder: Operation) -> dict[Operation, int]:
+        of_ops: dict[Operation, int] = {}
+        of_values: dict[Value, int] = {}
+        for op in [holder, *self.ops]:
+            operands = unordered(op, [of_values.get(each, 0) for each in op.operands])
+            own = of_ops[op] = 0 if op is holder else self._intern((self.kind(op), operands))
+            arguments = [each for block in walk.blocks_of(op) for each in block.arguments]
+            for index, value in enumerate(op.results + arguments):
+                of_values[value] = self._intern((own, index))
+        return of_ops
+
+    def _fingerprint_outputs(self) -> dict[Operation, int]:
+        of_ops: dict[Operation, int] = {}
+        uses: dict[Operation, list[int]] = {}
+        for op in reversed(self.ops):
+            inside = [self.kind(each) for block in walk.blocks_of(op) for each in block.operations]
+            key = (self.kind(op), tuple(sorted(uses.get(op, []))), tuple(sorted(inside)))
+            own = of_ops[op] = self._intern(key)
+            for index, operand in enumerate(op.operands):
+                if operand.definer is not None:
+                    slot = -1 if index in op.signature.facts.commutes else index
+                    uses.setdefault(operand.definer, []).append(self._intern((own, slot)))
+        return of_ops
+
+
+def unordered(op: Operation, operands: list[int]) -> tuple[int, ...]:
+    """`operands`, with the two that may change places in increasing order."""
+    positions = [each for each in op.signature.facts.commutes if each < len(operands)]
+    for position, operand in zip(
+        positions, sorted([operands[at] for at in positions]), strict=True
+    ):
+        operands[position] = operand
+    return tuple(operands)

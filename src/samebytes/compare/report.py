@@ -1,0 +1,87 @@
+"""The unified diff of two normal forms."""
+
+from bisect import bisect_left
+from collections import Counter
+from difflib import Match, SequenceMatcher
+
+from samebytes.compare.alignment import align
+from samebytes.ir.core import Module
+from samebytes.mlir.writer import Names, write_generic
+
+_CONTEXT_LINES = 3
+
+
+def difference(old: Module, new: Module) -> str:
+    """Empty if the two print alike. Both must be normalised, and `new` is left reordered."""
+    old_text, new_text = write_generic(old), write_generic(new)
+    if old_text == new_text:
+        return ""
+    aligned_text = write_generic(new, names=align(old, Names(old.root), new))
+    if aligned_text != old_text:  # Alignment must never hide that they differ.
+        new_text = aligned_text
+    old_lines, new_lines = old_text.splitlines(), new_text.splitlines()
+    out = [f"--- {old.source.name}", f"+++ {new.source.name}"]
+    for hunk in _PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(_CONTEXT_LINES):
+        old_start, old_end, new_start, new_end = hunk[0][1], hunk[-1][2], hunk[0][3], hunk[-1][4]
+        out.append(
+            f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"
+        )
+        for tag, old_from, old_to, new_from, new_to in hunk:
+            out += [(" " if tag == "equal" else "-") + line for line in old_lines[old_from:old_to]]
+            out += ["+" + line for line in new_lines[new_from:new_to] if tag != "equal"]
+    return "\n".join(out) + "\n"
+
+
+class _PatienceMatcher(SequenceMatcher[str]):
+    """Anchors on lines that occur once on each side, as nearly all do. `SequenceMatcher` alone
+    takes time in proportion to lines times edits."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self.old, self.new = old, new
+
+    def get_matching_blocks(self) -> list[Match]:
+        old, new = self.old, self.new
+        blocks: list[Match] = []
+        old_from = new_from = 0
+        for old_to, new_to in [*_anchors(old, new), (len(old), len(new))]:
+            if old_from < old_to and new_from < new_to:
+                gap = SequenceMatcher(None, old[old_from:old_to], new[new_from:new_to])
+                for old_start, new_start, size in gap.get_matching_blocks()[:-1]:
+                    _extend(blocks, old_from + old_start, new_from + new_start, size)
+            if old_to < len(old):
+                _extend(blocks, old_to, new_to, 1)
+            old_from, new_from = old_to + 1, new_to + 1
+        return [*blocks, Match(len(old), len(new), 0)]
+
+
+def _extend(blocks: list[Match], old_start: int, new_start: int, size: int) -> None:
+    if (
+        blocks
+        and (last := blocks[-1]).a + last.size == old_start
+        and last.b + last.size == new_start
+    ):
+        blocks[-1] = Match(last.a, last.b, last.size + size)
+    else:
+        blocks.append(Match(old_start, new_start, size))
+
+
+def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The longest sequence of unique lines that both sides have in the same order."""
+    old_counts, new_counts = Counter(old), Counter(new)
+    old_index = {
+        line: at for at, line in enumerate(old) if old_counts[line] == new_counts[line] == 1
+    }
+    pairs = [(old_index[line], at) for at, line in enumerate(new) if line in old_index]
+    tops: list[tuple[int, int]] = []
+    below: dict[tuple[int, int], tuple[int, int] | None] = {}
+    for pair in pairs:
+        pile = bisect_left(tops, pair)
+        below[pair] = tops[pile - 1] if pile else None
+        tops[pile : pile + 1] = [pair]
+    anchors = []
+    link = tops[-1] if tops else None
+    while link is not None:
+        anchors.append(link)
+        link = below[link]
+    return anchors[::-1]

@@ -1,0 +1,1 @@
+"""Operations, blocks, regions and values; facts about ops; the verifier."""

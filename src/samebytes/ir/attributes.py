@@ -1,0 +1,63 @@
+"""Looking inside attributes and types, which the IR keeps as normalised text."""
+
+import re
+from typing import Final
+
+_DELIMITER: Final = re.compile(r'"[^"]*"|->|[<>]= |[][(){}<>,]')
+
+
+def split_list(text: str) -> list[str]:
+    """The items between the outer brackets of `text`, such as `(i32, tuple<i1, i1>)`."""
+    return _split_group(text)[0]
+
+
+def _split_group(text: str) -> tuple[list[str], int]:
+    items: list[str] = []
+    depth, start = 0, 1
+    for match in _DELIMITER.finditer(text):
+        token = match[0]
+        if token in ("(", "[", "{", "<"):
+            depth += 1
+        elif token in (")", "]", "}", ">"):
+            depth -= 1
+        if depth == 0 or (depth == 1 and token == ","):
+            if match.start() > start:
+                items.append(text[start : match.start()].strip())
+            start = match.end()
+        if depth == 0:
+            break
+    return items, start
+
+
+def entries(dictionary: str) -> dict[str, str]:
+    """The entries of `{a = 1, b}`. A unit attribute has the value ""."""
+    if not dictionary.startswith("{"):
+        return {}
+    found: dict[str, str] = {}
+    for item in split_list(dictionary):
+        key = entry_key(item)
+        found[key] = item[len(key) + len(" = ") :]
+    return found
+
+
+def entry_key(entry: str) -> str:
+    if entry.startswith('"'):
+        return entry[: entry.index('"', 1) + 1]
+    return entry.partition(" ")[0]
+
+
+def dictionary(items: dict[str, str]) -> str:
+    """The inverse of `entries`."""
+    keys = sorted(items, key=lambda key: key.strip('"'))
+    return "{" + ", ".join(f"{key} = {items[key]}" if items[key] else key for key in keys) + "}"
+
+
+def function_results(function_type: str) -> list[str]:
+    """The result types of `(i32) -> (f32, f32)`."""
+    results = function_type[_split_group(function_type)[1] :].removeprefix(" -> ")
+    return split_list(results) if results.startswith("(") else [results]
+
+
+def integer_array(attribute: str) -> list[int]:
+    """The numbers of `array<i32: 1, 2>`."""
+    return [int(number) for number in re.findall(r"-?\d+", attribute.partition(":")[2])]

@@ -1,0 +1,125 @@
+"""Control flow among the blocks of one region: order, dominators, loops and edge operands."""
+
+from typing import final
+
+from samebytes.ir.attributes import integer_array
+from samebytes.ir.core import Block, Operation, Region
+
+
+def reverse_post_order(region: Region) -> list[Block]:
+    """The reachable blocks. Of two successors, the first comes first where it can."""
+    if len(region.blocks) < 2:
+        return list(region.blocks)
+    entry = region.blocks[0]
+    order: list[Block] = []
+    seen = {entry}
+    stack = [(entry, list(entry.successors()))]
+    while stack:
+        block, unvisited = stack[-1]
+        if not unvisited:
+            order.append(block)
+            stack.pop()
+        elif (successor := unvisited.pop()) not in seen:
+            seen.add(successor)
+            stack.append((successor, list(successor.successors())))
+    order.reverse()
+    return order
+
+
+@final
+class FlowGraph:
+    """The reachable blocks of a region, named by their index in reverse post-order."""
+
+    def __init__(self, region: Region) -> None:
+        self.blocks = reverse_post_order(region)
+        index = {block: number for number, block in enumerate(self.blocks)}
+        self.unreachable = [block for block in region.blocks if block not in index]
+        self.predecessors: list[list[int]] = [[] for _ in self.blocks]
+        for number, block in enumerate(self.blocks):
+            for successor in block.successors():
+                self.predecessors[index[successor]].append(number)
+
+    def has_cycle(self) -> bool:
+        return any(
+            source >= block for block, sources in enumerate(self.predecessors) for source in sources
+        )
+
+    def immediate_dominators(self) -> list[int]:
+        """By the iteration of Cooper, Harvey and Kennedy. The entry is its own dominator."""
+        dominators = [-1] * len(self.blocks)
+        dominators[0] = 0
+        changed = True
+        while changed:
+            changed = False
+            for block in range(1, len(self.blocks)):
+                common = -1
+                # Latest first: a chain of early exits to one block is then climbed only once.
+                for source in reversed(self.predecessors[block]):
+                    if dominators[source] >= 0:
+                        common = source if common < 0 else _meet(source, common, dominators)
+                if dominators[block] != common:
+                    dominators[block] = common
+                    changed = True
+        return dominators
+
+    def dominator_tree(self) -> list[list[int]]:
+        """For each block, those it immediately dominates."""
+        children: list[list[int]] = [[] for _ in self.blocks]
+        for block, dominator in enumerate(self.immediate_dominators()):
+            if block:
+                children[dominator].append(block)
+        return children
+
+    def loop_depths(self) -> list[int]:
+        """How many natural loops hold each block. All zero if a cycle is irreducible."""
+        count = len(self.blocks)
+        header_of = [-1] * count  # The innermost loop around a block, not counting its own.
+        outermost = list(range(count))  # Union-find: inner loops shrink to their headers.
+        depths = [0] * count
+        for header in reversed(range(count)):
+            pending = [source for source in self.predecessors[header] if source >= header]
+            depths[header] = 1 if pending else 0
+            while pending:
+                block = _find(pending.pop(), outermost)
+                if block < header:
+                    return [0] * count  # The cycle can be entered without passing its header.
+                if block != header:
+                    header_of[block] = outermost[block] = header
+                    pending += self.predecessors[block]
+        for block, header in enumerate(header_of):
+            if header >= 0:
+                depths[block] += depths[header]
+        return depths
+
+
+def _meet(a: int, b: int, dominators: list[int]) -> int:
+    while a != b:
+        if a > b:
+            a = dominators[a]
+        else:
+            b = dominators[b]
+    return a
+
+
+def _find(block: int, parents: list[int]) -> int:
+    while parents[block] != block:
+        parents[block] = parents[parents[block]]
+        block = parents[block]
+    return block
+
+
+def operand_segments(op: Operation) -> list[int]:
+    """The size of each group of operands. An op that states none has one group."""
+    stated = op.signature.attribute("operandSegmentSizes")
+    return [len(op.operands)] if stated is None else integer_array(stated)
+
+
+def forwarded_operands(branch: Operation) -> list[range]:
+    """For each successor, the operands that become its arguments. Empty where that is unknown."""
+    groups = branch.signature.facts.forwards
+    if not groups or len(groups) != len(branch.successors):
+        return []
+    sizes = operand_segments(branch)
+    if max(groups) >= len(sizes) or min(sizes) < 0 or sum(sizes) != len(branch.operands):
+        return []
+    return [range(sum(sizes[:group]), sum(sizes[: group + 1])) for group in groups]

@@ -1,0 +1,163 @@
+"""Everything about an op except which values, blocks and regions it is connected to.
+
+A file has far fewer signatures than ops. Each is interned, so whatever can be worked out from
+an op's name, attributes and types is worked out once.
+"""
+
+import re
+from typing import Final, TypeAlias, final
+
+from samebytes.ir import attributes as attribute_text
+from samebytes.ir.facts import (
+    CONTEXTUAL,
+    EFFECTS,
+    ORDERED,
+    USES_TENSORS,
+    VIEWS_MEMORY,
+    FactBook,
+    Facts,
+)
+
+Types: TypeAlias = tuple[str, ...]
+
+_WORD: Final = re.compile(r"\w+")
+_RISKY_DIVISION: Final = re.compile(r"(?:floordiv|ceildiv|mod) (?![1-9])")
+_DYNAMIC_TENSOR: Final = re.compile(r"tensor<[0-9x]*[?*]")
+
+
+@final
+class Signature:
+    """`properties` and `attributes` are the text of a dictionary, or "" where there is none."""
+
+    def __init__(
+        self,
+        name: str,
+        properties: str,
+        attributes: str,
+        operand_types: Types,
+        result_types: Types,
+        facts: Facts,
+        number: int,
+    ) -> None:
+        self.name = name
+        self.properties = properties
+        self.attributes = attributes
+        self.operand_types = operand_types
+        self.result_types = result_types
+        self.facts = facts
+        self.number = number  # Dense, for side tables. It says nothing about order.
+        self.effects = 0
+        self.floats = False
+
+    def attribute(self, key: str) -> str | None:
+        """A property or, as older MLIR spells it, an attribute."""
+        for dictionary in (self.properties, self.attributes):
+            if key in dictionary:
+                value = attribute_text.entries(dictionary).get(key)
+                if value is not None:
+                    return value
+        return None
+
+    def sort_key(self) -> str:
+        types = ",".join(self.operand_types), ",".join(self.result_types)
+        return f"{self.name}\n{self.properties}\n{self.attributes}\n{types[0]}\n{types[1]}"
+
+
+@final
+class Signatures:
+    """The interning table of one module."""
+
+    def __init__(self, facts: FactBook) -> None:
+        self.facts = facts
+        self.all: list[Signature] = []
+        self._by_parts: dict[object, Signature] = {}
+
+    def get(
+        self, name: str, properties: str, attributes: str, operand_types: Types, result_types: Types
+    ) -> Signature:
+        parts: object = (name, properties, attributes, operand_types, result_types)
+        signature = self._by_parts.get(parts)
+        if signature is None:
+            facts = self.facts.about(name)
+            signature = Signature(
+                name, properties, attributes, operand_types, result_types, facts, len(self.all)
+            )
+            signature.effects = _effects(signature)
+            signature.floats = facts.floats and _is_safe_anywhere(signature)
+            self._by_parts[parts] = signature
+            self.all.append(signature)
+        return signature
+
+    def with_operand_types(self, old: Signature, operand_types: Types) -> Signature:
+        return self.get(old.name, old.properties, old.attributes, operand_types, old.result_types)
+
+    def with_attribute(self, old: Signature, key: str, value: str) -> Signature:
+        """Set `key` among the attributes if it is there, and else among the properties."""
+        properties, attributes = old.properties, old.attributes
+        if key in attribute_text.entries(attributes):
+            attributes = _updated(attributes, key, value)
+        else:
+            properties = _updated(properties, key, value)
+        return self.get(old.name, properties, attributes, old.operand_types, old.result_types)
+
+    def mirror(self, old: Signature) -> Signature | None:
+        """The signature that computes the same once the commuting operands have changed places."""
+        facts = old.facts
+        if not facts.commutes or max(facts.commutes) >= len(old.operand_types):
+            return None
+        first, second = facts.commutes
+        types = list(old.operand_types)
+        types[first], types[second] = types[second], types[first]
+        new = self.with_operand_types(old, tuple(types))
+        if not facts.mirrors:
+            return new
+        opposites = {
+            a: b for left, right in facts.mirrors for a, b in ((left, right), (right, left))
+        }
+        if facts.predicate:
+            predicate = old.attribute(facts.predicate) or ""
+            for word in _WORD.finditer(predicate):
+                if word[0] in opposites:
+                    text = predicate[: word.start()] + opposites[word[0]] + predicate[word.end() :]
+                    return self.with_attribute(new, facts.predicate, text)
+            return None
+        for part, opposite in opposites.items():
+            if part in old.name:
+                name = old.name.replace(part, opposite)
+                return self.get(
+                    name, new.properties, new.attributes, new.operand_types, new.result_types
+                )
+        return None
+
+
+def _updated(dictionary: str, key: str, value: str) -> str:
+    return attribute_text.dictionary(attribute_text.entries(dictionary) | {key: value})
+
+
+def _effects(signature: Signature) -> int:
+    facts = signature.facts
+    effects = EFFECTS[facts.effect]
+    types = signature.operand_types
+    if facts.pure_on_tensors and not any(each.startswith(("memref<", "!")) for each in types):
+        effects = 0
+    for key, plain_values in facts.plain.items():
+        value = signature.attribute(key)
+        if value is not None and value not in plain_values:
+            effects = EFFECTS["unknown"]
+    if facts.graph:
+        effects |= ORDERED
+    if facts.contextual:
+        effects |= CONTEXTUAL
+    if facts.views_memory:
+        effects |= VIEWS_MEMORY
+    if any(each.startswith("tensor<") for each in types):
+        effects |= USES_TENSORS
+    return effects
+
+
+def _is_safe_anywhere(signature: Signature) -> bool:
+    """Rule out the cases in which an op that usually floats needs its guard."""
+    if signature.facts.affine and _RISKY_DIVISION.search(signature.attribute("map") or ""):
+        return False
+    # Operands whose run-time shapes differ are undefined behaviour, and a guard may compare them.
+    return not any(_DYNAMIC_TENSOR.match(each) for each in signature.operand_types)

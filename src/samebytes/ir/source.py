@@ -1,0 +1,35 @@
+"""Turning offsets into the lines and columns that people read."""
+
+import re
+from bisect import bisect_right
+from itertools import accumulate
+from typing import final
+
+from samebytes.errors import InputError
+
+
+@final
+class Source:
+    """Text that starts on line `first_line` of the file `name`."""
+
+    def __init__(self, name: str, text: str, first_line: int = 1) -> None:
+        self.name = name
+        self.text = text
+        self.first_line = first_line
+        self._line_starts: list[int] = []
+
+    def line_and_column(self, position: int) -> tuple[int, int]:
+        if not self._line_starts:
+            lengths = [len(line) + 1 for line in self.text.split("\n")[:-1]]
+            self._line_starts = list(accumulate(lengths, initial=0))
+        index = bisect_right(self._line_starts, position) - 1
+        return self.first_line + index, position - self._line_starts[index] + 1
+
+    def find_name(self, name: str, start: int) -> int:
+        """Where `name` is next mentioned whole. For messages only."""
+        match = re.compile(re.escape(name) + r"(?![\w.$-])").search(self.text, start)
+        return match.start() if match else start
+
+    def error(self, position: int, message: str) -> InputError:
+        line, column = self.line_and_column(position)
+        return InputError(message, self.name, line, column)

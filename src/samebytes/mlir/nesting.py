@@ -1,0 +1,29 @@
+"""Refusing text that would overflow the stack of MLIR's recursive parser."""
+
+import re
+from typing import Final
+
+from samebytes.ir.source import Source
+from samebytes.mlir.scanner import MAX_NESTING, TOO_DEEP
+
+_OPENERS: Final = "([{<"
+_CLOSERS: Final = ")]}>"
+_TOKEN: Final = r'"(?:[^"\\\n]++|\\.)*+"?|//[^\n\r]*+|->|<=|>='
+
+
+def check_nesting(source: Source) -> None:
+    """Each kind of bracket is counted alone, so that a region costs one level, as it does in
+    the generic reader."""
+    text = source.text
+    for opener, closer in zip(_OPENERS, _CLOSERS, strict=True):
+        if text.count(opener) <= MAX_NESTING:
+            continue
+        depth = 0
+        for match in re.finditer(f"{_TOKEN}|[\\{opener}\\{closer}]", text):
+            token = match[0]
+            if token == opener:
+                depth += 1
+                if depth > MAX_NESTING:
+                    raise source.error(match.start(), TOO_DEEP)
+            elif token == closer:
+                depth = max(depth - 1, 0)

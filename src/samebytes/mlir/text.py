@@ -1,0 +1,73 @@
+"""Reading and writing MLIR in whichever syntax a file has."""
+
+import re
+from typing import TYPE_CHECKING
+
+from samebytes import files
+from samebytes.ir.core import Module
+from samebytes.ir.facts import FactBook
+from samebytes.ir.source import Source
+from samebytes.ir.verify import verify
+from samebytes.mlir.nesting import check_nesting
+from samebytes.mlir.reader import CustomSyntaxError, read_generic
+from samebytes.mlir.resources import external_resources, resources_text
+from samebytes.mlir.writer import write_generic
+
+if TYPE_CHECKING:
+    from samebytes.mlir.bridge import Bridge
+
+SPLIT_MARKER = "// -----\n"
+
+_BYTECODE_MAGIC = b"ML\xefR"
+
+
+def split_chunks(data: bytes) -> list[tuple[int, bytes]]:
+    """The pieces between `// -----` lines, each with the number of its first line."""
+    if data.startswith(_BYTECODE_MAGIC):
+        return [(1, data)]
+    chunks, line = [], 1
+    for chunk in re.split(rb"(?m)^[ \t]*// -----[ \t]*\r?$", data):
+        chunks.append((line, chunk))
+        line += chunk.count(b"\n")
+    return chunks
+
+
+def read_mlir(
+    data: bytes, name: str, first_line: int, facts: FactBook, tool: str | None, locations: bool
+) -> "tuple[Module, Bridge | None]":
+    """The verified module, and the bridge that it came over unless it was in generic form."""
+    source = Source(name, "", first_line)
+    if not data.startswith(_BYTECODE_MAGIC):
+        source.text = files.decode(data, name, first_line)
+        try:
+            module = read_generic(source, facts)
+        except CustomSyntaxError:
+            check_nesting(source)
+            data = source.text.encode()
+        else:
+            verify(module)
+            return module, None
+
+    from samebytes.mlir.bridge import Bindings, Tool  # Slow to import, and often not needed.
+
+    bridge = Tool(tool) if tool else Bindings()
+    generic = bridge.to_generic(data, name, first_line, locations)
+    # MLIR has verified this, by the rules of its own version.
+    module = read_generic(Source(name, generic), facts)
+    module.resources |= external_resources(source)
+    return module, bridge
+
+
+def write_mlir(module: Module, bridge: "Bridge | None", locations: bool) -> str:
+    """Custom syntax if there is a bridge to print it, and else the generic form."""
+    if bridge is None:
+        return write_generic(module, locations)
+    # MLIR's bindings drop the resources that no dialect owns, so those go around the bridge.
+    resources = module.resources
+    owned = {key: blob for key, blob in resources.items() if key[0] == "dialect_resources"}
+    module.resources = owned
+    try:
+        custom = bridge.to_custom(write_generic(module, locations), module.source.name, locations)
+    finally:
+        module.resources = resources
+    return custom + resources_text({key: resources[key] for key in resources if key not in owned})

@@ -1,0 +1,170 @@
+"""The writer of MLIR's generic form. Names come from the order of the output alone."""
+
+import re
+from typing import Final, final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.signature import Signature
+from samebytes.mlir.resources import resources_text
+from samebytes.mlir.scanner import quoted
+
+# Deeper levels are not indented further, or the output would grow with the square of the depth.
+_DEEPEST_INDENT: Final = 40
+
+_STRING_OR_DISTINCT: Final = re.compile(r'"[^"]*"|\bdistinct\[\d+\]')
+
+
+def write_generic(module: Module, locations: bool = False, names: "Names | None" = None) -> str:
+    text = _Writer(module, names or Names(module.root), locations).text()
+    return _renumber_distinct(text) if "distinct[" in text else text
+
+
+def _renumber_distinct(text: str) -> str:
+    """The number in `distinct[7]` is a name too."""
+    numbers: dict[str, str] = {}
+
+    def renumbered(match: re.Match[str]) -> str:
+        token = match[0]
+        return token if token[0] == '"' else numbers.setdefault(token, f"distinct[{len(numbers)}]")
+
+    return _STRING_OR_DISTINCT.sub(renumbered, text)
+
+
+@final
+class Names:
+    """`%0`, `%1#0`, `%arg0`. Counting starts afresh in each function, as far as scopes allow, so
+    that an edit to one function leaves the text of the others alone."""
+
+    def __init__(self, root: Operation) -> None:
+        self.by_number: list[str] = []
+        self._results = 0
+        self._arguments = 0
+        scopes = [(root, 0, 0)]
+        for holder, results, arguments in scopes:  # Grows as isolated ops are found.
+            self._results, self._arguments = results, arguments
+            isolated: list[Operation] = []
+            walk.run(self._name_inside(holder, isolated))
+            scopes += [(op, self._results, self._arguments) for op in isolated]
+
+    def _name_inside(self, holder: Operation, isolated: list[Operation]) -> walk.Task:
+        for block in walk.blocks_of(holder):
+            for argument in block.arguments:
+                self._add(argument, f"%arg{self._arguments}")
+                self._arguments += 1
+            for op in block.operations:
+                self._name_results(op.results)
+                if op.signature.facts.isolated:
+                    isolated.append(op)
+                elif op.regions:
+                    yield self._name_inside(op, isolated)
+
+    def _name_results(self, results: list[Value]) -> None:
+        if results:
+            name = f"%{self._results}"
+            self._results += 1
+            for index, result in enumerate(results):
+                self._add(result, name if len(results) == 1 else f"{name}#{index}")
+
+    def _add(self, value: Value, name: str) -> None:
+        value.number = len(self.by_number)
+        self.by_number.append(name)
+
+
+@final
+class _Spelling:
+    """The fixed text of all ops with one signature: before the operands, and around the regions."""
+
+    def __init__(self, signature: Signature) -> None:
+        results = ", ".join(signature.result_types)
+        if len(signature.result_types) != 1 or results.startswith("("):
+            results = f"({results})"
+        attributes = f" {signature.attributes}" if signature.attributes else ""
+        self.opening = f'"{signature.name}"('
+        self.properties = f" <{signature.properties}>" if signature.properties else ""
+        self.closing = f"{attributes} : ({', '.join(signature.operand_types)}) -> {results}"
+
+
+@final
+class _Writer:
+    def __init__(self, module: Module, names: Names, locations: bool) -> None:
+        self.module = module
+        self.names = names.by_number
+        self.locations = locations
+        self.spellings: list[_Spelling | None] = [None] * len(module.signatures.all)
+        self.out: list[str] = []
+
+    def text(self) -> str:
+        if self.locations:
+            self.out += [
+                f"{name} = {text}\n" for name, text in self.module.location_aliases.items()
+            ]
+        walk.run(self.holder(self.module.root, 0))
+        self.out.append(resources_text(self.module.resources))
+        return "".join(self.out)
+
+    def holder(self, op: Operation, depth: int) -> walk.Task:
+        indent, spelling = _indent(depth), self.spelling(op.signature)
+        self.out.append(self.head(op, indent, spelling, " ({\n" if op.regions else ""))
+        for index, region in enumerate(op.regions):
+            if index:
+                self.out.append(f"{indent}}}, {{\n")
+            yield self.region(op, region, depth)
+        self.out.append((f"{indent}}})" if op.regions else "") + self.tail(op, spelling))
+
+    def region(self, holder: Operation, region: Region, depth: int) -> walk.Task:
+        for number, block in enumerate(region.blocks):
+            block.number = number
+        indent = _indent(depth + 1)
+        for block in region.blocks:
+            if block.number or block.arguments or not block.operations:
+                self.out.append(f"{_indent(depth)}{self.label(holder, block)}:\n")
+            for op in block.operations:
+                if op.regions:
+                    yield self.holder(op, depth + 1)
+                else:
+                    spelling = self.spelling(op.signature)
+                    self.out.append(self.head(op, indent, spelling, self.tail(op, spelling)))
+
+    def label(self, holder: Operation, block: Block) -> str:
+        arguments = [
+            f"{self.names[each.number]}: {each.type}{self.location(each.location, holder)}"
+            for each in block.arguments
+        ]
+        return f"^bb{block.number}" + (f"({', '.join(arguments)})" if arguments else "")
+
+    def head(self, op: Operation, indent: str, spelling: _Spelling, rest: str) -> str:
+        names = self.names
+        results = equals = successors = ""
+        if op.results:
+            results, equals = names[op.results[0].number], " = "
+            if len(op.results) > 1:
+                results = f"{results.partition('#')[0]}:{len(op.results)}"
+        operands = ", ".join([names[operand.number] for operand in op.operands])
+        if op.successors:
+            successors = "[" + ", ".join([f"^bb{block.number}" for block in op.successors]) + "]"
+        opening, properties = spelling.opening, spelling.properties
+        return f"{indent}{results}{equals}{opening}{operands}){successors}{properties}{rest}"
+
+    def tail(self, op: Operation, spelling: _Spelling) -> str:
+        return f"{spelling.closing}{self.location(op.location, op)}\n"
+
+    def location(self, stated: str, op: Operation) -> str:
+        """Like MLIR, give what has no location its place in the input."""
+        if not self.locations:
+            return ""
+        if stated:
+            return " " + stated
+        source = self.module.source
+        line, column = source.line_and_column(op.position)
+        return f" loc({quoted(source.name)}:{line}:{column})"
+
+    def spelling(self, signature: Signature) -> _Spelling:
+        spelling = self.spellings[signature.number]
+        if spelling is None:
+            spelling = self.spellings[signature.number] = _Spelling(signature)
+        return spelling
+
+
+def _indent(depth: int) -> str:
+    return "  " * min(depth, _DEEPEST_INDENT)

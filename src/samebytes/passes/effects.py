@@ -1,0 +1,34 @@
+"""The effects of ops with regions."""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Operation
+from samebytes.ir.facts import GUARDS, ORDERED
+from samebytes.ir.flow import FlowGraph
+
+
+@final
+class Effects:
+    """An op has its own effects and those of everything inside it."""
+
+    def __init__(self, root: Operation) -> None:
+        self._of_holders: dict[Operation, int] = {}
+        for holder in reversed(walk.holders(root)):
+            effects = holder.signature.effects
+            for region in holder.regions:
+                if len(region.blocks) > 1:
+                    effects |= GUARDS if FlowGraph(region).has_cycle() else ORDERED
+                for block in region.blocks:
+                    for op in block.operations:
+                        effects |= self.of(op)
+            self._of_holders[holder] = effects
+
+    def of(self, op: Operation) -> int:
+        return self._of_holders[op] if op.regions else op.signature.effects
+
+
+def hands_over(op: Operation) -> bool:
+    """Whether `op` passes control or values on, and so matters as long as its block does."""
+    facts = op.signature.facts
+    return facts.terminator or facts.yields or bool(op.successors)

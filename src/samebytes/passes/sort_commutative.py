@@ -1,0 +1,31 @@
+"""A canonical order for commutative operands."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from samebytes.ir.core import Module
+from samebytes.passes.base import Pass
+from samebytes.passes.terms.graph import build_graph
+from samebytes.passes.terms.numbering import Numbering
+from samebytes.passes.terms.operand_order import OperandOrder
+
+
+@dataclass(frozen=True)
+class SortCommutative(Pass):
+    """Order commutative operands and mirror comparisons. Move and delete nothing.
+
+    Results of ops come first, by op name and then by what they compute; then block arguments;
+    then constants. Of two duplicates, the one defined first comes first. O(n log n).
+    """
+
+    name: ClassVar[str] = "sort-commutative"
+    summary: ClassVar[str] = "order commutative operands by what they compute"
+
+    def run(self, module: Module) -> dict[str, int]:
+        graph = build_graph(module, in_place=False)
+        order = OperandOrder(module.signatures)
+        numbering = Numbering(graph, order, merge=False)
+        for term in graph.terms:
+            if term.op is not None:
+                order.rewrite(term, term.op)
+        return {"swapped ops": numbering.swapped}

@@ -1,0 +1,251 @@
+"""Building the term graph: classify each op, number the leaves, and follow memory states."""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.facts import (
+    CONTEXTUAL,
+    GUARDS,
+    PINNED,
+    READS,
+    USES_TENSORS,
+    VIEWS_MEMORY,
+    WRITES,
+)
+from samebytes.ir.flow import FlowGraph
+from samebytes.passes.effects import Effects, hands_over
+from samebytes.passes.terms.model import Body, Scope, Term
+
+
+@final
+class TermGraph:
+    """`terms[value.number]` is the term of a value.
+
+    `skeleton` has the steps outside effect-free regions, and `leaves` their results and the
+    arguments of their blocks, in an order that only the order of those steps decides.
+    `parameters` has the block arguments of effect-free regions. All else is in `Scope.terms`.
+    """
+
+    def __init__(self) -> None:
+        self.terms: list[Term] = []
+        self.scopes: list[Scope] = []
+        self.skeleton: list[Term] = []
+        self.leaves: list[Term] = []
+        self.parameters: list[Term] = []
+
+
+def build_graph(module: Module, in_place: bool) -> TermGraph:
+    """With `in_place`, no op will move: a term may replace only the copies that follow it."""
+    effects = Effects(module.root)
+    builder = _Builder(effects, in_place, set())
+    builder.build(module.root)
+    if builder.early_uses:  # Now we know which graph regions use a value before they define it.
+        builder = _Builder(effects, in_place, builder.unordered_blocks)
+        builder.build(module.root)
+    return builder.graph
+
+
+@final
+class _Builder:
+    def __init__(self, effects: Effects, in_place: bool, unordered_blocks: set[Block]) -> None:
+        self.graph = TermGraph()
+        self.effects = effects
+        self.in_place = in_place
+        self.unordered_blocks = unordered_blocks
+        self.early_uses: set[Value] = set()
+        self.reading = READS  # The effects that make an op depend on the memory state.
+        self.state = 0
+        self.states = 0
+        self.epoch = 0
+
+    def build(self, root: Operation) -> None:
+        top = Block()
+        top.operations.append(root)
+        scope = self.new_scope(top, None, 0)
+        walk.run(self.visit_block(scope))
+        scope.last = len(self.graph.scopes) - 1
+
+    def visit_block(self, scope: Scope) -> walk.Task:
+        if not scope.frozen:
+            self.define_arguments(scope.block, scope)
+        for op in scope.block.operations:
+            effects = self.effects.of(op)
+            term = self.begin(op, scope, effects)
+            if op.regions:
+                yield self.visit_regions(op, term, effects)
+            self.end(op, term, effects)
+
+    def begin(self, op: Operation, scope: Scope, effects: int) -> Term:
+        term = self.new_term(op, [self.term_of(operand) for operand in op.operands], scope)
+        term.epoch = self.epoch
+        term.is_step = bool(effects & PINNED) or scope.frozen or hands_over(op)
+        if effects & self.reading:
+            term.state = self.state
+        if term.is_step:
+            scope.steps.append(term)
+            if effects & WRITES and scope.open_reads:
+                term.due_reads, scope.open_reads = scope.open_reads, []
+        elif effects & self.reading:
+            scope.open_reads.append(term)
+        elif op.signature.floats and not op.regions:
+            term.floats = scope.allows_floating and not self.in_place
+        crosses_walls = self.in_place and not effects & (READS | CONTEXTUAL)
+        term.boundary = (scope.seal if crosses_walls else scope.wall).number
+        return term
+
+    def end(self, op: Operation, term: Term, effects: int) -> None:
+        scope = term.home
+        if term.is_step and not scope.in_term:
+            self.graph.skeleton.append(term)
+            if not scope.frozen:
+                self.define_leaves(op.results, scope)
+        else:
+            self.add_term(term)
+            if len(op.results) == 1:
+                self.define(op.results[0], term)
+            else:
+                self.define_projections(op, term)
+        if effects & WRITES:
+            self.start_state()
+        if effects & GUARDS or self.in_place:
+            self.epoch += 1
+
+    def add_term(self, term: Term) -> None:
+        height = 0
+        for operand in term.operands:
+            height = max(height, operand.height)
+        if term.body is not None:
+            for step in term.body.steps:
+                height = max(height, step.height)
+        term.height = height + 1
+        term.home.terms.append(term)
+
+    def visit_regions(self, op: Operation, term: Term, effects: int) -> walk.Task:
+        facts, outer = op.signature.facts, term.home
+        in_term = outer.in_term or not term.is_step
+        is_wall = facts.regions not in ("branch", "loop") or outer.frozen
+        repeats = facts.regions == "loop"
+        state, reading = self.state, self.reading
+        if facts.isolated and not self.in_place:
+            self.reading = READS | USES_TENSORS if effects & VIEWS_MEMORY else READS
+        body = term.body = Body(len(self.graph.scopes), bool(op.signature.effects & reading))
+        for region in op.regions:
+            body.shape += "|"
+            if not region.blocks:
+                continue
+            self.state = state
+            if not in_term and (is_wall or (repeats and effects & WRITES)):
+                self.start_state()
+            entry = self.new_scope(region.blocks[0], outer, outer.loop_depth + int(repeats))
+            body.entries.append(entry)
+            entry.in_term = in_term
+            if is_wall or len(region.blocks) > 1:
+                entry.wall = entry
+                entry.allows_floating = len(region.blocks) == 1 or facts.free_layout
+            if facts.isolated or facts.regions == "sealed":
+                entry.seal = entry
+            if in_term or entry.wall is entry:
+                entry.fences += 1
+            yield self.visit_region(region, entry, body)
+        body.last = len(self.graph.scopes) - 1
+        self.state, self.reading = state, reading
+
+    def visit_region(self, region: Region, entry: Scope, body: Body) -> walk.Task:
+        if len(region.blocks) == 1:
+            if entry.block in self.unordered_blocks:
+                entry.frozen = True
+                self.define_all(entry.block, entry)
+            yield self.visit_block(entry)
+            body.steps += entry.steps
+            types = [argument.type for argument in entry.block.arguments]
+            body.shape += f"{len(entry.steps)}({','.join(types)})"
+        else:
+            flow = FlowGraph(region)
+            yield self.visit_dominated(
+                flow, flow.dominator_tree(), flow.loop_depths(), 0, entry, body
+            )
+            for block in flow.unreachable:
+                self.define_all(block, entry)
+            for block in flow.unreachable:
+                scope = self.new_scope(block, entry, entry.loop_depth)
+                scope.frozen = True
+                yield self.visit_block(scope)
+                body.steps += scope.steps
+                scope.last = len(self.graph.scopes) - 1
+        entry.last = len(self.graph.scopes) - 1
+
+    def visit_dominated(
+        self,
+        flow: FlowGraph,
+        tree: list[list[int]],
+        loop_depths: list[int],
+        index: int,
+        scope: Scope,
+        body: Body,
+    ) -> walk.Task:
+        yield self.visit_block(scope)
+        body.steps += scope.steps
+        state = self.state
+        for child in tree[index]:
+            self.state = state
+            if len(flow.predecessors[child]) > 1:
+                self.start_state()
+            loop_depth = scope.loop_depth - loop_depths[index] + loop_depths[child]
+            inner = self.new_scope(flow.blocks[child], scope, loop_depth)
+            yield self.visit_dominated(flow, tree, loop_depths, child, inner, body)
+        scope.last = len(self.graph.scopes) - 1
+
+    def start_state(self) -> None:
+        self.states += 1
+        self.state = self.states
+
+    def new_scope(self, block: Block, parent: Scope | None, loop_depth: int) -> Scope:
+        scope = Scope(block, parent, len(self.graph.scopes), loop_depth)
+        self.graph.scopes.append(scope)
+        return scope
+
+    def new_term(self, op: Operation | None, operands: list[Term], home: Scope) -> Term:
+        term = Term(op, operands, home, len(self.graph.terms))
+        self.graph.terms.append(term)
+        return term
+
+    def term_of(self, value: Value) -> Term:
+        terms = self.graph.terms
+        if 0 <= value.number < len(terms) and (term := terms[value.number]).value is value:
+            return term
+        self.early_uses.add(value)
+        return terms[0]
+
+    def define(self, value: Value, term: Term) -> None:
+        term.value = value
+        value.number = term.number
+        if self.early_uses and value in self.early_uses:
+            self.unordered_blocks.add(term.home.block)
+
+    def define_leaves(self, values: list[Value], scope: Scope) -> None:
+        for value in values:
+            self.graph.leaves.append(leaf := self.new_term(None, [], scope))
+            self.define(value, leaf)
+
+    def define_arguments(self, block: Block, scope: Scope) -> None:
+        if not scope.in_term:
+            self.define_leaves(block.arguments, scope)
+            return
+        for index, argument in enumerate(block.arguments):
+            self.graph.parameters.append(parameter := self.new_term(None, [], scope))
+            parameter.label = -1 - index
+            self.define(argument, parameter)
+
+    def define_all(self, block: Block, scope: Scope) -> None:
+        self.define_leaves(block.arguments, scope)
+        for op in block.operations:
+            self.define_leaves(op.results, scope)
+
+    def define_projections(self, op: Operation, term: Term) -> None:
+        for index, result in enumerate(op.results):
+            projection = self.new_term(None, [term], term.home)
+            projection.label = index - len(op.results)
+            projection.floats = True
+            self.add_term(projection)
+            self.define(result, projection)

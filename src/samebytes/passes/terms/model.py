@@ -1,0 +1,148 @@
+"""Terms, and the tree of scopes that they live in."""
+
+from typing import Final, final
+
+from samebytes.ir.core import Block, Operation, Value
+
+NO_STATE: Final = -1
+
+# Stands for the result of an op that has none, or several.
+NO_VALUE: Final = Value("")
+
+
+@final
+class Scope:
+    """A block. Its parent is its immediate dominator, or the block of the op that holds it.
+
+    Scopes are numbered in preorder, so a scope dominates those from `number` to `last`.
+    """
+
+    def __init__(self, block: Block, parent: "Scope | None", number: int, loop_depth: int) -> None:
+        self.block = block
+        self.number = number
+        self.last = number
+        self.loop_depth = loop_depth
+        self.steps: list[Term] = []  # The ops that keep their order.
+        self.terms: list[Term] = []
+        self.open_reads: list[Term] = []  # Those whose memory state has not ended yet.
+        self.reads_memory = False  # Whether a read that survives merging is at home here.
+
+        self.parent: Scope = parent or self
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.wall: Scope = parent.wall if parent else self  # No term moves in or out of this.
+        self.seal: Scope = parent.seal if parent else self  # No outer value is reused in this.
+        self.fences: int = parent.fences if parent else 0  # Regions that nothing sinks into.
+        self.in_term: bool = parent.in_term if parent else False
+        self.allows_floating: bool = parent.allows_floating if parent else True
+        self.frozen = False  # There is no dominance here, so every op is a step.
+
+        outside = parent
+        while outside is not None and outside.loop_depth >= loop_depth:
+            outside = outside.outside_loop
+        self.outside_loop: Scope | None = outside
+
+        # Skew-binary jump pointers (Myers, 1983) reach any ancestor in O(log n) steps.
+        self.jump: Scope = self.parent
+        if parent is not None:
+            jump = parent.jump
+            if parent.depth - jump.depth == jump.depth - jump.jump.depth:
+                self.jump = jump.jump
+
+    def dominates(self, other: "Scope") -> bool:
+        return self.number <= other.number <= self.last
+
+    def common_ancestor(self, other: "Scope") -> "Scope":
+        scope = self
+        while not scope.dominates(other):
+            scope = scope.parent if scope.jump.dominates(other) else scope.jump
+        return scope
+
+    def outside_fences(self, fences: int) -> "Scope":
+        """The deepest ancestor that is inside no more than `fences` fences."""
+        scope = self
+        while scope.fences > fences:
+            scope = scope.parent if scope.jump.fences <= fences else scope.jump
+        return scope
+
+
+@final
+class Body:
+    """The regions of an op: the scopes from `first` to `last`, and their steps in order."""
+
+    def __init__(self, first: int, reads_itself: bool) -> None:
+        self.first = first
+        self.last = first - 1
+        self.entries: list[Scope] = []
+        self.steps: list[Term] = []
+        self.reads_itself = reads_itself  # Whether the op reads memory whatever its regions hold.
+        self.shape = ""  # What its steps do not say: the arguments and step counts of its blocks.
+
+    def reads_memory(self) -> bool:
+        """The reads inside an op may all have been merged with copies outside it."""
+        return self.reads_itself or any(entry.reads_memory for entry in self.entries)
+
+
+@final
+class Term:
+    """An op; or, if `op` is None, a leaf (no operands) or one of an op's several results.
+
+    `home` is the outermost scope it may be in. `epoch` counts the guards that come before it.
+    """
+
+    __slots__ = (
+        "body",
+        "boundary",
+        "due_reads",
+        "early",
+        "emitted",
+        "epoch",
+        "floats",
+        "group",
+        "height",
+        "home",
+        "is_step",
+        "label",
+        "number",
+        "op",
+        "operands",
+        "place",
+        "rank",
+        "same_as",
+        "shadowed",
+        "state",
+        "swapped",
+        "value",
+    )
+
+    def __init__(
+        self, op: Operation | None, operands: "list[Term]", home: Scope, number: int
+    ) -> None:
+        self.op = op
+        self.operands = operands
+        self.home = home
+        self.number = number
+        self.value = NO_VALUE
+        self.body: Body | None = None
+        self.is_step = False
+        self.floats = False
+        self.boundary = 0  # Only terms with the same boundary are merged.
+        self.state = NO_STATE
+        self.epoch = 0
+        self.due_reads: list[Term] | None = None  # The reads whose state this step ends.
+        self.height = 0
+
+        # Set by numbering.
+        self.label = 0  # Negative without an op: it then tells results or parameters apart.
+        self.group = 0
+        self.rank = 0
+        self.swapped = False
+        self.same_as: Term | None = None
+        self.shadowed: Term | None = None
+
+        # Set by placement.
+        self.place: Scope | None = None
+        self.early = False
+        self.emitted = False
+
+    def survivor(self) -> "Term":
+        return self if self.same_as is None else self.same_as

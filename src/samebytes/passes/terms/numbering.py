@@ -1,0 +1,173 @@
+"""Merging equal terms and ranking the rest, one height at a time.
+
+A rank is an exact integer that depends only on what a term computes. Two terms that can be seen
+from one place have the same rank only if they are duplicates, so no hash is needed, and no
+comparison looks deeper than the ranks of the operands.
+"""
+
+from typing import Any, TypeAlias, final
+
+from samebytes.passes.terms.graph import TermGraph
+from samebytes.passes.terms.model import NO_STATE, Body, Term
+from samebytes.passes.terms.operand_order import OperandOrder
+
+_Key: TypeAlias = tuple[Any, ...]
+
+
+@final
+class Numbering:
+    """Run on construction. A merged term has its survivor in `same_as`."""
+
+    def __init__(self, graph: TermGraph, order: OperandOrder, merge: bool) -> None:
+        self.merged = 0
+        self.swapped = 0
+        # A guard kept a term inside an effect-free region from its outer copy. Placement may
+        # sink that region past the guard, and then the two can be merged after all.
+        self.may_merge_later = False
+        self._order = order
+        self._next_rank = 0
+
+        self._rank_leaves(graph)
+        self.layers = _layers(graph)
+        for layer in self.layers:
+            for term in layer:
+                self._prepare(term)
+            survivors = self._merge(layer) if merge and len(layer) > 1 else layer
+            self._rank(
+                survivors, [_rank_key(term) for term in survivors] if len(survivors) > 1 else []
+            )
+            for term in survivors:
+                if term.state != NO_STATE:
+                    term.home.reads_memory = True
+        for step in graph.skeleton:
+            self._prepare(step)
+
+    def _rank_leaves(self, graph: TermGraph) -> None:
+        order = self._order
+        for leaf in graph.leaves:
+            definer = leaf.value.definer
+            leaf.group = order.group_of(definer.signature) if definer else order.argument_group
+            leaf.rank = self._next_rank
+            self._next_rank += 1
+        for parameter in graph.parameters:
+            parameter.group = order.argument_group
+        self._rank(graph.parameters, [(each.home.depth, -each.label) for each in graph.parameters])
+
+    def _prepare(self, term: Term) -> None:
+        """Settle everything that depends on which of the lower terms were merged."""
+        operands, op = term.operands, term.op
+        for index, operand in enumerate(operands):
+            if operand.same_as is not None:
+                operands[index] = operand.same_as
+        if op is None:
+            term.home, term.group = operands[0].home, operands[0].group
+            return
+        self._order.orient(term, op)
+        self.swapped += term.swapped
+        if term.floats:
+            term.home = term.home.wall
+            for operand in operands:
+                if operand.home.depth > term.home.depth:
+                    term.home = operand.home
+        elif term.body is not None and not term.body.reads_memory():
+            term.state = NO_STATE
+
+    def _merge(self, layer: list[Term]) -> list[Term]:
+        """`layer` is in the preorder of scopes, so a term comes after every copy dominating it."""
+        contested = _contested_holders(layer)
+        latest: dict[_Key, Term] = {}
+        survivors = []
+        for term in layer:
+            if not term.is_step:
+                key = _identity(term)
+                if term.body is not None and key in contested:
+                    key += _contents(term.body, term.home.depth)
+                if self._merge_into(term, latest.get(key)):
+                    continue
+                latest[key] = term
+            survivors.append(term)
+        return survivors
+
+    def _merge_into(self, term: Term, copy: Term | None) -> bool:
+        while copy is not None and not copy.home.dominates(term.home):
+            copy = copy.shadowed
+        if copy is None:
+            return False
+        # An outer copy that comes later is hoisted, which must not take it past a guard.
+        if term.floats or copy.epoch <= term.epoch:
+            term.same_as = copy
+            self.merged += term.op is not None
+            return True
+        term.shadowed = copy
+        self.may_merge_later |= term.home.in_term
+        return False
+
+    def _rank(self, terms: list[Term], keys: list[_Key]) -> None:
+        """Rank `terms` by `keys`, above all earlier terms. A lone term needs no key."""
+        if len(terms) == 1:
+            terms[0].rank = self._next_rank
+        else:
+            previous: _Key = ()
+            for index in sorted(range(len(terms)), key=keys.__getitem__):
+                if keys[index] != previous:
+                    previous = keys[index]
+                    self._next_rank += 1
+                terms[index].rank = self._next_rank
+        self._next_rank += 1
+
+
+def _layers(graph: TermGraph) -> list[list[Term]]:
+    layers: list[list[Term]] = []
+    for scope in graph.scopes:
+        for term in scope.terms:
+            while len(layers) < term.height:
+                layers.append([])
+            layers[term.height - 1].append(term)
+    return layers
+
+
+def _identity(term: Term) -> _Key:
+    return (term.label, term.boundary, term.state, *[each.number for each in term.operands])
+
+
+def _rank_key(term: Term) -> _Key:
+    # The depth comes before the body. Parameters rank by their depth, so bodies are compared only
+    # at equal depths, and the order within a region is the same however deep that region is.
+    key = (term.label, *[each.rank for each in term.operands], term.state, term.home.depth)
+    body = term.body
+    return key if body is None else (*key, body.shape, *[step.rank for step in body.steps])
+
+
+def _contested_holders(layer: list[Term]) -> set[_Key]:
+    """The identities of ops with regions that only their contents can tell apart."""
+    latest: dict[_Key, Term] = {}
+    contested: set[_Key] = set()
+    for term in layer:
+        if term.body is not None:
+            key = _identity(term)
+            if key in latest and latest[key].home.dominates(term.home):
+                contested.add(key)
+            latest[key] = term
+    return contested
+
+
+def _contents(body: Body, depth: int) -> _Key:
+    """The graph inside `body`: inner terms by order of discovery, outer ones by identity."""
+    key: list[object] = [body.shape]
+    found = list(body.steps)
+    indices = {term.number: index for index, term in enumerate(found)}
+    for term in found:
+        key += [term.label, term.home.depth - depth, len(term.operands)]
+        inputs = term.operands
+        if term.body is not None:
+            key.append(term.body.shape)
+            inputs = inputs + term.body.steps
+        for each in inputs:
+            if not body.first <= each.home.number <= body.last:
+                key.append(-1 - each.number)
+                continue
+            if each.number not in indices:
+                indices[each.number] = len(found)
+                found.append(each)
+            key.append(indices[each.number])
+    return tuple(key)

@@ -1,0 +1,83 @@
+"""Turning the term graph back into blocks, without a look at where the input had each term."""
+
+from samebytes.ir.core import Operation
+from samebytes.passes.terms.graph import TermGraph
+from samebytes.passes.terms.model import NO_STATE, Scope, Term
+from samebytes.passes.terms.operand_order import OperandOrder
+
+
+def place_terms(graph: TermGraph, layers: list[list[Term]]) -> None:
+    """Set the `place` of every term that the skeleton needs. Users go before their operands,
+    and until a term's turn comes, its `place` is the common ancestor of its uses so far."""
+    for step in graph.skeleton:
+        step.place = step.home
+        _note_uses(step, step.home)
+    for layer in reversed(layers):
+        for term in layer:
+            if term.place is not None:
+                term.place = _choose_place(term, term.place)
+                _note_uses(term, term.place)
+                if term.body is not None:
+                    for step in term.body.steps:
+                        step.place = step.home
+
+
+def _note_uses(user: Term, scope: Scope) -> None:
+    is_affine = user.op is not None and user.op.signature.facts.affine
+    for operand in user.operands:
+        if operand.place is None or not operand.floats:
+            operand.place = scope
+        else:
+            operand.place = operand.place.common_ancestor(scope)
+        # What an affine op accepts as a symbol depends on where it is defined: higher is safe.
+        if user.early or (is_affine and operand.value.type == "index"):
+            operand.early = True
+
+
+def _choose_place(term: Term, uses: Scope) -> Scope:
+    home = term.home
+    if term.early or not term.floats or uses is home:
+        return home
+    scope = uses.outside_fences(home.fences)
+    while scope.outside_loop is not None and scope.outside_loop.depth >= home.depth:
+        scope = scope.outside_loop
+    return scope
+
+
+def emit_terms(graph: TermGraph, order: OperandOrder) -> None:
+    """Refill the blocks. A term is emitted when it is first needed, after all that it needs."""
+    emitted: list[list[Operation]] = [[] for _ in graph.scopes]
+    stack = [graph.scopes[0].steps[0]]
+    expanded = [False]
+    while stack:
+        term = stack.pop()
+        if expanded.pop():
+            if term.op is not None and term.place is not None:
+                order.rewrite(term, term.op)
+                if not (term.is_step and term is term.place.steps[-1]):
+                    emitted[term.place.number].append(term.op)
+        elif not term.emitted:
+            term.emitted = True
+            stack.append(term)
+            expanded.append(True)
+            for need in reversed(_needs(term)):
+                if not need.emitted:
+                    stack.append(need)
+                    expanded.append(False)
+    for scope, operations in zip(graph.scopes, emitted, strict=True):
+        # The last step waits until now, because later blocks may need a term placed in this one.
+        if scope.steps and (last := scope.steps[-1].op) is not None:
+            operations.append(last)
+        scope.block.operations = operations
+
+
+def _needs(term: Term) -> list[Term]:
+    needs = term.operands
+    if term.due_reads is not None:
+        due = [read for read in term.due_reads if read.same_as is None and read.state != NO_STATE]
+        needs = needs + sorted(due, key=_rank)
+    return needs if term.body is None else needs + term.body.steps
+
+
+def _rank(term: Term) -> int:
+    return term.rank

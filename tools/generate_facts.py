@@ -1,0 +1,175 @@
+"""Write `src/samebytes/ir/tables/*.json` from MLIR's op definitions and `tools/facts/*.toml`.
+
+Needs Debian's `llvm-22` and `libmlir-22-dev`. A trait is taken over only where believing it
+cannot make a program wrong. Whatever lets an op move comes from the reviewed TOML files.
+"""
+
+import argparse
+import json
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+Record = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parent.parent
+LLVM = "/usr/lib/llvm-22"
+
+DEFINITIONS = """
+    IR/BuiltinOps Dialect/AMDGPU/IR/AMDGPU Dialect/AMX/AMX Dialect/Affine/IR/AffineOps
+    Dialect/Arith/IR/ArithOps Dialect/ArmSVE/IR/ArmSVE
+    Dialect/Bufferization/IR/BufferizationOps Dialect/Complex/IR/ComplexOps
+    Dialect/ControlFlow/IR/ControlFlowOps Dialect/Func/IR/FuncOps Dialect/GPU/IR/GPUOps
+    Dialect/Index/IR/IndexOps Dialect/LLVMIR/LLVMIntrinsicOps Dialect/LLVMIR/LLVMOps
+    Dialect/LLVMIR/NVVMOps Dialect/LLVMIR/ROCDLOps Dialect/Linalg/IR/LinalgOps
+    Dialect/Linalg/IR/LinalgRelayoutOps Dialect/Linalg/IR/LinalgStructuredOps
+    Dialect/MLProgram/IR/MLProgramOps Dialect/Math/IR/MathOps Dialect/MemRef/IR/MemRefOps
+    Dialect/NVGPU/IR/NVGPUOps Dialect/Quant/IR/QuantOps Dialect/SCF/IR/SCFOps
+    Dialect/SPIRV/IR/SPIRVOps Dialect/Shape/IR/ShapeOps Dialect/Tensor/IR/TensorOps
+    Dialect/Tosa/IR/TosaOps Dialect/UB/IR/UBOps Dialect/Vector/IR/VectorOps
+    Dialect/XeGPU/IR/XeGPUOps
+""".split()
+
+# In these dialects "no memory effect" is also said of ops that exchange data between threads
+# or read a clock, so such an op keeps its place until it has been reviewed.
+HARDWARE = {"amdgpu", "amx", "gpu", "nvgpu", "nvvm", "rocdl", "xegpu"}
+
+# How the description of an operand's type reads when the op could load through it.
+ADDRESSES = ("memref", "pointer", "tensordesc", "image")
+
+FLAGS = {
+    "Terminator": "terminator",
+    "IsolatedFromAbove": "isolated",
+    "ConstantLike": "constant",
+    "RegionKindInterface": "graph",
+}
+
+
+class Definition:
+    """One op of `llvm-tblgen --dump-json`."""
+
+    def __init__(self, op: Record, records: dict[str, Record]) -> None:
+        self.op = op
+        self.records = records
+        self.dialect: str = records[op["opDialect"]["def"]]["name"]
+        self.name = f"{self.dialect}.{op['opName']}"
+        self.traits = list(self.flatten(op["traits"]))
+
+    def flatten(self, references: list[Record]) -> Iterator[Record]:
+        for reference in references:
+            trait = self.records[reference["def"]]
+            if "TraitList" in trait["!superclasses"]:
+                yield from self.flatten(trait["traits"])
+            else:
+                yield trait
+
+    def has(self, trait: str) -> bool:
+        return any(trait in (each["!name"], each.get("cppInterfaceName")) for each in self.traits)
+
+    def declared(self, field: str) -> list[Record]:
+        return [self.records[reference["def"]] for reference, _ in self.op[field]["args"]]
+
+    def types(self, field: str) -> list[Record]:
+        """The type constraints among the arguments or results, which leaves out attributes."""
+        constraints = (
+            self.records[each["constraint"]["def"]] if "decorators" in each else each
+            for each in self.declared(field)
+        )
+        return [each for each in constraints if "TypeConstraint" in each["!superclasses"]]
+
+    def count(self, field: str) -> list[int]:
+        """The least and, if there is one, the greatest number of values."""
+        kinds = [each["!superclasses"] for each in self.types(field)]
+        least = sum("Variadic" not in kind and "Optional" not in kind for kind in kinds)
+        return [least] if any("Variadic" in kind for kind in kinds) else [least, len(kinds)]
+
+    def effect(self) -> str:
+        on_op = [each["effects"] for each in self.traits if "effects" in each]
+        on_values = [
+            each.get("decorators", [])
+            for each in self.declared("arguments") + self.declared("results")
+        ]
+        effects = self.effect_names(on_op + on_values)
+        if self.has("MemoryEffectOpInterface") and not (on_op or effects):
+            return "unknown"  # The effects are computed in C++.
+        if self.has("SymbolOpInterface") or self.effect_names(on_op) & {"Write", "Free"}:
+            return "unknown"  # cf.assert is declared as a write, and may not return.
+        if effects & {"Write", "Free"}:
+            return "write"
+        if not (effects or on_op or self.has("RecursiveMemoryEffects")):
+            return "unknown"
+        if "Allocate" in effects or self.dialect in HARDWARE:
+            return "ordered"
+        described = " ".join(each["summary"] for each in self.types("arguments")).lower()
+        return "read" if effects or any(word in described for word in ADDRESSES) else "none"
+
+    def effect_names(self, lists: list[list[Record]]) -> set[str]:
+        effects = (self.records[reference["def"]] for each in lists for reference in each)
+        return {each["effect"].rpartition("::")[2] for each in effects}
+
+    def facts(self) -> Record:
+        operands = self.count("arguments")
+        facts: Record = {"effect": self.effect(), "operands": operands}
+        facts["results"] = self.count("results")
+        facts |= {flag: True for trait, flag in FLAGS.items() if self.has(trait)}
+        if self.has("Commutative") and operands == [2, 2]:
+            facts["commutes"] = [0, 1]
+        if self.has("SameOperandsAndResultType"):
+            facts["same_types"] = "all"
+        elif self.has("SameTypeOperands"):
+            facts["same_types"] = "operands"
+        if operands == [0, 0] and facts["effect"] != "unknown" and "constant" not in facts:
+            facts["contextual"] = True
+        return facts
+
+
+def generated_facts() -> dict[str, Record]:
+    facts = {}
+    for path in DEFINITIONS:
+        source = f"{LLVM}/include/mlir/{path}.td"
+        command = [f"{LLVM}/bin/llvm-tblgen", "--dump-json", f"-I{LLVM}/include", source]
+        records = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        for name in records["!instanceof"]["Op"]:
+            definition = Definition(records[name], records)
+            facts[definition.name] = definition.facts()
+    return facts
+
+
+def apply_review(facts: dict[str, Record], review: Path) -> None:
+    """Lay each `[[ops]]` group over the facts. `add` makes new ops; `match` must find old ones."""
+    for group in tomllib.loads(review.read_text())["ops"]:
+        names = group.pop("add", "").split()
+        facts |= {name: {} for name in names}
+        for pattern in group.pop("match", "").split():
+            matches = [name for name in facts if fnmatchcase(name, pattern)]
+            if not matches:
+                raise SystemExit(f"{review.name}: no op matches {pattern}")
+            names += matches
+        for name in names:
+            facts[name] |= group
+
+
+def write_tables(facts: dict[str, Record], folder: Path) -> None:
+    lines: dict[str, list[str]] = {}
+    for name, record in sorted(facts.items()):
+        stated = {key: value for key, value in sorted(record.items()) if value}
+        lines.setdefault(name.partition(".")[0], []).append(f'"{name}": {json.dumps(stated)}')
+    for dialect, entries in lines.items():
+        (folder / f"{dialect}.json").write_text("{\n" + ",\n".join(entries) + "\n}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=ROOT / "src/samebytes/ir/tables")
+    folder = parser.parse_args().folder
+    facts = generated_facts()
+    for review in sorted((ROOT / "tools/facts").glob("*.toml")):
+        apply_review(facts, review)
+    write_tables(facts, folder)
+
+
+if __name__ == "__main__":
+    main()
