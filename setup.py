@@ -20,7 +20,7 @@ def compiled_core() -> list[Extension]:
         for path in Path("src/samebytes", package).rglob("*.py")
         if path.name not in INTERPRETED
     )
-    return mypycify(sources, group_name="samebytes.core", debug_level="0")
+    return mypycify(sources, group_name="samebytes", debug_level="0")
 
 
 setup(ext_modules=compiled_core() if "bdist_wheel" in sys.argv else [])

@@ -26,8 +26,6 @@ EFFECTS: Final = {
     "unknown": READS | WRITES | GUARDS,
 }
 
-_TABLES: Final = "tables"
-
 
 @final
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class FactBook:
 
     def _table(self, dialect: str) -> dict[str, dict[str, Any]]:
         if dialect not in self._tables:
-            folder = os.path.join(os.path.dirname(__file__), _TABLES)
+            folder = os.path.join(os.path.dirname(__file__), "tables")
             self._tables[dialect] = {}
             # Looking the name up in a listing keeps an op's name from being read as a path.
             if f"{dialect}.json" in os.listdir(folder):

@@ -1,0 +1,85 @@
+"""What must hold of every program. Set SAMEBYTES_SEEDS to try more of them."""
+
+import os
+
+import pytest
+
+from samebytes import fingerprint, optimize
+from tests.support import tools
+from tests.support.programs import near_copy, random_function, with_main
+from tests.support.scramble import scramble
+
+PASSES = ["sort-commutative", "cse", "normalize"]
+
+BATCH = 20
+BATCHES = [
+    pytest.param(range(start, start + BATCH), id=f"seeds-from-{start}")
+    for start in range(0, int(os.environ.get("SAMEBYTES_SEEDS", "160")), BATCH)
+]
+
+
+def results(functions):
+    """One line of output for each function."""
+    result = tools.run_main(with_main("".join(functions.values()), functions))
+    assert result.returncode == 0, result.stderr
+    return result.stdout.splitlines()
+
+
+def inside_module(text):
+    return "".join(text.splitlines(keepends=True)[1:-1])
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_scrambles_give_the_same_bytes(seeds):
+    for seed in seeds:
+        program = random_function(seed)
+        scrambled = scramble(program, seed)
+        assert optimize(scrambled, "none") != optimize(program, "none")
+        assert optimize(scrambled) == optimize(program), seed
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_a_second_run_changes_nothing(seeds):
+    for seed in seeds:
+        for name in PASSES:
+            once = optimize(scramble(random_function(seed), seed), name)
+            assert optimize(once, name) == once, (seed, name)
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_the_other_passes_find_nothing_to_do_in_a_normal_form(seeds):
+    for seed in seeds:
+        normal_form = optimize(random_function(seed))
+        assert optimize(normal_form, "sort-commutative") == normal_form, seed
+        assert optimize(optimize(random_function(seed), "sort-commutative")) == normal_form, seed
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_every_pass_keeps_the_results(seeds):
+    before = {f"f{seed}": random_function(seed, f"f{seed}") for seed in seeds}
+    expected = results(before)
+    assert len(expected) == len(seeds)
+    for name in PASSES:
+        after = {key: inside_module(optimize(text, name)) for key, text in before.items()}
+        assert results(after) == expected, name
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_a_change_of_meaning_changes_the_hash(seeds):
+    changed = 0
+    for batch in (seeds, [seed + 1_000_000 for seed in seeds]):
+        originals = results({f"f{seed}": random_function(seed, f"f{seed}") for seed in batch})
+        copies = results({f"f{seed}": near_copy(seed, f"f{seed}") for seed in batch})
+        for seed, original, copy in zip(batch, originals, copies, strict=True):
+            if original != copy:
+                changed += 1
+                assert fingerprint(random_function(seed)) != fingerprint(near_copy(seed)), seed
+    assert changed
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_cse_leaves_no_more_ops_than_mlir(seeds):
+    programs = "".join(random_function(seed, f"f{seed}") for seed in seeds)
+    programs = tools.generic(with_main(programs, []))
+    theirs = tools.mlir_opt(programs, "--cse", "--mlir-print-op-generic")
+    assert len(tools.op_names(optimize(programs, "cse"))) <= len(tools.op_names(theirs))

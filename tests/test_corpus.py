@@ -1,0 +1,74 @@
+"""The promises, on other projects' files."""
+
+import pytest
+
+from samebytes import InputError, Reader, fingerprint, optimize
+from tests.support import tools
+from tests.support.corpus import corpus_files
+from tests.support.scramble import scramble
+
+PASSES = ["none", "sort-commutative", "cse", "normalize"]
+PROJECTS = corpus_files("mlir/projects/*.mlir")
+FRAMEWORKS = corpus_files("mlir/jax/*.generic.mlir") + corpus_files("mlir/triton/*.mlir")
+
+
+def check_generic(text):
+    outputs = [optimize(text, name) for name in PASSES]
+    tools.mlir_opt("// -----\n".join(outputs), "--split-input-file")
+    for name, output in zip(PASSES, outputs, strict=True):
+        assert optimize(output, name) == output, name
+    for seed in range(3):
+        assert optimize(scramble(text, seed)) == outputs[-1], seed
+    assert fingerprint(outputs[-1]) == fingerprint(text)
+
+
+def optimized(reader, source, passes):
+    program = reader.read(source)
+    program.run(passes)
+    return program.text()
+
+
+def check_custom(reader, path, passes):
+    for name in passes:
+        output = optimized(reader, path, name)
+        assert optimized(reader, output, name) == output, name
+    assert reader.read(output).fingerprint() == reader.read(path).fingerprint()
+    return output
+
+
+@pytest.mark.parametrize("path", PROJECTS)
+def test_generic_form(path):
+    check_generic(tools.generic(path.read_text()))
+
+
+@pytest.mark.parametrize("path", FRAMEWORKS)
+def test_generic_form_of_jax_and_triton(path):
+    check_generic(path.read_text())
+    tools.mlir_opt(optimized(Reader(locations=True), path, "normalize"))
+
+
+@pytest.mark.parametrize("path", PROJECTS)
+def test_normalize_and_cse_leave_no_more_ops_than_mlir(path):
+    text = tools.generic(path.read_text())
+    theirs = len(tools.op_names(tools.mlir_opt(text, "--cse", "--mlir-print-op-generic")))
+    assert len(tools.op_names(optimize(text, "cse"))) <= theirs
+    assert len(tools.op_names(optimize(text))) <= theirs
+
+
+@pytest.mark.parametrize("path", PROJECTS)
+def test_custom_syntax_with_the_users_tool(path):
+    check_custom(Reader(mlir_opt=tools.require(tools.MLIR_OPT)), path, ["normalize"])
+
+
+@pytest.mark.parametrize("path", PROJECTS + corpus_files("mlir/jax/*[!c].mlir"))
+def test_custom_syntax_with_the_built_in_mlir(path):
+    try:
+        Reader().read(path)
+    except InputError as error:
+        assert "--mlir-opt" in error.message
+        assert any(dialect in error.message for dialect in ("xegpu", "amx")), error.message
+        return
+    output = check_custom(Reader(), path, PASSES[1:])
+    if path.parent.name == "projects":
+        tools.mlir_opt(output)
+        tools.mlir_opt(optimize(path, generic=True))
