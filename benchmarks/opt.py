@@ -16,7 +16,7 @@ _FLOAT = ["addf", "mulf", "subf", "maximumf"]
 
 def kernels(ops: int) -> str:
     """Functions of up to 1,000 ops: loops of index arithmetic, loads, float arithmetic and
-    guarded stores. Nothing is dead, and about one op in fifteen is a duplicate."""
+    guarded stores. Nothing is dead, and about one op in seven is a duplicate."""
     generator = random.Random(0)
     lines: list[str] = []
     while ops > 0:
@@ -28,10 +28,10 @@ def kernels(ops: int) -> str:
         ]
         budget = min(ops, 1000) - 4
         ops -= budget + 4
-        while budget > 0:
-            size = min(budget, 100)
-            lines += _loop(generator, max(1, (size - 7) // 2))
-            budget -= size
+        while budget > 1:
+            pairs = max(1, (min(budget, 100) - 7) // 2)
+            lines += _loop(generator, pairs)
+            budget -= 2 * pairs + 7
         lines += ["return", "}"]
     return "\n".join(lines)
 

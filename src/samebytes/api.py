@@ -4,7 +4,6 @@ import gc
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 from samebytes import files
@@ -25,14 +24,6 @@ NORMAL_FORM_VERSION = 1
 Input: TypeAlias = str | bytes | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class PassReport:
-    name: str
-    ops_before: int
-    ops_after: int
-    counts: dict[str, int]
-
-
 class Program:
     """A module, and the syntax it came in. Get one from `Reader.read`."""
 
@@ -41,16 +32,17 @@ class Program:
         self._bridge = bridge
         self._locations = locations
 
-    def run(self, passes: str | Iterable[Pass]) -> list[PassReport]:
-        """Run passes, given as objects or as text like `"cse,sort-commutative"`."""
-        reports = []
+    def run(self, passes: str | Iterable[Pass]) -> list[dict[str, int]]:
+        """Run passes, given as objects or as text like `"cse,sort-commutative"`.
+
+        Returns each pass's counts of what it did.
+        """
+        pipeline = parse_pipeline(passes) if isinstance(passes, str) else passes
         with _collector_paused():
-            for each in parse_pipeline(passes) if isinstance(passes, str) else passes:
-                before = walk.count_operations(self.module.root)
-                counts = each.run(self.module)
-                after = walk.count_operations(self.module.root)
-                reports.append(PassReport(each.name, before, after, counts))
-        return reports
+            return [each.run(self.module) for each in pipeline]
+
+    def op_count(self) -> int:
+        return 1 + sum(len(block.operations) for block in walk.all_blocks(self.module.root))
 
     def text(self, *, generic: bool = False) -> str:
         """The program in the syntax it came in, or in generic form."""

@@ -36,19 +36,21 @@ def decode(data: bytes, name: str, first_line: int = 1) -> str:
 
 def write_bytes(path: str, data: bytes) -> None:
     """Give `path` all of `data`, or leave it as it was."""
-    if path == STANDARD_STREAM:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-        return
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
+        if path == STANDARD_STREAM:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        elif os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as device:  # /dev/null and pipes must not be replaced.
                 device.write(data)
         else:
             _replace(os.path.realpath(path), data)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise InputError(f"cannot write: {error.strerror}", path) from None
+        name = "<stdout>" if path == STANDARD_STREAM else path
+        raise InputError(f"cannot write: {error.strerror}", name) from None
 
 
 def _replace(path: str, data: bytes) -> None:

@@ -198,7 +198,8 @@ class _Printer:
         regions = ["{\n" + "".join(map(self.block, each.blocks)) + "}" for each in op.regions]
         text += f" ({', '.join(regions)})" if regions else ""
         text += f" {self.dictionary(signature.attributes)}" if signature.attributes else ""
-        return f"{text} : {self.types(signature.operand_types)} -> {self.types(signature.result_types)}\n"
+        inputs, outputs = self.types(signature.operand_types), self.types(signature.result_types)
+        return f"{text} : {inputs} -> {outputs}\n"
 
     def block(self, block):
         arguments = ", ".join(f"{self.name('%', each)}: {each.type}" for each in block.arguments)

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from samebytes import files
-from samebytes.api import PassReport, Program, Reader
+from samebytes.api import Program, Reader
 from samebytes.cli.common import (
     Parser,
     emit,
@@ -87,15 +87,12 @@ def _optimized(path: str, reader: Reader, passes: list[Pass], options: Namespace
 
 def _run_passes(program: Program, passes: list[Pass], options: Namespace) -> str:
     for each in passes:
-        (result,) = program.run([each])
+        (counts,) = program.run([each])
         if options.statistics:
-            report(f"{program.module.source.name}: {_statistics(result)}")
+            counts["ops left"] = program.op_count()
+            figures = ", ".join(f"{count} {name}" for name, count in counts.items())
+            report(f"{program.module.source.name}: {each.name}: {figures}")
         if options.print_ir_after_all:
             dump = program.text(generic=options.generic)
             report(f"// -----// IR Dump After {each.name} //----- //\n{dump}")
     return program.text(generic=options.generic)
-
-
-def _statistics(result: PassReport) -> str:
-    counts = ", ".join(f"{name}: {count}" for name, count in result.counts.items())
-    return f"{result.name}: {result.ops_before} ops -> {result.ops_after} ({counts})"

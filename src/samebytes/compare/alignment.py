@@ -19,11 +19,12 @@ def align(old: Module, old_names: Names, new: Module) -> Names:
         for block in walk.all_blocks(old.root)
         for position, op in enumerate(block.operations)
     }
-    effects = Effects(new.root)
-    for block in walk.all_blocks(new.root):
-        _order_like_old(block, matching, positions, effects)
-        for op in block.operations:
-            _orient_like_old(op, matching, new)
+    for unit in walk.units(new.root):
+        effects = Effects(unit)
+        for block in unit.blocks:
+            _order_like_old(block, matching, positions, effects)
+            for op in block.operations:
+                _orient_like_old(op, matching, new)
     return _name_like_old(new, matching, old_names)
 
 

@@ -10,6 +10,7 @@ _Sum: TypeAlias = dict[str, int]
 
 _MAP: Final = re.compile(r"affine_map<(\([^)]*\))(\[[^]]*\])? -> (\(.*\))>")
 _TOKEN: Final = re.compile(r"[\w$.]+|\S")
+_REMAINDER: Final = re.compile(r"\((\w+|\(.*\)) mod ([1-9]\d*)\)")
 _INPUT: Final = re.compile(r"\b[ds]\d+")
 _BINDING: Final = {"(": 0, "+": 1, "-": 1, "*": 2, "floordiv": 2, "ceildiv": 2, "mod": 2, "neg": 3}
 
@@ -79,19 +80,40 @@ def _reduce(operator: str, values: list[_Sum]) -> None:
 
 
 def _product(operator: str, left: _Sum, right: _Sum) -> _Sum:
-    if (
-        operator == "*"
-        and (_is_constant(left) or _is_symbolic(_text(left)))
-        and not _is_constant(right)
-    ):
+    if operator == "*" and _factor_order(right) < _factor_order(left):
         left, right = right, left
     if _is_constant(right):
         constant = right.get("", 0)
         if operator == "*":
             return _scaled(left, constant)
-        if constant > 0 and all(coefficient % constant == 0 for coefficient in left.values()):
-            return {} if operator == "mod" else {key: n // constant for key, n in left.items()}
+        if constant > 0:
+            return _divided(operator, left, constant)
     return {f"{_factor(_text(left))} {operator} {_factor(_text(right))}": 1}
+
+
+def _factor_order(factor: _Sum) -> tuple[bool, bool, int, str]:
+    """Dimensions, then symbols, then a constant."""
+    text = _text(factor)
+    return _is_constant(factor), _is_symbolic(text), len(text), text
+
+
+def _divided(operator: str, dividend: _Sum, divisor: int) -> _Sum:
+    """Multiples of the divisor are taken out of the division."""
+    rest = {part: n for part, n in dividend.items() if n % divisor}
+    result = {part: n // divisor for part, n in dividend.items() if part not in rest}
+    if operator == "mod":
+        result = {}
+    if not _is_constant(rest):
+        text = _factor(_text(rest))
+        inner = _REMAINDER.fullmatch(text)
+        if operator == "mod" and len(rest) == 1 and inner and int(inner[2]) % divisor == 0:
+            text = inner[1]
+        part, coefficient = f"{text} {operator} {divisor}", 1
+    else:
+        quotient, remainder = divmod(rest.get("", 0), divisor)
+        quotient += operator == "ceildiv" and remainder > 0
+        part, coefficient = "", remainder if operator == "mod" else quotient
+    return result | {part: result.get(part, 0) + coefficient}
 
 
 def _scaled(value: _Sum, factor: int) -> _Sum:

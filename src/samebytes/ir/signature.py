@@ -48,6 +48,7 @@ class Signature:
         self.number = number  # Dense, for side tables. It says nothing about order.
         self.effects = 0
         self.floats = False
+        self.is_unit = facts.isolated and facts.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
         """A property or, as older MLIR spells it, an attribute."""
@@ -71,6 +72,7 @@ class Signatures:
         self.facts = facts
         self.all: list[Signature] = []
         self._by_parts: dict[object, Signature] = {}
+        self._mirrors: dict[Signature, Signature | None] = {}
 
     def get(
         self, name: str, properties: str, attributes: str, operand_types: Types, result_types: Types
@@ -102,6 +104,11 @@ class Signatures:
 
     def mirror(self, old: Signature) -> Signature | None:
         """The signature that computes the same once the commuting operands have changed places."""
+        if old not in self._mirrors:
+            self._mirrors[old] = self._make_mirror(old)
+        return self._mirrors[old]
+
+    def _make_mirror(self, old: Signature) -> Signature | None:
         facts = old.facts
         if not facts.commutes or max(facts.commutes) >= len(old.operand_types):
             return None

@@ -1,7 +1,7 @@
 """Walks over nested IR that use no Python stack, however deep the nesting."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from samebytes.ir.core import Block, Operation
 
@@ -20,24 +20,44 @@ def run(task: Task) -> None:
             stack.append(subtask)
 
 
-def holders(root: Operation) -> list[Operation]:
-    """`root` and every op below it that has regions, each before those it holds."""
-    found = [root]
-    for holder in found:
-        for block in blocks_of(holder):
-            for op in block.operations:
-                if op.regions:
-                    found.append(op)
-    return found
-
-
 def blocks_of(holder: Operation) -> list[Block]:
     return [block for region in holder.regions for block in region.blocks]
 
 
 def all_blocks(root: Operation) -> list[Block]:
-    return [block for holder in holders(root) for block in blocks_of(holder)]
+    blocks = blocks_of(root)
+    for block in blocks:  # Grows as it is read.
+        for op in block.operations:
+            if op.regions:
+                blocks += blocks_of(op)
+    return blocks
 
 
-def count_operations(root: Operation) -> int:
-    return 1 + sum(len(block.operations) for block in all_blocks(root))
+@final
+class Unit:
+    """A module or a function, without those inside it: what a pass can work on alone.
+
+    One unit at a time stays in the processor's cache, which is far faster than phase by phase.
+    `holders` are the root and the ops with regions below it, each before those it holds. The
+    lists describe the unit as it was when this was made.
+    """
+
+    def __init__(self, root: Operation) -> None:
+        self.root = root
+        self.holders = [root]
+        self.blocks: list[Block] = []
+        self.nested: list[Operation] = []
+        for holder in self.holders:  # Grows as it is read.
+            for block in blocks_of(holder):
+                self.blocks.append(block)
+                for op in block.operations:
+                    if op.regions:
+                        (self.nested if op.signature.is_unit else self.holders).append(op)
+
+
+def units(root: Operation) -> Iterator[Unit]:
+    roots = [root]
+    for each in roots:  # Grows as it is read.
+        unit = Unit(each)
+        roots += unit.nested
+        yield unit

@@ -166,14 +166,16 @@ class _Reader:
 
     def operation_name(self) -> str:
         scanner = self.scanner
-        end = scanner.text.find('"', scanner.position + 1)
-        name = scanner.text[scanner.position + 1 : end]
-        if end > 0 and name in self.endings and "\\" not in name:
-            scanner.position = end + 1
-            return name
-        name = scanner.string()[1:-1]
+        start = scanner.position
+        scanner.position += 1
+        name = scanner.word()
+        if ord(scanner.text[scanner.position]) == ord('"'):
+            scanner.position += 1
+        else:
+            scanner.position = start
+            name = scanner.string()[1:-1]
         if not name:
-            raise scanner.error_at(scanner.position - 2, "an op's name cannot be empty")
+            raise scanner.error_at(start, "an op's name cannot be empty")
         return name
 
     def not_an_operation(self, code: int) -> InputError:

@@ -38,6 +38,7 @@ class Names:
 
     def __init__(self, root: Operation) -> None:
         self.by_number: list[str] = []
+        self._result_names: list[str] = []  # Shared between functions.
         self._results = 0
         self._arguments = 0
         scopes = [(root, 0, 0)]
@@ -53,18 +54,20 @@ class Names:
                 self._add(argument, f"%arg{self._arguments}")
                 self._arguments += 1
             for op in block.operations:
-                self._name_results(op.results)
-                if op.signature.facts.isolated:
+                if op.results:
+                    self._name_results(op.results)
+                if op.regions and op.signature.facts.isolated:
                     isolated.append(op)
                 elif op.regions:
                     yield self._name_inside(op, isolated)
 
     def _name_results(self, results: list[Value]) -> None:
-        if results:
-            name = f"%{self._results}"
-            self._results += 1
-            for index, result in enumerate(results):
-                self._add(result, name if len(results) == 1 else f"{name}#{index}")
+        if self._results == len(self._result_names):
+            self._result_names.append(f"%{self._results}")
+        name = self._result_names[self._results]
+        self._results += 1
+        for index, result in enumerate(results):
+            self._add(result, name if len(results) == 1 else f"{name}#{index}")
 
     def _add(self, value: Value, name: str) -> None:
         value.number = len(self.by_number)
@@ -80,9 +83,10 @@ class _Spelling:
         if len(signature.result_types) != 1 or results.startswith("("):
             results = f"({results})"
         attributes = f" {signature.attributes}" if signature.attributes else ""
-        self.opening = f'"{signature.name}"('
+        self.opening = (" = " if signature.result_types else "") + f'"{signature.name}"('
         self.properties = f" <{signature.properties}>" if signature.properties else ""
         self.closing = f"{attributes} : ({', '.join(signature.operand_types)}) -> {results}"
+        self.plain_ending = f"){self.properties}{self.closing}\n"
 
 
 @final
@@ -103,12 +107,19 @@ class _Writer:
         self.out.append(resources_text(self.module.resources))
         return "".join(self.out)
 
+    def simple_operation(self, op: Operation, indent: str) -> None:
+        spelling = self.head(op, indent)
+        if op.successors or self.locations:
+            self.out.append(f"{_after_operands(op, spelling)}{self.tail(op, spelling)}")
+        else:
+            self.out.append(spelling.plain_ending)
+
     def holder(self, op: Operation, depth: int) -> walk.Task:
-        indent, spelling = _indent(depth), self.spelling(op.signature)
-        self.out.append(self.head(op, indent, spelling, " ({\n" if op.regions else ""))
+        indent = _indent(depth)
+        spelling = self.head(op, indent)
+        self.out.append(_after_operands(op, spelling))
         for index, region in enumerate(op.regions):
-            if index:
-                self.out.append(f"{indent}}}, {{\n")
+            self.out.append(f"{indent}}}, {{\n" if index else " ({\n")
             yield self.region(op, region, depth)
         self.out.append((f"{indent}}})" if op.regions else "") + self.tail(op, spelling))
 
@@ -123,8 +134,7 @@ class _Writer:
                 if op.regions:
                     yield self.holder(op, depth + 1)
                 else:
-                    spelling = self.spelling(op.signature)
-                    self.out.append(self.head(op, indent, spelling, self.tail(op, spelling)))
+                    self.simple_operation(op, indent)
 
     def label(self, holder: Operation, block: Block) -> str:
         arguments = [
@@ -133,18 +143,20 @@ class _Writer:
         ]
         return f"^bb{block.number}" + (f"({', '.join(arguments)})" if arguments else "")
 
-    def head(self, op: Operation, indent: str, spelling: _Spelling, rest: str) -> str:
-        names = self.names
-        results = equals = successors = ""
+    def head(self, op: Operation, indent: str) -> _Spelling:
+        """Write up to the last operand, in pieces that already exist as strings."""
+        out, names, spelling = self.out, self.names, self.spelling(op.signature)
+        out.append(indent)
         if op.results:
-            results, equals = names[op.results[0].number], " = "
-            if len(op.results) > 1:
-                results = f"{results.partition('#')[0]}:{len(op.results)}"
-        operands = ", ".join([names[operand.number] for operand in op.operands])
-        if op.successors:
-            successors = "[" + ", ".join([f"^bb{block.number}" for block in op.successors]) + "]"
-        opening, properties = spelling.opening, spelling.properties
-        return f"{indent}{results}{equals}{opening}{operands}){successors}{properties}{rest}"
+            name = names[op.results[0].number]
+            count = len(op.results)
+            out.append(name if count == 1 else f"{name.partition('#')[0]}:{count}")
+        out.append(spelling.opening)
+        for index, operand in enumerate(op.operands):
+            if index:
+                out.append(", ")
+            out.append(names[operand.number])
+        return spelling
 
     def tail(self, op: Operation, spelling: _Spelling) -> str:
         return f"{spelling.closing}{self.location(op.location, op)}\n"
@@ -164,6 +176,11 @@ class _Writer:
         if spelling is None:
             spelling = self.spellings[signature.number] = _Spelling(signature)
         return spelling
+
+
+def _after_operands(op: Operation, spelling: _Spelling) -> str:
+    successors = ", ".join([f"^bb{block.number}" for block in op.successors])
+    return (f")[{successors}]" if successors else ")") + spelling.properties
 
 
 def _indent(depth: int) -> str:

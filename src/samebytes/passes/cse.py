@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from samebytes.ir.core import Module
-from samebytes.passes.affine_operands import merge_affine_operands
+from samebytes.ir.signature import Signatures
+from samebytes.ir.walk import Unit, units
+from samebytes.passes.affine_accesses import merge_affine_operands
 from samebytes.passes.base import Pass
-from samebytes.passes.dead_code import remove_dead_code
+from samebytes.passes.dead_code import remove_dead_code, remove_dead_resources
 from samebytes.passes.terms.graph import TermGraph, build_graph
 from samebytes.passes.terms.numbering import Numbering
-from samebytes.passes.terms.operand_order import OperandOrder
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,23 @@ class EliminateCommonSubexpressions(Pass):
     summary: ClassVar[str] = "remove duplicate and dead ops, and leave the rest in place"
 
     def run(self, module: Module) -> dict[str, int]:
-        dead = merged = 0
-        settled = False
-        while not settled:
-            dead += remove_dead_code(module, simplify_blocks=False)
-            graph = build_graph(module, in_place=True)
-            merged += Numbering(graph, OperandOrder(module.signatures), merge=True).merged
-            _remove_merged(graph)
-            settled = not merge_affine_operands(module)
-        return {"dead ops": dead, "duplicate ops": merged}
+        counts = {"dead ops": 0, "duplicate ops": 0}
+        for unit in units(module.root):
+            again = _round(unit, module.signatures, counts)
+            while again:
+                again = _round(Unit(unit.root), module.signatures, counts)
+        remove_dead_resources(module)
+        return counts
+
+
+def _round(unit: Unit, signatures: Signatures, counts: dict[str, int]) -> bool:
+    """Return whether another round may find more."""
+    counts["dead ops"] += remove_dead_code(unit, signatures, simplify_blocks=False)
+    graph = build_graph(unit, in_place=True)
+    counts["duplicate ops"] += Numbering(graph, signatures, merge=True).merged
+    _remove_merged(graph)
+    graph.release()
+    return merge_affine_operands(graph, signatures)
 
 
 def _remove_merged(graph: TermGraph) -> None:

@@ -4,45 +4,43 @@ import re
 from typing import Final, final
 
 from samebytes.ir import walk
-from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.core import Module, Operation, Region, Value
 from samebytes.ir.facts import ESSENTIAL
 from samebytes.ir.flow import forwarded_operands, operand_segments, reverse_post_order
 from samebytes.ir.signature import Signatures
+from samebytes.ir.walk import Unit
 from samebytes.passes.effects import Effects, hands_over
 
 _DEAD: Final = 0
 _LIVE: Final = 1
 
 
-def remove_dead_code(module: Module, simplify_blocks: bool) -> int:
+def remove_dead_code(unit: Unit, signatures: Signatures, simplify_blocks: bool) -> int:
     """Return how many ops were dead.
 
     With `simplify_blocks`, regions whose layout is free also lose their unreachable blocks and
     unused block arguments, and have their blocks put in reverse post-order.
     """
-    free_regions = _free_regions(module.root) if simplify_blocks else []
+    free_regions = _free_regions(unit) if simplify_blocks else []
     for region in free_regions:
         region.blocks = reverse_post_order(region)
-    blocks = walk.all_blocks(module.root)
-    marker = _Marker(blocks, Effects(module.root))
+    marker = _Marker(unit)
     for region in free_regions:
         marker.doubt_arguments(region)
-    marker.mark_from(module.root)
+    marker.mark()
 
     removed = 0
-    for block in blocks:
+    for block in unit.blocks:
         live = [op for op in block.operations if op.number == _LIVE]
         removed += len(block.operations) - len(live)
         block.operations = live
     for region in free_regions:
-        _remove_dead_arguments(region, module.signatures)
-    if module.resources:
-        _remove_dead_resources(module)
+        _remove_dead_arguments(region, signatures)
     return removed
 
 
-def _free_regions(root: Operation) -> list[Region]:
-    holders = [holder for holder in walk.holders(root) if holder.signature.facts.free_layout]
+def _free_regions(unit: Unit) -> list[Region]:
+    holders = [holder for holder in unit.holders if holder.signature.facts.free_layout]
     return [region for holder in holders for region in holder.regions if len(region.blocks) > 1]
 
 
@@ -50,12 +48,13 @@ def _free_regions(root: Operation) -> list[Region]:
 class _Marker:
     """Leaves `_LIVE` or `_DEAD` in the `number` of every op and block argument."""
 
-    def __init__(self, blocks: list[Block], effects: Effects) -> None:
-        self.effects = effects
+    def __init__(self, unit: Unit) -> None:
+        self.root = unit.root
+        self.effects = Effects(unit)
         self.incoming: dict[Value, list[Value]] = {}
         self.own_operands: dict[Operation, list[Value]] = {}
-        self.pending: list[Value] = []
-        for block in blocks:
+        self.unexplored: list[Operation] = []
+        for block in unit.blocks:
             for argument in block.arguments:
                 argument.number = _LIVE
             for op in block.operations:
@@ -82,34 +81,38 @@ class _Marker:
             own = [value for index, value in enumerate(branch.operands) if index not in passed]
             self.own_operands[branch] = own
 
-    def mark_from(self, root: Operation) -> None:
-        root.number = _LIVE
-        unexplored = [root]
-        while unexplored:
-            op = unexplored.pop()
-            self.pending += self.own_operands.get(op, op.operands) if op.successors else op.operands
-            self.mark_definitions(unexplored)
-            if op.regions:
-                self.mark_essential_inside(op, unexplored)
+    def mark(self) -> None:
+        self.mark_essential_inside(self.root)
+        while self.unexplored:
+            op = self.unexplored.pop()
+            for operand in self.own_operands.get(op, op.operands) if op.successors else op.operands:
+                if operand.definer is not None:
+                    self.mark_op(operand.definer)
+                elif operand.number == _DEAD:
+                    self.mark_argument(operand)
+            if op.regions and not op.signature.is_unit:
+                self.mark_essential_inside(op)
 
-    def mark_definitions(self, unexplored: list[Operation]) -> None:
-        while self.pending:
-            value = self.pending.pop()
-            definer = value.definer
-            if definer is None:
-                if value.number == _DEAD:
-                    value.number = _LIVE
-                    self.pending += self.incoming[value]
-            elif definer.number == _DEAD:
-                definer.number = _LIVE
-                unexplored.append(definer)
+    def mark_op(self, op: Operation) -> None:
+        if op.number == _DEAD:
+            op.number = _LIVE
+            self.unexplored.append(op)
 
-    def mark_essential_inside(self, holder: Operation, unexplored: list[Operation]) -> None:
+    def mark_argument(self, argument: Value) -> None:
+        pending = [argument]
+        while pending:
+            value = pending.pop()
+            if value.definer is not None:
+                self.mark_op(value.definer)
+            elif value.number == _DEAD:
+                value.number = _LIVE
+                pending += self.incoming[value]
+
+    def mark_essential_inside(self, holder: Operation) -> None:
         for block in walk.blocks_of(holder):
             for op in block.operations:
-                if op.number == _DEAD and (self.effects.of(op) & ESSENTIAL or hands_over(op)):
-                    op.number = _LIVE
-                    unexplored.append(op)
+                if self.effects.of(op) & ESSENTIAL or hands_over(op):
+                    self.mark_op(op)
 
 
 def _remove_dead_arguments(region: Region, signatures: Signatures) -> None:
@@ -139,8 +142,10 @@ def _remove_dead_operands(branch: Operation, signatures: Signatures) -> None:
             )
 
 
-def _remove_dead_resources(module: Module) -> None:
+def remove_dead_resources(module: Module) -> None:
     """MLIR prints only the blobs that something refers to, so no other may count in a hash."""
+    if not module.resources:
+        return
     ops = [op for block in walk.all_blocks(module.root) for op in block.operations]
     signatures = dict.fromkeys([op.signature for op in [module.root, *ops]])
     used = {

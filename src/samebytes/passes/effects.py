@@ -2,19 +2,19 @@
 
 from typing import final
 
-from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.ir.facts import GUARDS, ORDERED
 from samebytes.ir.flow import FlowGraph
+from samebytes.ir.walk import Unit
 
 
 @final
 class Effects:
     """An op has its own effects and those of everything inside it."""
 
-    def __init__(self, root: Operation) -> None:
-        self._of_holders: dict[Operation, int] = {}
-        for holder in reversed(walk.holders(root)):
+    def __init__(self, unit: Unit) -> None:
+        self._of_holders = {op: op.signature.effects for op in unit.nested}
+        for holder in reversed(unit.holders):
             effects = holder.signature.effects
             for region in holder.regions:
                 if len(region.blocks) > 1:

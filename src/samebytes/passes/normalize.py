@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from samebytes.ir.core import Module
-from samebytes.passes.affine_operands import merge_affine_operands
+from samebytes.ir.signature import Signatures
+from samebytes.ir.walk import Unit, units
+from samebytes.passes.affine_accesses import merge_affine_operands, respell_affine_accesses
 from samebytes.passes.base import Pass
-from samebytes.passes.dead_code import remove_dead_code
+from samebytes.passes.dead_code import remove_dead_code, remove_dead_resources
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
-from samebytes.passes.terms.operand_order import OperandOrder
 from samebytes.passes.terms.placement import emit_terms, place_terms
 
 
@@ -27,18 +28,24 @@ class Normalize(Pass):
     summary: ClassVar[str] = "the normal form: all of the above, and a canonical order of ops"
 
     def run(self, module: Module) -> dict[str, int]:
-        dead = merged = rounds = 0
-        settled = False
-        while not settled:
-            dead += remove_dead_code(module, simplify_blocks=True)
-            graph = build_graph(module, in_place=False)
-            order = OperandOrder(module.signatures)
-            numbering = Numbering(graph, order, merge=True)
-            place_terms(graph, numbering.layers)
-            emit_terms(graph, order)
-            merged += numbering.merged
-            rounds += 1
-            # Every further round but the second follows one that removed an op or an operand.
-            retry = numbering.may_merge_later and (rounds == 1 or numbering.merged > 0)
-            settled = not (merge_affine_operands(module) or retry)
-        return {"dead ops": dead, "duplicate ops": merged}
+        counts = {"dead ops": 0, "duplicate ops": 0}
+        respell_affine_accesses(module)
+        for unit in units(module.root):
+            again = _round(unit, module.signatures, counts, first=True)
+            while again:
+                again = _round(Unit(unit.root), module.signatures, counts, first=False)
+        remove_dead_resources(module)
+        return counts
+
+
+def _round(unit: Unit, signatures: Signatures, counts: dict[str, int], first: bool) -> bool:
+    """Return whether another round may find more. After the first, that takes progress."""
+    counts["dead ops"] += remove_dead_code(unit, signatures, simplify_blocks=True)
+    graph = build_graph(unit, in_place=False)
+    numbering = Numbering(graph, signatures, merge=True)
+    counts["duplicate ops"] += numbering.merged
+    place_terms(graph, numbering.layers)
+    emit_terms(graph)
+    graph.release()
+    retry = numbering.may_merge_later and (first or numbering.merged > 0)
+    return merge_affine_operands(graph, signatures) or retry

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from samebytes.ir.core import Module
+from samebytes.ir.walk import units
 from samebytes.passes.base import Pass
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
-from samebytes.passes.terms.operand_order import OperandOrder
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,12 @@ class SortCommutative(Pass):
     summary: ClassVar[str] = "order commutative operands by what they compute"
 
     def run(self, module: Module) -> dict[str, int]:
-        graph = build_graph(module, in_place=False)
-        order = OperandOrder(module.signatures)
-        numbering = Numbering(graph, order, merge=False)
-        for term in graph.terms:
-            if term.op is not None:
-                order.rewrite(term, term.op)
-        return {"swapped ops": numbering.swapped}
+        swapped = 0
+        for unit in units(module.root):
+            graph = build_graph(unit, in_place=False)
+            swapped += Numbering(graph, module.signatures, merge=False).swapped
+            for term in graph.terms:
+                if term.op is not None:
+                    term.rewrite(term.op)
+            graph.release()
+        return {"swapped ops": swapped}

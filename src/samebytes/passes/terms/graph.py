@@ -3,7 +3,7 @@
 from typing import final
 
 from samebytes.ir import walk
-from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.ir.facts import (
     CONTEXTUAL,
     GUARDS,
@@ -14,6 +14,8 @@ from samebytes.ir.facts import (
     WRITES,
 )
 from samebytes.ir.flow import FlowGraph
+from samebytes.ir.signature import Signature
+from samebytes.ir.walk import Unit
 from samebytes.passes.effects import Effects, hands_over
 from samebytes.passes.terms.model import Body, Scope, Term
 
@@ -33,37 +35,42 @@ class TermGraph:
         self.skeleton: list[Term] = []
         self.leaves: list[Term] = []
         self.parameters: list[Term] = []
+        self.signatures: dict[Signature, None] = {}
+
+    def release(self) -> None:
+        """Break the cycles, so that the next graph reuses this one's memory."""
+        for scope in self.scopes:
+            scope.steps, scope.terms, scope.open_reads = [], [], []
 
 
-def build_graph(module: Module, in_place: bool) -> TermGraph:
+def build_graph(unit: Unit, in_place: bool) -> TermGraph:
     """With `in_place`, no op will move: a term may replace only the copies that follow it."""
-    effects = Effects(module.root)
-    builder = _Builder(effects, in_place, set())
-    builder.build(module.root)
+    builder = _Builder(unit, in_place, set())
     if builder.early_uses:  # Now we know which graph regions use a value before they define it.
-        builder = _Builder(effects, in_place, builder.unordered_blocks)
-        builder.build(module.root)
+        builder = _Builder(unit, in_place, builder.unordered_blocks)
     return builder.graph
 
 
 @final
 class _Builder:
-    def __init__(self, effects: Effects, in_place: bool, unordered_blocks: set[Block]) -> None:
+    def __init__(self, unit: Unit, in_place: bool, unordered_blocks: set[Block]) -> None:
         self.graph = TermGraph()
-        self.effects = effects
+        self.effects = Effects(unit)
         self.in_place = in_place
         self.unordered_blocks = unordered_blocks
         self.early_uses: set[Value] = set()
         self.reading = READS  # The effects that make an op depend on the memory state.
+        if self.effects.of(unit.root) & VIEWS_MEMORY and not in_place:
+            self.reading |= USES_TENSORS
         self.state = 0
         self.states = 0
         self.epoch = 0
 
-    def build(self, root: Operation) -> None:
-        top = Block()
-        top.operations.append(root)
-        scope = self.new_scope(top, None, 0)
-        walk.run(self.visit_block(scope))
+        scope = self.new_scope(Block(), None, 0)
+        term = self.new_term(None, [], scope)  # The root's operands belong to another unit.
+        term.is_step = True
+        scope.steps.append(term)
+        walk.run(self.visit_regions(unit.root, term, 0))
         scope.last = len(self.graph.scopes) - 1
 
     def visit_block(self, scope: Scope) -> walk.Task:
@@ -72,13 +79,14 @@ class _Builder:
         for op in scope.block.operations:
             effects = self.effects.of(op)
             term = self.begin(op, scope, effects)
-            if op.regions:
+            if op.regions and not op.signature.is_unit:
                 yield self.visit_regions(op, term, effects)
             self.end(op, term, effects)
 
     def begin(self, op: Operation, scope: Scope, effects: int) -> Term:
         term = self.new_term(op, [self.term_of(operand) for operand in op.operands], scope)
         term.epoch = self.epoch
+        self.graph.signatures[op.signature] = None
         term.is_step = bool(effects & PINNED) or scope.frozen or hands_over(op)
         if effects & self.reading:
             term.state = self.state
@@ -126,10 +134,8 @@ class _Builder:
         in_term = outer.in_term or not term.is_step
         is_wall = facts.regions not in ("branch", "loop") or outer.frozen
         repeats = facts.regions == "loop"
-        state, reading = self.state, self.reading
-        if facts.isolated and not self.in_place:
-            self.reading = READS | USES_TENSORS if effects & VIEWS_MEMORY else READS
-        body = term.body = Body(len(self.graph.scopes), bool(op.signature.effects & reading))
+        state = self.state
+        body = term.body = Body(len(self.graph.scopes), bool(op.signature.effects & self.reading))
         for region in op.regions:
             body.shape += "|"
             if not region.blocks:
@@ -149,7 +155,7 @@ class _Builder:
                 entry.fences += 1
             yield self.visit_region(region, entry, body)
         body.last = len(self.graph.scopes) - 1
-        self.state, self.reading = state, reading
+        self.state = state
 
     def visit_region(self, region: Region, entry: Scope, body: Body) -> walk.Task:
         if len(region.blocks) == 1:

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from samebytes.ir.core import Block, Operation, Value
+from samebytes.ir.signature import Signature
 
 NO_STATE: Final = -1
 
@@ -102,6 +103,7 @@ class Term:
         "home",
         "is_step",
         "label",
+        "mirrored",
         "number",
         "op",
         "operands",
@@ -110,7 +112,6 @@ class Term:
         "same_as",
         "shadowed",
         "state",
-        "swapped",
         "value",
     )
 
@@ -135,7 +136,7 @@ class Term:
         self.label = 0  # Negative without an op: it then tells results or parameters apart.
         self.group = 0
         self.rank = 0
-        self.swapped = False
+        self.mirrored: Signature | None = None  # The signature, if operands changed places.
         self.same_as: Term | None = None
         self.shadowed: Term | None = None
 
@@ -143,6 +144,13 @@ class Term:
         self.place: Scope | None = None
         self.early = False
         self.emitted = False
+
+    def rewrite(self, op: Operation) -> None:
+        """Give `op` this term's operands, in their order."""
+        if self.mirrored is not None:
+            op.signature = self.mirrored
+        for index, operand in enumerate(self.operands):
+            op.operands[index] = operand.value
 
     def survivor(self) -> "Term":
         return self if self.same_as is None else self.same_as

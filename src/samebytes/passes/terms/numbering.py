@@ -7,6 +7,7 @@ comparison looks deeper than the ranks of the operands.
 
 from typing import Any, TypeAlias, final
 
+from samebytes.ir.signature import Signatures
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import NO_STATE, Body, Term
 from samebytes.passes.terms.operand_order import OperandOrder
@@ -18,13 +19,13 @@ _Key: TypeAlias = tuple[Any, ...]
 class Numbering:
     """Run on construction. A merged term has its survivor in `same_as`."""
 
-    def __init__(self, graph: TermGraph, order: OperandOrder, merge: bool) -> None:
+    def __init__(self, graph: TermGraph, signatures: Signatures, merge: bool) -> None:
         self.merged = 0
         self.swapped = 0
         # A guard kept a term inside an effect-free region from its outer copy. Placement may
         # sink that region past the guard, and then the two can be merged after all.
         self.may_merge_later = False
-        self._order = order
+        self._order = OperandOrder(graph, signatures)
         self._next_rank = 0
 
         self._rank_leaves(graph)
@@ -63,7 +64,7 @@ class Numbering:
             term.home, term.group = operands[0].home, operands[0].group
             return
         self._order.orient(term, op)
-        self.swapped += term.swapped
+        self.swapped += term.mirrored is not None
         if term.floats:
             term.home = term.home.wall
             for operand in operands:

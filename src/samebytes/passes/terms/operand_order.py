@@ -4,57 +4,62 @@ from typing import final
 
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature, Signatures
+from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Term
+
+
+@final
+class _Entry:
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        self.text = signature.sort_key()
+        self.mirror: _Entry | None = None
+        self.label = 0
+        self.group = 0
 
 
 @final
 class OperandOrder:
     """Results of ops come first, by op name and then rank; then block arguments; then constants.
 
-    A signature's label is its place in the order of all signatures' text.
+    A signature's label is its place in the order of the text of all those in `graph`.
     """
 
-    def __init__(self, signatures: Signatures) -> None:
-        self._mirrors = [signatures.mirror(each) for each in list(signatures.all)]
-        count = len(signatures.all)
-        self._labels = [0] * count
-        self._groups = [0] * count
-        self.argument_group = count
+    def __init__(self, graph: TermGraph, signatures: Signatures) -> None:
+        entries = self._entries = {each: _Entry(each) for each in graph.signatures}
+        for signature in graph.signatures:
+            if (mirror := signatures.mirror(signature)) is not None:
+                if mirror not in entries:
+                    entries[mirror] = _Entry(mirror)
+                entries[signature].mirror = entries[mirror]
+        self.argument_group = len(entries)
         name, group = "", 0
-        for label, signature in enumerate(sorted(signatures.all, key=Signature.sort_key)):
-            if signature.name != name:
-                name, group = signature.name, label
-            self._labels[signature.number] = label
-            self._groups[signature.number] = count + 1 if signature.facts.constant else group
+        for label, entry in enumerate(sorted(entries.values(), key=_text)):
+            if entry.signature.name != name:
+                name, group = entry.signature.name, label
+            entry.label = label
+            entry.group = len(entries) + 1 if entry.signature.facts.constant else group
 
     def group_of(self, signature: Signature) -> int:
-        return self._groups[signature.number]
+        return self._entries[signature].group
 
     def orient(self, term: Term, op: Operation) -> None:
         """Put the operands of `term` in order, and label it. `op` is left as it is."""
-        signature = op.signature
-        mirror = self._mirrors[signature.number]
+        entry = self._entries[op.signature]
+        mirror = entry.mirror
         if mirror is not None:
-            first, second = signature.facts.commutes[0], signature.facts.commutes[1]
+            first, second = op.signature.facts.commutes[0], op.signature.facts.commutes[1]
             left, right = term.operands[first], term.operands[second]
-            if left is right:
-                term.swapped = self._labels[mirror.number] < self._labels[signature.number]
-            else:
-                term.swapped = _comes_before(right, left)
-            if term.swapped:
+            if mirror.label < entry.label if left is right else _comes_before(right, left):
                 term.operands[first], term.operands[second] = right, left
-                signature = mirror
-        term.label = self._labels[signature.number]
-        term.group = self._groups[signature.number]
+                term.mirrored = mirror.signature
+                entry = mirror
+        term.label = entry.label
+        term.group = entry.group
 
-    def rewrite(self, term: Term, op: Operation) -> None:
-        """Give `op` the operands of `term`, in their order."""
-        if term.swapped:
-            mirror = self._mirrors[op.signature.number]
-            assert mirror is not None
-            op.signature = mirror
-        for index, operand in enumerate(term.operands):
-            op.operands[index] = operand.value
+
+def _text(entry: _Entry) -> str:
+    return entry.text
 
 
 def _comes_before(a: Term, b: Term) -> bool:

@@ -3,7 +3,6 @@
 from samebytes.ir.core import Operation
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import NO_STATE, Scope, Term
-from samebytes.passes.terms.operand_order import OperandOrder
 
 
 def place_terms(graph: TermGraph, layers: list[list[Term]]) -> None:
@@ -44,7 +43,7 @@ def _choose_place(term: Term, uses: Scope) -> Scope:
     return scope
 
 
-def emit_terms(graph: TermGraph, order: OperandOrder) -> None:
+def emit_terms(graph: TermGraph) -> None:
     """Refill the blocks. A term is emitted when it is first needed, after all that it needs."""
     emitted: list[list[Operation]] = [[] for _ in graph.scopes]
     stack = [graph.scopes[0].steps[0]]
@@ -53,7 +52,7 @@ def emit_terms(graph: TermGraph, order: OperandOrder) -> None:
         term = stack.pop()
         if expanded.pop():
             if term.op is not None and term.place is not None:
-                order.rewrite(term, term.op)
+                term.rewrite(term.op)
                 if not (term.is_step and term is term.place.steps[-1]):
                     emitted[term.place.number].append(term.op)
         elif not term.emitted:

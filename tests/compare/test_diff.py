@@ -1,0 +1,81 @@
+import random
+import re
+
+import pytest
+
+from samebytes import diff, fingerprint, optimize
+from tests.support import tools
+from tests.support.programs import near_copy, random_function
+from tests.support.scramble import scramble
+from tests.support.snippets import function
+
+
+def changed_ops(old, new):
+    """Like `["-addi", "+subi"]`."""
+    lines = diff(old, new).splitlines()[2:]
+    return [line[0] + re.search(r'"\w+\.([\w.]+)"', line)[1] for line in lines if line[0] in "+-"]
+
+
+def web(seed, inserted_after=None):
+    """Three hundred ops whose ranks, and so whose order, depend on one another."""
+    generator = random.Random(seed)
+    lines, names = [], ["%a", "%b"]
+    for number in range(300):
+        name = generator.choice(["addi", "muli", "xori"])
+        lines.append(f"%v{number} = arith.{name} {names[-1]}, {generator.choice(names[-9:])} : i32")
+        names.append(f"%v{number}")
+        if number == inserted_after:
+            lines.append(f"%extra = math.absi %v{number} : i32")
+            names[-1] = "%extra"
+    users = sum("%extra" in line for line in lines) - 1
+    return function("\n".join([*lines, f"use {names[-1]} : i32"])), users
+
+
+def test_two_spellings_of_a_program_have_no_difference():
+    assert diff(random_function(1), scramble(random_function(1), 1)) == ""
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_inserted_op_shows_as_itself_and_its_users(seed):
+    (old, _), (new, users) = web(seed), web(seed, inserted_after=30 * seed + 10)
+    changes = changed_ops(old, new)
+    assert changes.count("+absi") == 1
+    assert len(changes) == 1 + 2 * users
+
+
+def test_a_changed_constant_shows_alone():
+    body = "%k = arith.constant {} : i32  %0 = arith.addi %a, %k : i32  use %0 : i32".format
+    assert changed_ops(function(body(1)), function(body(2))) == ["-constant", "+constant"]
+
+
+def test_an_inserted_allocation_does_not_shift_the_others():
+    def buffer(k, value):
+        return f"%{k} = memref.alloc() : memref<i32>  memref.store {value}, %{k}[] : memref<i32>\n"
+
+    rest = buffer(1, "%a") + buffer(2, "%b") + "use %1 : memref<i32>"
+    extra = "%9 = memref.alloc() : memref<i32>  memref.dealloc %9 : memref<i32>\n"
+    assert changed_ops(function(rest), function(extra + rest)) == ["+alloc", "+dealloc"]
+
+
+def test_reordered_effects_show():
+    first, second = "use %a : i32 ", "use %b : i32 "
+    assert sorted(changed_ops(function(first + second), function(second + first))) == [
+        "+use",
+        "-use",
+    ]
+
+
+def test_an_added_function_leaves_the_others_alone():
+    old = random_function(1, "f") + random_function(2, "g")
+    new = random_function(1, "f") + random_function(3, "added") + random_function(2, "g")
+    assert not [line for line in diff(old, new).splitlines()[2:] if line.startswith("-")]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_patching_the_old_normal_form_gives_the_new_program(seed, tmp_path):
+    old, new = random_function(seed), near_copy(seed) if seed % 3 else random_function(seed + 1)
+    difference = diff(old, new)
+    assert bool(difference) == (fingerprint(old) != fingerprint(new))
+    (tmp_path / "old").write_text(optimize(old))
+    tools.output_of(tools.require("patch"), "--fuzz=0", tmp_path / "old", input=difference)
+    assert fingerprint(tmp_path / "old") == fingerprint(new)

@@ -1,0 +1,80 @@
+import pytest
+
+from samebytes import InputError, Reader, fingerprint, optimize
+from tests.support import tools
+
+EXAMPLE = tools.ROOT / "examples/saxpy.mlir"
+
+
+@pytest.fixture(params=["built-in", "tool"])
+def options(request):
+    return {"mlir_opt": tools.require(tools.MLIR_OPT)} if request.param == "tool" else {}
+
+
+def test_custom_syntax_comes_out_as_custom_syntax(options):
+    program = Reader(**options).read(EXAMPLE)
+    program.run("normalize")
+    assert program.text().count("arith.muli %") == 1
+    assert program.text(generic=True).count('"arith.muli"') == 1
+    tools.mlir_opt(program.text())
+
+
+def test_both_syntaxes_of_a_program_have_one_hash():
+    assert fingerprint(EXAMPLE) == fingerprint(tools.generic(EXAMPLE.read_text()))
+    assert fingerprint(EXAMPLE) == fingerprint(optimize(EXAMPLE))
+
+
+def test_bytecode_comes_out_as_text(options, tmp_path):
+    tools.mlir_opt(EXAMPLE.read_text(), "--emit-bytecode", "-o", tmp_path / "k.mlirbc")
+    reader = Reader(**options)
+    assert reader.read(tmp_path / "k.mlirbc").text() == reader.read(EXAMPLE).text()
+
+
+def test_truncated_bytecode_is_an_input_error(options, tmp_path):
+    tools.mlir_opt(EXAMPLE.read_text(), "--emit-bytecode", "-o", tmp_path / "k.mlirbc")
+    with pytest.raises(InputError, match=r"^<string>: error: \w"):
+        Reader(**options).read((tmp_path / "k.mlirbc").read_bytes()[:200])
+
+
+def test_a_byte_order_mark_and_crlf_change_nothing(options):
+    saved = "\ufeff// é\n" + EXAMPLE.read_text().replace("\n", "\r\n")
+    assert Reader(**options).read(saved).text() == Reader(**options).read(EXAMPLE).text()
+
+
+def test_errors_cite_the_users_file_and_line(options):
+    with pytest.raises(InputError, match=r"^k\.mlir:12:10: error: use of undeclared SSA value"):
+        Reader(**options).read("func.func @f() {\n  return %x : i32\n}", "k.mlir", first_line=11)
+
+
+def test_locations_cite_the_users_file(options):
+    program = Reader(locations=True, **options).read("func.func @f() {\n  return\n}", "k.mlir")
+    assert 'loc("k.mlir":2:3)' in program.text()
+
+
+def test_resources_survive(options, capfd):
+    text = """
+        func.func @f() attributes {w = dense_resource<blob> : tensor<1xi8>} { return }
+        {-# dialect_resources: { builtin: { blob: "0x0100000007" } },
+            external_resources: { mlir_reproducer: { pipeline: "cse", verify_each: true } } #-}"""
+    reader = Reader(**options)
+    output = reader.read(text).text()
+    assert 'blob: "0x0100000007"' in output
+    assert output.count('pipeline: "cse"') == 1
+    assert reader.read(output).fingerprint() == reader.read(text).fingerprint()
+    assert capfd.readouterr().err == ""
+
+
+def test_a_dialect_that_the_built_in_mlir_lacks_is_named_with_the_flag():
+    text = "func.func @f() { %0 = amx.tile_zero : !amx.tile<16x16xi32>  return }"
+    with pytest.raises(InputError, match=r"(?s)`amx' not found.*--mlir-opt TOOL"):
+        Reader().read(text)
+    assert "amx.tile_zero" in Reader(mlir_opt=tools.require(tools.MLIR_OPT)).read(text).text()
+
+
+@pytest.mark.parametrize(
+    ("tool", "expected"),
+    [("no-such-tool", "cannot run 'no-such-tool'"), ("true", "'true' printed no MLIR")],
+)
+def test_a_tool_that_does_not_work_is_named(tool, expected):
+    with pytest.raises(InputError, match=expected):
+        Reader(mlir_opt=tool).read(EXAMPLE)

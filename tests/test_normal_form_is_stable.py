@@ -1,0 +1,13 @@
+"""Users keep hashes as cache keys. `tools/test --update-expected` rewrites the expected file."""
+
+from samebytes import fingerprint
+from samebytes.api import NORMAL_FORM_VERSION
+from tests.support import tools
+from tests.support.programs import random_function
+
+
+def test_hashes_change_only_with_the_version_of_the_normal_form(expected):
+    programs = {"saxpy": tools.ROOT / "examples/saxpy.mlir"}
+    programs |= {f"seed {seed}": random_function(seed) for seed in range(20)}
+    hashes = "".join(f"{fingerprint(source)}  {name}\n" for name, source in programs.items())
+    expected(f"hashes-{NORMAL_FORM_VERSION}.txt", hashes)
