@@ -23,8 +23,8 @@ def program(seeds):
     """`%i` and `%j` become one value, and so do `%s` and `%t`. Each load prints its address."""
     generators = [random.Random(seed) for seed in seeds]
     loads = "".join(
-        f"""%v{n} = affine.load %m[{random_expression(each)} + 2000, {random_expression(each)} + 2000]
-            : {MEMORY}
+        f"""%v{n} = affine.load %m[{random_expression(each)} + 2000,
+            {random_expression(each)} + 2000] : {MEMORY}
         vector.print %v{n} : index
         """
         for n, each in enumerate(generators)

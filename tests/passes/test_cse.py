@@ -84,7 +84,7 @@ STORE = "memref.store %a, %m[%n] : memref<?xi32>"
             id="only a dominating block lends its values",
         ),
         pytest.param(
-            f"%0 = {LOAD}  %1 = {LOAD}  {STORE}  %2 = {LOAD} use %0 : i32 use %1 : i32 use %2 : i32",
+            f"%0 = {LOAD} %1 = {LOAD} {STORE} %2 = {LOAD} use %0 : i32 use %1 : i32 use %2 : i32",
             "load store load use use use",
             id="reads merge until a write",
         ),
