@@ -1,4 +1,4 @@
-"""Compile the core with mypyc, except in an editable install."""
+"""Build the shim of `check`, and compile the core with mypyc unless the install is editable."""
 
 import sys
 from pathlib import Path
@@ -23,4 +23,18 @@ def compiled_core() -> list[Extension]:
     return mypycify(sources, group_name="samebytes", debug_level="0")
 
 
-setup(ext_modules=compiled_core() if "bdist_wheel" in sys.argv else [])
+def shim() -> Extension:
+    """A library to preload, not to import, so it has no `PyInit`."""
+    folder = Path("src/samebytes/check/native")
+    return Extension(
+        "samebytes.check._shim",
+        sorted(path.as_posix() for path in folder.glob("*.c")),
+        depends=[(folder / "shim.h").as_posix()],
+        # As built-ins, a malloc and a memset would be merged into a call of our own calloc.
+        extra_compile_args=["-O2", "-fno-builtin", "-fvisibility=hidden"],
+        libraries=["dl", "pthread"],
+    )
+
+
+extensions = [shim()] if sys.platform == "linux" else []
+setup(ext_modules=extensions + (compiled_core() if "bdist_wheel" in sys.argv else []))

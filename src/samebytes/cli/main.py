@@ -14,6 +14,7 @@ COMMANDS = {
     "opt": "run passes on MLIR files",
     "hash": "print a cache key that ignores how a program is spelled",
     "diff": "show how two programs differ, ignoring how they are spelled",
+    "check": "find non-determinism in any compiler",
 }
 
 _INTERRUPTED = 130

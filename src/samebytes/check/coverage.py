@@ -1,0 +1,73 @@
+"""Saying how much a check perturbed, and what it could not reach."""
+
+from collections import Counter
+
+from samebytes.check.process import Powers
+from samebytes.check.runner import Run
+from samebytes.check.shim import Tally
+from samebytes.check.survey import Survey
+from samebytes.check.variation import (
+    CAUSES,
+    DIRECTORY_ORDER,
+    HEAP,
+    NO_SHIM,
+    PLAIN,
+    SORT_TIES,
+    THREADS,
+    TIME,
+)
+
+_COUNTED = {
+    HEAP: ("allocations", "allocation"),
+    SORT_TIES: ("sorts_with_ties", "tied qsort call"),
+    DIRECTORY_ORDER: ("listings", "listing"),
+    TIME: ("clock_reads", "clock reading"),
+    THREADS: ("threads", "new thread"),
+}
+
+_NEED_SHIM = (
+    "sort-ties, directory-order and time were not varied, and heap only by address randomisation"
+)
+
+
+def what_was_varied(history: list[Run]) -> list[str]:
+    """One line for each cause, like `heap: 8 runs, 41,202 allocations`."""
+    runs = Counter(run.variation.cause for run in history)
+    tallies = [run.tally for run in history if run.tally.processes]
+    lines = [f"nothing: {_count(runs[PLAIN], 'plain rerun')}"]
+    for cause in CAUSES:
+        line = f"{cause}: {_count(runs[cause], 'run')}"
+        if cause in _COUNTED and tallies:
+            field, noun = _COUNTED[cause]
+            line += f", {_count(max(getattr(tally, field) for tally in tallies), noun)}"
+        lines.append(line)
+    return lines
+
+
+def what_was_not_reached(survey: Survey, history: list[Run], powers: Powers) -> list[str]:
+    tally = next((run.tally for run in history if run.variation == survey.baseline), None)
+    notes = [_shim_note(survey, tally)] if tally else []
+    if not powers.addresses:
+        notes.append("This system does not let address randomisation be turned off.")
+    if survey.masked:
+        notes.append(
+            f"Varying {' or '.join(survey.masked)} changed the result too, but also moved "
+            "allocations. Cure heap first, then check again."
+        )
+    return [note for note in notes if note]
+
+
+def _shim_note(survey: Survey, tally: Tally) -> str:
+    if NO_SHIM in survey.baseline.modes:
+        return f"The command fails with the shim preloaded, so {_NEED_SHIM}."
+    if not tally.processes:
+        return f"The shim did not load (a static binary, or not Linux with glibc), so {_NEED_SHIM}."
+    if tally.private_allocators:
+        return "A process has its own malloc, so its heap was varied only by address randomisation."
+    if not tally.allocations:
+        return "No allocation reached the shim, so heap was varied only by address randomisation."
+    return ""
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

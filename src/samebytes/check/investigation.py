@@ -1,0 +1,149 @@
+"""A whole check: the survey of causes, then the search for the pass and the place."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from samebytes.check.command import DEFAULT_TIMEOUT, Argument, Command
+from samebytes.check.coverage import what_was_not_reached, what_was_varied
+from samebytes.check.first_pass import first_diverging_pass
+from samebytes.check.places import Place, guilty_calls, guilty_set_iterations
+from samebytes.check.process import probe_powers
+from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, Report
+from samebytes.check.result import STDERR, STDOUT, differing_parts, printable, short_diff
+from samebytes.check.runner import InconclusiveError, Progress, Run, Runner, runner_for
+from samebytes.check.survey import Finding, Survey, Surveyor
+from samebytes.check.variation import (
+    HASH_SEED,
+    HEAP,
+    SORT_TIES,
+    UNKNOWN,
+    Variation,
+    parse_variation,
+)
+
+_DIFF_LINES = 15
+_REPLAY_DIFF_LINES = 400
+_SEEDS_TO_LOCATE_WITH = (1, 2, 3, 4, 5, 6)
+
+
+def _silently(_: str) -> None:
+    """Progress that nobody watches."""
+
+
+def check(
+    command: Command | Sequence[Argument], *, locate: bool = True, progress: Progress = _silently
+) -> Report:
+    """Look for a way to change the result of `command`. With `locate`, go on to find where."""
+    if not isinstance(command, Command):
+        command = Command(command)
+    powers = probe_powers()
+    with runner_for(command, progress) as runner:
+        survey = Surveyor(runner, powers).survey()
+        report = _difference(runner, survey) if survey.findings else _no_difference(runner, survey)
+        report.notes += what_was_not_reached(survey, runner.history, powers)
+        if survey.findings and locate and not survey.obstacle:
+            try:
+                _locate(runner, survey, report)
+            except InconclusiveError as obstacle:
+                report.notes.append(f"The search for the place stopped: {obstacle}.")
+        report.runs = len(runner.history)
+    return report
+
+
+def replay(command: Command, first: str, second: str, progress: Progress = _silently) -> Report:
+    """Repeat two runs, named as in a report's replay command."""
+    variations = parse_variation(first), parse_variation(second)
+    with runner_for(command, progress) as runner:
+        try:
+            old, new = (runner.run(each).result for each in variations)
+        except InconclusiveError as obstacle:
+            return Report(INCONCLUSIVE, f"inconclusive: {obstacle}", len(runner.history))
+        if old == new:
+            return Report(NO_DIFFERENCE, "no difference in 2 runs", 2)
+        summary = f"differs: {', '.join(map(printable, differing_parts(old, new)))}"
+        return Report(DIFFERS, summary, 2, diff=short_diff(old, new, _REPLAY_DIFF_LINES))
+
+
+def _no_difference(runner: Runner, survey: Survey) -> Report:
+    if survey.obstacle:
+        return Report(INCONCLUSIVE, f"inconclusive: {survey.obstacle}")
+    last = runner.history[-1].result
+    if last.failed:
+        said = runner.stderr.read_bytes().decode(errors="replace").strip().partition("\n")[0]
+        summary = f"inconclusive: the command {last.ending()} every time"
+        report = Report(INCONCLUSIVE, summary + (f", saying: {printable(said)}" if said else ""))
+        if runner.command.outputs:
+            report.notes.append(
+                "An --output is moved aside while it runs, so it cannot be an input."
+            )
+        return report
+    for name in [os.fspath(each) for each in runner.command.outputs]:
+        if not any(part == name or part.startswith(os.path.join(name, "")) for part in last.parts):
+            return Report(INCONCLUSIVE, f"inconclusive: the command never wrote {name}")
+    summary = f"no difference in {len(runner.history)} runs"
+    report = Report(NO_DIFFERENCE, summary, varied=what_was_varied(runner.history))
+    if not runner.command.outputs and not last.parts[STDOUT].stat().st_size:
+        report.notes.append(
+            "Standard output was empty. If the command writes files, name them with --output."
+        )
+    return report
+
+
+def _difference(runner: Runner, survey: Survey) -> Report:
+    findings = survey.findings
+    parts = [differing_parts(each.first.result, each.second.result) for each in findings]
+    only_stderr = all(each == [STDERR] for each in parts)
+    shown = next((i for i, each in enumerate(parts) if each != [STDERR]), 0)
+    first, second = findings[shown].first, findings[shown].second
+    what = f"only {STDERR}" if only_stderr else ", ".join(map(printable, parts[shown][:5]))
+    report = Report(DIFFERS, f"differs: {what}", causes=[each.cause for each in findings])
+    report.diff = short_diff(first.result, second.result, _DIFF_LINES)
+    report.replay = _replay_command(runner.command, first, second)
+    if only_stderr:
+        report.notes.append("If that is just a log, use --ignore-stderr, or --mask for some lines.")
+    if runner.stdin.size:
+        report.notes.append("Give the replay the same standard input.")
+    if survey.obstacle:
+        report.notes.append(f"Not every cause was tried: {survey.obstacle}.")
+    return report
+
+
+def _replay_command(command: Command, first: Run, second: Run) -> str:
+    words = ["samebytes", "check", "--replay", f"{first.variation},{second.variation}"]
+    words += [f"--output={os.fspath(each)}" for each in command.outputs]
+    words += [f"--mask={each}" for each in command.masks]
+    words += ["--ignore-stderr"] * command.ignore_stderr
+    words += [f"--timeout={command.timeout:g}"] * (command.timeout != DEFAULT_TIMEOUT)
+    return shlex.join([*words, "--", *command.words])
+
+
+def _locate(runner: Runner, survey: Survey, report: Report) -> None:
+    runner.activity = "looking for the first pass that differs"
+    suspects = _suspects(survey.findings[0])
+    report.first_pass = first_diverging_pass(runner, survey.baseline, suspects)
+    runner.activity = "looking for the place"
+    report.places = _places(runner, survey)
+
+
+def _places(runner: Runner, survey: Survey) -> list[Place]:
+    findings = {finding.cause: finding for finding in survey.findings}
+    places = []
+    if HASH_SEED in findings or HEAP in findings:
+        places = guilty_set_iterations(runner, survey.baseline)
+    # In a Python program the stack of an allocation shows only the interpreter.
+    if HEAP in findings and not places and findings[HEAP].first.tally.allocations:
+        suspects = [each for each in _suspects(findings[HEAP]) if not each.uses_system_heap]
+        places = guilty_calls(runner, suspects, "the address of an object allocated in")
+    if SORT_TIES in findings:
+        places += guilty_calls(runner, [findings[SORT_TIES].second.variation], "the qsort call in")
+    return places
+
+
+def _suspects(finding: Finding) -> list[Variation]:
+    """The variation that differed, then others of its cause."""
+    guilty = finding.second.variation
+    if finding.cause == UNKNOWN:
+        return [guilty] * len(_SEEDS_TO_LOCATE_WITH)
+    others = [guilty.varying(finding.cause, seed) for seed in _SEEDS_TO_LOCATE_WITH]
+    return list(dict.fromkeys([guilty, *others]))

@@ -1,0 +1,75 @@
+/* The library that `samebytes check` preloads into a command.
+ *
+ * Each file wraps one source of order in glibc. With a seed of 0 it holds that order still, with
+ * 1 it reverses it, and with any other seed it shuffles it. The work and the allocations are the
+ * same for every seed, so that a difference in the command's result is due to the order alone.
+ *
+ * On another C library every file compiles to nothing, and `check` says what it did not reach.
+ */
+#pragma once
+
+#define _GNU_SOURCE
+#undef _FILE_OFFSET_BITS /* We define both readdir and readdir64. */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#if defined(__GLIBC__) && defined(__LP64__)
+#define SHIM_SUPPORTED 1
+#include <dlfcn.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* The definition of `name` that ours hides. */
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        static void *next;                                                                         \
+        if (!next)                                                                                 \
+            next = dlsym(RTLD_NEXT, #name);                                                        \
+        (__typeof__(&name))next;                                                                   \
+    })
+
+enum { HELD = 0, REVERSED = 1 };
+
+/* From the SAMEBYTES_* variables, which shim.py writes. */
+struct settings {
+    uint32_t heap, sort_ties, directory_order, time, threads, hash_seed;
+    uint32_t own_allocator, frozen_clocks;
+    uint32_t by_site, first_site, last_site; /* Perturb only the sites in this range. */
+    uint32_t described_site;                 /* Log the call stack of this one. */
+};
+
+/* What one process did. It lives in a file that shim.py reads, so it survives a crash. */
+struct tally {
+    uint64_t processes, threads, allocations, address_trace, sorts_with_ties, listings;
+    uint64_t clock_reads, private_allocators;
+};
+
+extern struct settings settings;
+extern struct tally *tally;
+
+/* Read the settings, once. False while the process is too young to have an environment. */
+bool start(void);
+void start_heap(void);
+
+/* Log a site, and say whether it is one to perturb. */
+bool visit_site(uint32_t site);
+uint32_t site_of_callers(uint64_t salt);
+uint32_t site_of_ordinal(uint64_t ordinal);
+
+void permute(void *items, size_t count, size_t size, uint32_t seed);
+
+static inline uint64_t mix(uint64_t a, uint64_t b) {
+    uint64_t x = (a ^ (a >> 31)) * 0x9E3779B97F4A7C15u + b;
+    x = (x ^ (x >> 29)) * 0xBF58476D1CE4E5B9u;
+    return x ^ (x >> 32);
+}
+
+/* The shim's own memory comes from glibc, so that it moves none of the command's objects. */
+void *__libc_malloc(size_t);
+void *__libc_calloc(size_t, size_t);
+void *__libc_realloc(void *, size_t);
+void __libc_free(void *);
+#endif

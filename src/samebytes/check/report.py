@@ -1,0 +1,105 @@
+"""What a check found, for a person and as JSON."""
+
+import json
+import textwrap
+from dataclasses import dataclass, field
+
+from samebytes.check.places import Place
+from samebytes.check.result import printable
+from samebytes.check.variation import (
+    DIRECTORY_ORDER,
+    HASH_SEED,
+    HEAP,
+    SORT_TIES,
+    THREADS,
+    TIME,
+    UNKNOWN,
+)
+
+DIFFERS = "differs"
+NO_DIFFERENCE = "no-difference"
+INCONCLUSIVE = "inconclusive"
+
+_MEANINGS = {
+    HEAP: "the addresses of allocations",
+    SORT_TIES: "the order in which qsort leaves equal elements",
+    HASH_SEED: "the seed of hash tables",
+    DIRECTORY_ORDER: "the order in which a directory is listed",
+    TIME: "the clock",
+    THREADS: "the number and timing of threads or processes",
+    UNKNOWN: "nothing that can be held",
+}
+
+_CURES = {
+    HEAP: "Do not iterate over, or sort by, pointers or object ids. Keep insertion order "
+    "(llvm::MapVector, SetVector, a Python dict), or sort by something in the program.",
+    SORT_TIES: "Make the comparison tell all elements apart, or use a stable sort on input whose "
+    "order is itself fixed.",
+    HASH_SEED: "Sort a set before iterating over it, or keep insertion order (a Python dict, "
+    "Rust's IndexMap or BTreeMap).",
+    DIRECTORY_ORDER: "Sort the names after listing a directory.",
+    TIME: "Leave the time out, or take it from SOURCE_DATE_EPOCH.",
+    THREADS: "Collect results by the index of their input, not as they finish, and take no "
+    "numbers from a shared counter.",
+    UNKNOWN: "Look for random numbers, process ids, temporary names, files' timestamps, and "
+    "state that one run leaves for the next.",
+}
+
+_INDENT = " " * 8
+
+
+@dataclass
+class Report:
+    """`summary` says in a sentence what the verdict rests on. `str` gives the whole report."""
+
+    verdict: str
+    summary: str
+    runs: int = 0
+    causes: list[str] = field(default_factory=list)
+    first_pass: str | None = None
+    places: list[Place] = field(default_factory=list)
+    diff: list[str] = field(default_factory=list)
+    replay: str = ""
+    varied: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def locations(self) -> list[str]:
+        return [str(place) for place in self.places]
+
+    def to_json(self) -> str:
+        keys = [
+            "verdict",
+            "causes",
+            "first_pass",
+            "locations",
+            "runs",
+            "summary",
+            "replay",
+            "notes",
+        ]
+        return json.dumps({key: getattr(self, key) for key in keys}, indent=2) + "\n"
+
+    def __str__(self) -> str:
+        places = [
+            line for each in self.places for line in (each.what, *(f"  {f}" for f in each.stack))
+        ]
+        sections = {
+            "cause": [f"{cause}: {_MEANINGS[cause]}" for cause in self.causes],
+            "pass": [printable(self.first_pass)] if self.first_pass else [],
+            "place": [printable(line) for line in places],
+            "diff": self.diff,
+            "cure": _wrapped([_CURES[cause] for cause in self.causes]),
+            "replay": [self.replay] if self.replay else [],
+            "varied": self.varied,
+            "note": _wrapped(self.notes),
+        }
+        lines = [self.summary]
+        for label, section in sections.items():
+            if section:
+                lines += ["", label.ljust(len(_INDENT)) + f"\n{_INDENT}".join(section)]
+        return "\n".join(lines) + "\n"
+
+
+def _wrapped(paragraphs: list[str]) -> list[str]:
+    return [line for each in paragraphs for line in textwrap.wrap(each, 90, break_on_hyphens=False)]
