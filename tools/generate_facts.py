@@ -110,10 +110,20 @@ class Definition:
         effects = (self.records[reference["def"]] for each in lists for reference in each)
         return {each["effect"].rpartition("::")[2] for each in effects}
 
+    def optional_flags(self) -> dict[str, str]:
+        """The Boolean attributes that may be left out, with the value that they then have."""
+        arguments = zip(self.declared("arguments"), self.op["arguments"]["args"], strict=True)
+        return {
+            name: each["defaultValue"]
+            for each, (_, name) in arguments
+            if "DefaultValuedOptionalAttr" in each["!superclasses"]
+            and each["defaultValue"] in ("true", "false")
+        }
+
     def facts(self) -> Record:
         operands = self.count("arguments")
         facts: Record = {"effect": self.effect(), "operands": operands}
-        facts["results"] = self.count("results")
+        facts |= {"results": self.count("results"), "defaults": self.optional_flags()}
         facts |= {flag: True for trait, flag in FLAGS.items() if self.has(trait)}
         if self.has("Commutative") and operands == [2, 2]:
             facts["commutes"] = [0, 1]

@@ -10,6 +10,7 @@ from samebytes import files
 from samebytes.ir import walk
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
+from samebytes.mlir.debug import strip_debug_information
 from samebytes.mlir.text import read_mlir, write_mlir
 from samebytes.passes.base import Pass
 from samebytes.passes.pipeline import parse_pipeline
@@ -53,7 +54,7 @@ class Program:
         """Normalise the program, and return the SHA-256 of its normal form, in hexadecimal."""
         from hashlib import sha256
 
-        self.run("normalize")
+        self._strip_and_normalize()
         with _collector_paused():
             normal_form = write_mlir(self.module, None, locations=False)
         return sha256(f"samebytes {NORMAL_FORM_VERSION}\n{normal_form}".encode()).hexdigest()
@@ -62,10 +63,14 @@ class Program:
         """Normalise both programs, and return a unified diff. It is empty if they are the same."""
         from samebytes.compare.report import difference
 
-        self.run("normalize")
-        new.run("normalize")
+        self._strip_and_normalize()
+        new._strip_and_normalize()
         with _collector_paused():
             return difference(self.module, new.module)
+
+    def _strip_and_normalize(self) -> None:
+        strip_debug_information(self.module)
+        self.run("normalize")
 
 
 class Reader:

@@ -78,3 +78,19 @@ def test_a_dialect_that_the_built_in_mlir_lacks_is_named_with_the_flag():
 def test_a_tool_that_does_not_work_is_named(tool, expected):
     with pytest.raises(InputError, match=expected):
         Reader(mlir_opt=tool).read(EXAMPLE)
+
+
+def test_an_alias_inside_an_unregistered_attribute_keeps_its_meaning(options):
+    text = """#map = affine_map<(d0, d1) -> (d1, d0)>
+        #inner = #my.inner<#map>
+        func.func @f(%a: tensor<4x4xf32, #my.layout<{parent = #inner}>>, %i: index) -> index {
+          %0 = affine.apply affine_map<(d0) -> (d0 + 7)>(%i)
+          return %0 : index
+        }"""
+    output = Reader(**options).read(text).text()
+    assert "#my.layout<{parent = #my.inner<affine_map<(d0, d1) -> (d1, d0)>>}>" in output
+
+
+def test_an_error_after_an_alias_has_the_users_column(options):
+    with pytest.raises(InputError, match=r"^<string>:2:31: error: "):
+        Reader(**options).read("!t = i32\nfunc.func @f(%a: !t) { return %b : !t }")

@@ -155,3 +155,19 @@ def test_a_damaged_file_raises_nothing_but_input_errors(seed):
         except InputError:
             outcomes.add(False)
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("text", "clean"),
+    [
+        ('!f = () -> i32 %0 = "a.b"() : !f', '%0 = "a.b"() : () -> i32'),
+        (
+            '!f = () -> i1 "a.b"() {a = () -> !f} : () -> ()',
+            '"a.b"() {a = () -> (() -> i1)} : () -> ()',
+        ),
+        ('"a.b"() {a = #a.b<(é)// why\n>} : () -> ()', '"a.b"() {a = #a.b<(é)>} : () -> ()'),
+    ],
+)
+def test_rare_spellings(text, clean):
+    assert read(text) == read(clean)
+    tools.mlir_opt(read(text))

@@ -99,6 +99,12 @@ def test_what_may_trap_never_leaves_its_guard(op, type):
             id="so does the use of a tensor that is really a buffer",
         ),
         pytest.param(
+            """%0 = tensor.extract %t[%i] : tensor<4xf32>
+            bufferization.dealloc_tensor %t : tensor<4xf32>  vector.print %0 : f32""",
+            "extract dealloc_tensor print",
+            id="so does the use of a tensor that is freed",
+        ),
+        pytest.param(
             """%0 = arith.muli %a, %b : i32
             scf.forall (%k) in (4) { %1 = arith.subi %a, %b : i32  use %0 : i32 use %1 : i32 }""",
             "muli forall{use subi use forall.in_parallel{}}",
@@ -121,6 +127,20 @@ def test_what_may_trap_never_leaves_its_guard(op, type):
             scf.if %c { %1 = affine.load %m[symbol(%0)] : memref<?xi32>  use %1 : i32 }""",
             "index_cast if{load use}",
             id="an affine symbol stays valid",
+        ),
+        pytest.param(
+            """%0 = arith.index_cast %a : i32 to index  %zero = arith.constant 0 : index
+            scf.if %c { %1 = memref.alloc(%0) : memref<?xi32>
+                %2 = memref.dim %1, %zero : memref<?xi32>
+                affine.for %k = 0 to %2 { use %k : index } }""",
+            "index_cast constant if{alloc dim for{use}}",
+            id="so does the size of a buffer",
+        ),
+        pytest.param(
+            """%0 = arith.index_cast %a : i32 to index
+            scf.if %c { affine.dma_wait %m[symbol(%0)], %n : memref<?xi32> }""",
+            "index_cast if{dma_wait}",
+            id="so does the index of a transfer",
         ),
         pytest.param(
             """cf.br ^loop(%a : i32)
@@ -205,3 +225,44 @@ def test_unused_resources_go_and_used_ones_count_in_the_hash():
     assert 'used: "0x0100000007"' in tools.mlir_opt(optimize(program("07", "08")))
     assert fingerprint(program("07", "08")) == fingerprint(program("07", "09"))
     assert fingerprint(program("07", "08")) != fingerprint(program("09", "08"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(
+            """%null = llvm.mlir.zero : !llvm.ptr
+            %r = llvm.invoke @g() to ^loop unwind ^pad : () -> i1
+            ^loop: %0 = llvm.xor %r, %r : i1  llvm.cond_br %0, ^loop, ^done
+            ^pad: %e = llvm.landingpad (catch %null : !llvm.ptr) : i32  llvm.return
+            ^done: llvm.return""",
+            id="a landing pad stays first and an invoke's result stays behind it",
+        ),
+        pytest.param(
+            """%0 = llvm.blockaddress <function = @f, tag = <id = 1>> : !llvm.ptr
+            "my.use"(%0) : (!llvm.ptr) -> ()  llvm.return
+            ^tagged: llvm.blocktag <id = 1>  llvm.unreachable""",
+            id="a block whose address is taken stays",
+        ),
+    ],
+)
+def test_llvms_rules_for_blocks_hold(body):
+    text = f"llvm.func @g() -> i1  llvm.func @f() attributes {{personality = @g}} {{ {body} }}"
+    tools.mlir_opt(optimize(tools.generic(text)))
+
+
+def test_the_numbers_of_distinct_attributes_do_not_decide_the_order():
+    def program(first, second):
+        return f"""%a, %b = "my.pair"() : () -> (i32, i32)
+            %0 = "math.absi"(%a) {{scope = distinct[{first}]<>}} : (i32) -> i32
+            %1 = "math.absi"(%b) {{scope = distinct[{second}]<>}} : (i32) -> i32
+            %2 = "arith.addi"(%0, %1) : (i32, i32) -> i32
+            "my.use"(%2) : (i32) -> ()"""
+
+    assert optimize(program(0, 1)) == optimize(program(1, 0))
+
+
+def test_a_flag_with_its_default_value_does_not_count():
+    body = "%0 = memref.load %m[%i] {} : memref<?xi32>  use %0 : i32".format
+    assert optimized(body("{nontemporal = false}")) == optimized(body(""))
+    assert optimized(body("{nontemporal = true}")) != optimized(body(""))

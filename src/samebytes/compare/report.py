@@ -41,18 +41,25 @@ class _PatienceMatcher(SequenceMatcher[str]):
         self.old, self.new = old, new
 
     def get_matching_blocks(self) -> list[Match]:
-        old, new = self.old, self.new
+        """Names start afresh in each function, so a gap has unique lines of its own."""
+        found: list[Match] = []
+        gaps = [(0, len(self.old), 0, len(self.new))]
+        for old_from, old_end, new_from, new_end in gaps:  # Grows as it is read.
+            old, new = self.old[old_from:old_end], self.new[new_from:new_end]
+            anchors = [(old_from + a, new_from + b) for a, b in _anchors(old, new)]
+            if not anchors:
+                matches = SequenceMatcher(None, old, new).get_matching_blocks()[:-1]
+                found += [Match(old_from + a, new_from + b, size) for a, b, size in matches]
+                continue
+            found += [Match(a, b, 1) for a, b in anchors]
+            for old_to, new_to in [*anchors, (old_end, new_end)]:
+                if old_from < old_to and new_from < new_to:
+                    gaps.append((old_from, old_to, new_from, new_to))
+                old_from, new_from = old_to + 1, new_to + 1
         blocks: list[Match] = []
-        old_from = new_from = 0
-        for old_to, new_to in [*_anchors(old, new), (len(old), len(new))]:
-            if old_from < old_to and new_from < new_to:
-                gap = SequenceMatcher(None, old[old_from:old_to], new[new_from:new_to])
-                for old_start, new_start, size in gap.get_matching_blocks()[:-1]:
-                    _extend(blocks, old_from + old_start, new_from + new_start, size)
-            if old_to < len(old):
-                _extend(blocks, old_to, new_to, 1)
-            old_from, new_from = old_to + 1, new_to + 1
-        return [*blocks, Match(len(old), len(new), 0)]
+        for match in sorted(found):
+            _extend(blocks, *match)
+        return [*blocks, Match(len(self.old), len(self.new), 0)]
 
 
 def _extend(blocks: list[Match], old_start: int, new_start: int, size: int) -> None:

@@ -78,7 +78,8 @@ class Module:
     """A whole file.
 
     `resources` holds the `{-# ... #-}` section, keyed by (section, group, name).
-    `location_aliases` holds the definitions that locations refer to, each after those it needs.
+    `aliases` holds the definitions of debug information, which alone is not inlined, each after
+    those it needs. `debug_attributes` are those that attributes, and not just locations, use.
     """
 
     def __init__(self, root: Operation, signatures: Signatures, source: Source) -> None:
@@ -86,4 +87,5 @@ class Module:
         self.signatures = signatures
         self.source = source
         self.resources: dict[tuple[str, str, str], str] = {}
-        self.location_aliases: dict[str, str] = {}
+        self.aliases: dict[str, str] = {}
+        self.debug_attributes: list[str] = []

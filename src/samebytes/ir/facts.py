@@ -12,7 +12,7 @@ ORDERED: Final = 4  # Keeps its place among the pinned ops.
 GUARDS: Final = 8  # May never hand control to the next op.
 CONTEXTUAL: Final = 16  # Its result depends on the op that holds it.
 USES_TENSORS: Final = 32
-VIEWS_MEMORY: Final = 64  # Makes a tensor that bufferization turns back into a buffer.
+VIEWS_MEMORY: Final = 64  # Ties a tensor to a buffer.
 
 ESSENTIAL: Final = WRITES | GUARDS
 PINNED: Final = ESSENTIAL | ORDERED
@@ -40,6 +40,8 @@ class Facts:
     constant: bool = False
     contextual: bool = False
     views_memory: bool = False
+    debug: bool = False
+    defaults: dict[str, str] = field(default_factory=dict)
 
     commutes: list[int] = field(default_factory=list)
     predicate: str = ""
@@ -53,6 +55,8 @@ class Facts:
     free_layout: bool = False
     terminator: bool = False
     yields: bool = False
+    leads_block: bool = False
+    names_block: bool = False
     forwards: list[int] = field(default_factory=list)
 
     operands: list[int] = field(default_factory=list)

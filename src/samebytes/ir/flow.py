@@ -32,7 +32,7 @@ class FlowGraph:
 
     def __init__(self, region: Region) -> None:
         self.blocks = reverse_post_order(region)
-        index = {block: number for number, block in enumerate(self.blocks)}
+        index = self._index = {block: number for number, block in enumerate(self.blocks)}
         self.unreachable = [block for block in region.blocks if block not in index]
         self.predecessors: list[list[int]] = [[] for _ in self.blocks]
         for number, block in enumerate(self.blocks):
@@ -45,22 +45,43 @@ class FlowGraph:
         )
 
     def immediate_dominators(self) -> list[int]:
-        """By the iteration of Cooper, Harvey and Kennedy. The entry is its own dominator."""
-        dominators = [-1] * len(self.blocks)
-        dominators[0] = 0
-        changed = True
-        while changed:
-            changed = False
-            for block in range(1, len(self.blocks)):
-                common = -1
-                # Latest first: a chain of early exits to one block is then climbed only once.
-                for source in reversed(self.predecessors[block]):
-                    if dominators[source] >= 0:
-                        common = source if common < 0 else _meet(source, common, dominators)
-                if dominators[block] != common:
-                    dominators[block] = common
-                    changed = True
-        return dominators
+        """By Lengauer and Tarjan's simple method, in O(m log n). The entry is its own."""
+        preorder, parents = self._depth_first_tree()
+        number = [0] * len(preorder)  # Until the end, a block goes by its number in preorder.
+        for position, block in enumerate(preorder):
+            number[block] = position
+        forest = _Forest(len(preorder))
+        semi, dominators = forest.semidominators, [0] * len(preorder)
+        waiting: list[list[int]] = [[] for _ in preorder]
+        for node in reversed(range(1, len(preorder))):
+            for source in self.predecessors[preorder[node]]:
+                semi[node] = min(semi[node], semi[forest.least_above(number[source])])
+            waiting[semi[node]].append(node)
+            parent = forest.ancestors[node] = parents[node]
+            while waiting[parent]:
+                least = forest.least_above(other := waiting[parent].pop())
+                dominators[other] = least if semi[least] < semi[other] else parent
+        for node in range(1, len(preorder)):
+            if dominators[node] != semi[node]:
+                dominators[node] = dominators[dominators[node]]
+        return [preorder[dominators[node]] for node in number]
+
+    def _depth_first_tree(self) -> tuple[list[int], list[int]]:
+        """The blocks in preorder, and the position in that order of the parent of each."""
+        preorder: list[int] = []
+        parents: list[int] = []
+        seen = [False] * len(self.blocks)
+        stack = [(0, 0)]
+        while stack:
+            block, parent = stack.pop()
+            if not seen[block]:
+                seen[block] = True
+                stack += [
+                    (self._index[each], len(preorder)) for each in self.blocks[block].successors()
+                ]
+                preorder.append(block)
+                parents.append(parent)
+        return preorder, parents
 
     def dominator_tree(self) -> list[list[int]]:
         """For each block, those it immediately dominates."""
@@ -92,13 +113,26 @@ class FlowGraph:
         return depths
 
 
-def _meet(a: int, b: int, dominators: list[int]) -> int:
-    while a != b:
-        if a > b:
-            a = dominators[a]
-        else:
-            b = dominators[b]
-    return a
+@final
+class _Forest:
+    """The part of the depth-first tree done so far, with paths compressed."""
+
+    def __init__(self, count: int) -> None:
+        self.semidominators = list(range(count))
+        self.ancestors = [-1] * count
+        self._least = list(range(count))
+
+    def least_above(self, node: int) -> int:
+        """The node with the least semidominator from `node` up to, but not with, its root."""
+        ancestors, least, semi = self.ancestors, self._least, self.semidominators
+        path = [node]
+        while ancestors[path[-1]] >= 0 and ancestors[ancestors[path[-1]]] >= 0:
+            path.append(ancestors[path[-1]])
+        for each in reversed(path[:-1]):
+            if semi[least[ancestors[each]]] < semi[least[each]]:
+                least[each] = least[ancestors[each]]
+            ancestors[each] = ancestors[ancestors[each]]
+        return least[node]
 
 
 def _find(block: int, parents: list[int]) -> int:

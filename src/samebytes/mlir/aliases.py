@@ -1,31 +1,47 @@
 """The `#name = ...` and `!name = ...` definitions of a file."""
 
-from dataclasses import dataclass
-from typing import final
+import re
+from typing import Final, final
+
+# A name, as group 1, unless it is in a string or a comment.
+MENTION: Final = re.compile(
+    r'"(?:[^"\\\n]++|\\.)*+"|(?<!:)//[^\n\r]*+|(?<!%)([#!][A-Za-z_$](?:[\w$]|-(?!>))*+)(?![.<])'
+)
 
 
 @final
-@dataclass
 class Alias:
-    """`text` still names the aliases in `needs`. `inlined` names none, and is made on demand,
-    because debug information that only locations refer to can be exponentially large."""
+    """`text` still names the aliases in `needs`. `inlined` names only debug information, and is
+    made on demand. Debug information is a graph that inlining would blow up exponentially."""
 
-    position: int
-    text: str
-    needs: list[str]
-    inlined: str
+    def __init__(self, position: int, text: str, needs: list[str]) -> None:
+        self.position = position
+        self.text = text
+        self.needs = needs
+        self.is_debug = text.startswith(("loc(", "#llvm.di_"))
+        self.inlined = "" if needs else text
 
 
-def in_dependency_order(
-    names: list[str], aliases: dict[str, Alias], skip_inlined: bool
-) -> list[str]:
+def in_dependency_order(names: list[str], aliases: dict[str, Alias], to_inline: bool) -> list[str]:
     """`names` and all that they need, in the order in which the file defines them."""
     found: dict[str, int] = {}
     pending = list(names)
     while pending:
         name = pending.pop()
         alias = aliases.get(name)
-        if alias is not None and name not in found and not (skip_inlined and alias.inlined):
-            found[name] = alias.position
-            pending += alias.needs
+        if alias is None or name in found or (to_inline and (alias.inlined or alias.is_debug)):
+            continue
+        found[name] = alias.position
+        pending += alias.needs
     return sorted(found, key=found.__getitem__)
+
+
+def definitions_for(text: str, definitions: dict[str, str]) -> str:
+    """The lines that define what `text` needs, from `definitions` in dependency order."""
+    needed = set(MENTION.findall(text))
+    lines = []
+    for name, definition in reversed(definitions.items()):
+        if name in needed:
+            needed.update(MENTION.findall(definition))
+            lines.append(f"{name} = {definition}\n")
+    return "".join(reversed(lines))

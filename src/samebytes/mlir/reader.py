@@ -4,6 +4,7 @@ from typing import Final, final
 
 from samebytes.errors import InputError
 from samebytes.ir import walk
+from samebytes.ir.attributes import function_results, split_list
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.facts import FactBook
 from samebytes.ir.signature import Signature, Signatures, Types
@@ -76,7 +77,8 @@ class _Reader:
             raise self.scanner.error_at(root.position, "a module has no operands or results")
         module = Module(root, self.signatures, self.scanner.source)
         module.resources = resources
-        module.location_aliases = self.location_aliases()
+        module.aliases = self.debug_aliases()
+        module.debug_attributes = list(self.speller.debug_attributes)
         return module
 
     def top_level(self, top: Block, resources: dict[tuple[str, str, str], str]) -> walk.Task:
@@ -92,13 +94,15 @@ class _Reader:
                 yield self.holder(header, top, 0)
         labels.check_all_defined()
 
-    def location_aliases(self) -> dict[str, str]:
+    def debug_aliases(self) -> dict[str, str]:
         aliases, mentioned = self.speller.aliases, self.speller.mentioned
         for name in mentioned:
             if name not in aliases:
                 source = self.scanner.source
                 raise source.error(source.find_name(name, 0), f"alias '{name}' is never defined")
-        used = in_dependency_order(mentioned, aliases, skip_inlined=False)
+        used = in_dependency_order(
+            [*mentioned, *self.speller.debug_attributes], aliases, to_inline=False
+        )
         return {name: aliases[name].text for name in used}
 
     def simple_operation(self, block: Block, labels: BlockNames) -> _Header | None:
@@ -225,13 +229,22 @@ class _Reader:
         scanner = self.scanner
         attributes = self.speller.dictionary() if scanner.peek() == ord("{") else ""
         scanner.expect(ord(":"))
-        operand_types = self.type_list()
-        if not scanner.accept_token("->"):
-            raise scanner.expected("'->'")
-        result_types = self.type_list() if scanner.peek() == ord("(") else (self.type(),)
+        operand_types, result_types = self.function_type()
         return self.signatures.get(
             header.name, header.properties, attributes, operand_types, result_types
         )
+
+    def function_type(self) -> tuple[Types, Types]:
+        scanner = self.scanner
+        if scanner.peek() == ord("!"):
+            start = scanner.position
+            if not (aliased := self.type()).startswith("("):
+                raise scanner.error_at(start, "expected a function type")
+            return tuple(split_list(aliased)), tuple(function_results(aliased))
+        operand_types = self.type_list()
+        if not scanner.accept_token("->"):
+            raise scanner.expected("'->'")
+        return operand_types, self.type_list() if scanner.peek() == ord("(") else (self.type(),)
 
     def type_list(self) -> Types:
         scanner = self.scanner

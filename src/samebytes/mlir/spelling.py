@@ -58,6 +58,7 @@ class Speller:
         self.aliases: dict[str, Alias] = {}
         self.inlining = True
         self.mentioned: list[str] = []  # The aliases met while `inlining` was off.
+        self.debug_attributes: dict[str, None] = {}
         self.inlined_size = 0
         self.inlining_limit = _INLINING_ALLOWANCE + _INLINING_FACTOR * len(scanner.text)
         self.role = _GLUE  # Of the token read last.
@@ -69,7 +70,9 @@ class Speller:
         inputs = self.group(_PLAIN)
         if not scanner.accept_token("->"):
             raise scanner.expected("'->'")
-        results = self.group(_PLAIN) if scanner.peek() == ord("(") else self._term("a type")
+        results = (
+            self.group(_PLAIN) if scanner.peek() == ord("(") else _as_result(self._term("a type"))
+        )
         return f"{inputs} -> {results}"
 
     def dictionary(self) -> str:
@@ -104,7 +107,7 @@ class Speller:
         self.inlining = True
         needs = self.mentioned[first_need:]
         del self.mentioned[first_need:]
-        self.aliases[name] = Alias(position, text, needs, "" if needs else text)
+        self.aliases[name] = Alias(position, text, needs)
 
     def count_inlined(self, size: int) -> None:
         self.inlined_size += size
@@ -122,7 +125,7 @@ class Speller:
             bracket = brackets[-1]
             before, previous = scanner.position, self.role
             code = ord(scanner.text[before])
-            if not (bracket.syntax == _OPAQUE and code == ord("/")):
+            if code != ord("/") or scanner.text[before - 1] != ":":  # A URL is no comment.
                 code = scanner.peek()
             spaced = scanner.position != before
             if code == bracket.closer or (code == ord(",") and bracket.syntax == _DICTIONARY):
@@ -135,7 +138,8 @@ class Speller:
                 token = self._token(code, bracket)
                 if _needs_space(bracket.syntax, previous, self.role, spaced):
                     parts.append(" ")
-                parts.append(token)
+                follows_arrow = code == ord("!") and parts[-2:] == ["->", " "]
+                parts.append(_as_result(token) if follows_arrow else token)
         return "".join(parts)
 
     def _open(self, code: int, syntax: int, parts: list[str], brackets: list[_Bracket]) -> None:
@@ -202,7 +206,7 @@ class Speller:
         token = scanner.text[scanner.position : scanner.position + 2]
         if not (token in ("->", "::", "==") or (token in ("<=", ">=") and syntax >= _AFFINE)):
             token = token[0]
-            if token in ")]}>" or not ord(" ") < code <= ord("~"):
+            if token in ")]}>" or code <= ord(" ") or (code > ord("~") and syntax != _OPAQUE):
                 raise scanner.expected(f"'{chr(bracket.closer)}'")
         scanner.position += len(token)
         self.role = _role_of_punctuation(token, syntax, previous)
@@ -227,6 +231,9 @@ class Speller:
             if opaque:
                 return name
             raise scanner.error_at(start, f"alias '{name}' is not defined before this use")
+        if alias.is_debug:
+            self.debug_attributes[name] = None
+            return name
         if not alias.inlined:
             self._inline(name)
         self.count_inlined(len(alias.inlined))
@@ -235,7 +242,7 @@ class Speller:
     def _inline(self, name: str) -> None:
         """Read the definition again. Those it needs come first, so this never nests."""
         resume = self.scanner.position
-        for each in in_dependency_order([name], self.aliases, skip_inlined=True):
+        for each in in_dependency_order([name], self.aliases, to_inline=True):
             alias = self.aliases[each]
             if each in alias.needs:
                 raise self.scanner.error_at(alias.position, f"alias '{each}' refers to itself")
@@ -273,6 +280,11 @@ class Speller:
         if (text == "loc" or text == "distinct") and _closer_of(scanner.peek()):
             text += self.group(syntax)
         return text + self.group(syntax) if scanner.peek() == ord("<") else text
+
+
+def _as_result(type: str) -> str:
+    """An alias may stand for a function type, which as a result needs brackets."""
+    return f"({type})" if type.startswith("(") else type
 
 
 def _closer_of(code: int) -> int:

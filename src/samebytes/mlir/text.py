@@ -4,11 +4,13 @@ import re
 from typing import TYPE_CHECKING
 
 from samebytes import files
+from samebytes.errors import InputError
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
 from samebytes.ir.source import Source
 from samebytes.ir.verify import verify
 from samebytes.mlir.nesting import check_nesting
+from samebytes.mlir.raw_aliases import mark_aliases, restore_aliases
 from samebytes.mlir.reader import CustomSyntaxError, read_generic
 from samebytes.mlir.resources import external_resources, resources_text
 from samebytes.mlir.writer import write_generic
@@ -43,7 +45,6 @@ def read_mlir(
             module = read_generic(source, facts)
         except CustomSyntaxError:
             check_nesting(source)
-            data = source.text.encode()
         else:
             verify(module)
             return module, None
@@ -51,9 +52,15 @@ def read_mlir(
     from samebytes.mlir.bridge import Bindings, Tool  # Slow to import, and often not needed.
 
     bridge = Tool(tool) if tool else Bindings()
-    generic = bridge.to_generic(data, name, first_line, locations)
+    marked = Source(name, mark_aliases(source.text), first_line)
+    try:
+        generic = bridge.to_generic(marked.text.encode() or data, name, first_line, locations)
+    except InputError:
+        if marked.text != source.text:  # Fail again, with the user's own names and columns.
+            bridge.to_generic(source.text.encode(), name, first_line, locations)
+        raise
     # MLIR has verified this, by the rules of its own version.
-    module = read_generic(Source(name, generic), facts)
+    module = read_generic(Source(name, restore_aliases(generic, marked)), facts)
     module.resources |= external_resources(source)
     return module, bridge
 

@@ -6,6 +6,7 @@ from typing import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.signature import Signature
+from samebytes.mlir.aliases import definitions_for
 from samebytes.mlir.resources import resources_text
 from samebytes.mlir.scanner import quoted
 
@@ -17,6 +18,8 @@ _STRING_OR_DISTINCT: Final = re.compile(r'"[^"]*"|\bdistinct\[\d+\]')
 
 def write_generic(module: Module, locations: bool = False, names: "Names | None" = None) -> str:
     text = _Writer(module, names or Names(module.root), locations).text()
+    if locations or module.debug_attributes:
+        text = definitions_for(text, module.aliases) + text
     return _renumber_distinct(text) if "distinct[" in text else text
 
 
@@ -99,10 +102,6 @@ class _Writer:
         self.out: list[str] = []
 
     def text(self) -> str:
-        if self.locations:
-            self.out += [
-                f"{name} = {text}\n" for name, text in self.module.location_aliases.items()
-            ]
         walk.run(self.holder(self.module.root, 0))
         self.out.append(resources_text(self.module.resources))
         return "".join(self.out)

@@ -7,24 +7,10 @@ and simplifies. Unless we do so first, a file's hash changes when it is printed 
 
 from contextlib import suppress
 
-from samebytes.ir import walk
 from samebytes.ir.affine import AffineMap
-from samebytes.ir.core import Module, Operation, Value
-from samebytes.ir.signature import Signature, Signatures
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.signature import Signatures
 from samebytes.passes.terms.graph import TermGraph
-
-
-def respell_affine_accesses(module: Module) -> None:
-    if not any(signature.facts.inline_maps for signature in module.signatures.all):
-        return
-    settled: set[Signature] = set()
-    for block in walk.all_blocks(module.root):
-        for op in block.operations:
-            signature = op.signature
-            if signature.facts.inline_maps and signature not in settled:
-                _respell(op, module.signatures)
-                if op.signature is signature:
-                    settled.add(signature)
 
 
 def merge_affine_operands(graph: TermGraph, signatures: Signatures) -> bool:
@@ -35,22 +21,25 @@ def merge_affine_operands(graph: TermGraph, signatures: Signatures) -> bool:
             for op in scope.block.operations:
                 count = len(op.operands)
                 if op.signature.facts.inline_maps and len(set(op.operands)) < count:
-                    _respell(op, signatures)
+                    respell_affine_access(op, signatures)
                     changed |= len(op.operands) < count
     return changed
 
 
-def _respell(op: Operation, signatures: Signatures) -> None:
-    """The maps' operands are the op's last, in the order of `inline_maps`."""
+def respell_affine_access(op: Operation, signatures: Signatures) -> None:
     signature, operands = op.signature, list(op.operands)
-    end = len(operands)
+    start = 0
     with suppress(ValueError):  # A map that we cannot read stays as it is.
-        for key in reversed(signature.facts.inline_maps):
+        for key in signature.facts.inline_maps:
+            if not key:
+                start += 1
+                continue
             old = AffineMap(signature.attribute(key) or "")
-            start = end - len(old.dimensions) - len(old.symbols)
-            text, operands[start:end] = _on_distinct_values(old, operands[max(start, 0) : end])
+            end = start + len(old.dimensions) + len(old.symbols)
+            text, inputs = _on_distinct_values(old, operands[start:end])
             signature = signatures.with_attribute(signature, key, text)
-            end = start
+            operands[start:end] = inputs
+            start += len(inputs)
         op.operands = operands
         op.signature = signatures.with_operand_types(signature, tuple(v.type for v in operands))
 

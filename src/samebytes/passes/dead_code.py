@@ -23,7 +23,10 @@ def remove_dead_code(unit: Unit, signatures: Signatures, simplify_blocks: bool) 
     """
     free_regions = _free_regions(unit) if simplify_blocks else []
     for region in free_regions:
-        region.blocks = reverse_post_order(region)
+        if not any(
+            op.signature.facts.names_block for each in region.blocks for op in each.operations
+        ):
+            region.blocks = reverse_post_order(region)
     marker = _Marker(unit)
     for region in free_regions:
         marker.doubt_arguments(region)

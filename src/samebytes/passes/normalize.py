@@ -6,9 +6,10 @@ from typing import ClassVar
 from samebytes.ir.core import Module
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit, units
-from samebytes.passes.affine_accesses import merge_affine_operands, respell_affine_accesses
+from samebytes.passes.affine_accesses import merge_affine_operands
 from samebytes.passes.base import Pass
 from samebytes.passes.dead_code import remove_dead_code, remove_dead_resources
+from samebytes.passes.respelling import respell_attributes
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
 from samebytes.passes.terms.placement import emit_terms, place_terms
@@ -29,7 +30,7 @@ class Normalize(Pass):
 
     def run(self, module: Module) -> dict[str, int]:
         counts = {"dead ops": 0, "duplicate ops": 0}
-        respell_affine_accesses(module)
+        respell_attributes(module)
         for unit in units(module.root):
             again = _round(unit, module.signatures, counts, first=True)
             while again:

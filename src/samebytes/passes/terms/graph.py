@@ -62,6 +62,7 @@ class _Builder:
         self.reading = READS  # The effects that make an op depend on the memory state.
         if self.effects.of(unit.root) & VIEWS_MEMORY and not in_place:
             self.reading |= USES_TENSORS
+        self.has_edge_values = False
         self.state = 0
         self.states = 0
         self.epoch = 0
@@ -98,12 +99,15 @@ class _Builder:
             scope.open_reads.append(term)
         elif op.signature.floats and not op.regions:
             term.floats = scope.allows_floating and not self.in_place
+            if self.has_edge_values and any(_is_edge_value(each) for each in op.operands):
+                term.floats = False
         crosses_walls = self.in_place and not effects & (READS | CONTEXTUAL)
         term.boundary = (scope.seal if crosses_walls else scope.wall).number
         return term
 
     def end(self, op: Operation, term: Term, effects: int) -> None:
         scope = term.home
+        self.has_edge_values |= bool(op.successors and op.results)
         if term.is_step and not scope.in_term:
             self.graph.skeleton.append(term)
             if not scope.frozen:
@@ -168,6 +172,7 @@ class _Builder:
             body.shape += f"{len(entry.steps)}({','.join(types)})"
         else:
             flow = FlowGraph(region)
+            entry.allows_floating &= not flow.unreachable
             yield self.visit_dominated(
                 flow, flow.dominator_tree(), flow.loop_depths(), 0, entry, body
             )
@@ -255,3 +260,8 @@ class _Builder:
             projection.floats = True
             self.add_term(projection)
             self.define(result, projection)
+
+
+def _is_edge_value(value: Value) -> bool:
+    """The result of a terminator, such as `llvm.invoke`, exists only once its block is left."""
+    return value.definer is not None and bool(value.definer.successors)

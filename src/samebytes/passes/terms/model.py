@@ -102,6 +102,7 @@ class Term:
         "height",
         "home",
         "is_step",
+        "kind",
         "label",
         "mirrored",
         "number",
@@ -134,6 +135,7 @@ class Term:
 
         # Set by numbering.
         self.label = 0  # Negative without an op: it then tells results or parameters apart.
+        self.kind = 0
         self.group = 0
         self.rank = 0
         self.mirrored: Signature | None = None  # The signature, if operands changed places.

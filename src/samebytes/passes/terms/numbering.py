@@ -61,7 +61,7 @@ class Numbering:
             if operand.same_as is not None:
                 operands[index] = operand.same_as
         if op is None:
-            term.home, term.group = operands[0].home, operands[0].group
+            term.home, term.group, term.kind = operands[0].home, operands[0].group, term.label
             return
         self._order.orient(term, op)
         self.swapped += term.mirrored is not None
@@ -134,9 +134,16 @@ def _identity(term: Term) -> _Key:
 def _rank_key(term: Term) -> _Key:
     # The depth comes before the body. Parameters rank by their depth, so bodies are compared only
     # at equal depths, and the order within a region is the same however deep that region is.
-    key = (term.label, *[each.rank for each in term.operands], term.state, term.home.depth)
-    body = term.body
-    return key if body is None else (*key, body.shape, *[step.rank for step in body.steps])
+    key: list[object] = [term.kind]
+    for operand in term.operands:
+        key.append(operand.rank)
+    key.append(term.state)
+    key.append(term.home.depth)
+    key.append(term.body.shape if term.body else "")
+    for step in term.body.steps if term.body else ():
+        key.append(step.rank)
+    key.append(term.label)
+    return tuple(key)
 
 
 def _contested_holders(layer: list[Term]) -> set[_Key]:

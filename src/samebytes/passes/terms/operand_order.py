@@ -1,20 +1,26 @@
 """The order of signatures, and of the two operands that may change places."""
 
-from typing import final
+import re
+from typing import Final, final
 
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Term
 
+_DISTINCT: Final = re.compile(r"distinct\[\d+\]")
+
 
 @final
 class _Entry:
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
-        self.text = signature.sort_key()
+        text = signature.sort_key()
+        self.text = _DISTINCT.sub("distinct", text) if "distinct[" in text else text
+        self.full_text = text
         self.mirror: _Entry | None = None
         self.label = 0
+        self.kind = 0
         self.group = 0
 
 
@@ -22,7 +28,8 @@ class _Entry:
 class OperandOrder:
     """Results of ops come first, by op name and then rank; then block arguments; then constants.
 
-    A signature's label is its place in the order of the text of all those in `graph`.
+    A signature's label is its place in the order of the text of all those in `graph`. Its kind
+    is the same, but blind to the numbers of `distinct` attributes, which are mere names.
     """
 
     def __init__(self, graph: TermGraph, signatures: Signatures) -> None:
@@ -33,11 +40,13 @@ class OperandOrder:
                     entries[mirror] = _Entry(mirror)
                 entries[signature].mirror = entries[mirror]
         self.argument_group = len(entries)
-        name, group = "", 0
+        name, group, text, kind = "", 0, "", 0
         for label, entry in enumerate(sorted(entries.values(), key=_text)):
             if entry.signature.name != name:
                 name, group = entry.signature.name, label
-            entry.label = label
+            if entry.text != text:
+                text, kind = entry.text, label
+            entry.label, entry.kind = label, kind
             entry.group = len(entries) + 1 if entry.signature.facts.constant else group
 
     def group_of(self, signature: Signature) -> int:
@@ -54,12 +63,12 @@ class OperandOrder:
                 term.operands[first], term.operands[second] = right, left
                 term.mirrored = mirror.signature
                 entry = mirror
-        term.label = entry.label
+        term.label, term.kind = entry.label, entry.kind
         term.group = entry.group
 
 
 def _text(entry: _Entry) -> str:
-    return entry.text
+    return entry.text if entry.text is entry.full_text else f"{entry.text}\n{entry.full_text}"
 
 
 def _comes_before(a: Term, b: Term) -> bool:

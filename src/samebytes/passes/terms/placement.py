@@ -8,6 +8,7 @@ from samebytes.passes.terms.model import NO_STATE, Scope, Term
 def place_terms(graph: TermGraph, layers: list[list[Term]]) -> None:
     """Set the `place` of every term that the skeleton needs. Users go before their operands,
     and until a term's turn comes, its `place` is the common ancestor of its uses so far."""
+    _mark_early(graph)
     for step in graph.skeleton:
         step.place = step.home
         _note_uses(step, step.home)
@@ -21,16 +22,34 @@ def place_terms(graph: TermGraph, layers: list[list[Term]]) -> None:
                         step.place = step.home
 
 
+def _mark_early(graph: TermGraph) -> None:
+    """Mark what must be placed as high as it can go. What an affine op accepts as a symbol depends
+    on where it and its inputs are defined, and nothing may come before an op that leads a block."""
+    if not any(each.facts.affine or each.facts.leads_block for each in graph.signatures):
+        return
+    pending: list[Term] = []
+    for term in graph.terms:
+        if term.op is not None and term.op.signature.facts.leads_block:
+            pending += term.operands
+        elif term.op is not None and term.op.signature.facts.affine:
+            pending += [operand for operand in term.operands if operand.value.type == "index"]
+    while pending:
+        term = pending.pop()
+        if not term.early:
+            term.early = True
+            pending += term.operands
+            definer = term.value.definer
+            if term.op is None and definer is not None and term.value.type.startswith("memref<"):
+                # The size of a buffer is a symbol if the size that it was allocated with is.
+                pending += [graph.terms[size.number].survivor() for size in definer.operands]
+
+
 def _note_uses(user: Term, scope: Scope) -> None:
-    is_affine = user.op is not None and user.op.signature.facts.affine
     for operand in user.operands:
         if operand.place is None or not operand.floats:
             operand.place = scope
         else:
             operand.place = operand.place.common_ancestor(scope)
-        # What an affine op accepts as a symbol depends on where it is defined: higher is safe.
-        if user.early or (is_affine and operand.value.type == "index"):
-            operand.early = True
 
 
 def _choose_place(term: Term, uses: Scope) -> Scope:
