@@ -59,6 +59,12 @@ class _Dump:
     digest: bytes
 
 
+@dataclass(frozen=True)
+class Divergence:
+    pass_name: str
+    is_first_dump: bool
+
+
 def family_of(words: list[str]) -> Family | None:
     names = [os.path.basename(word) if "=" not in word else word for word in words]
     while names and _WRAPPER.fullmatch(names[0]):
@@ -71,7 +77,7 @@ def family_of(words: list[str]) -> Family | None:
 
 def first_diverging_pass(
     runner: Runner, baseline: Variation, suspects: list[Variation]
-) -> str | None:
+) -> Divergence | None:
     """Dumps allocate, and so may hide a difference or make one. Hence several suspects, and a
     second run of the baseline."""
     family = family_of(runner.command.words)
@@ -88,7 +94,8 @@ def first_diverging_pass(
             if suspect != baseline and dumps_of(baseline) != expected:
                 return None
             old, new = next(pair for pair in zip_longest(expected, dumps) if pair[0] != pair[1])
-            return (old or new).name or None
+            name = (old or new).name
+            return Divergence(name, expected[:1] != dumps[:1]) if name else None
     return None
 
 

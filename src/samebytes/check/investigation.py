@@ -121,7 +121,12 @@ def _replay_command(command: Command, first: Run, second: Run) -> str:
 def _locate(runner: Runner, survey: Survey, report: Report) -> None:
     runner.activity = "looking for the first pass that differs"
     suspects = _suspects(survey.findings[0])
-    report.first_pass = first_diverging_pass(runner, survey.baseline, suspects)
+    if divergence := first_diverging_pass(runner, survey.baseline, suspects):
+        report.first_pass = divergence.pass_name
+        if divergence.is_first_dump:
+            report.notes.append(
+                "That is the first pass to run, so the fault may also be before it."
+            )
     runner.activity = "looking for the place"
     report.places = _places(runner, survey)
 

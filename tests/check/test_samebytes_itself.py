@@ -1,0 +1,31 @@
+"""Every command of ours joins this test."""
+
+import sys
+
+import pytest
+
+from samebytes.check import check
+from tests.support import tools
+from tests.support.programs import random_function
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["opt", "{example}"],
+        ["opt", "{generic}", "-p", "sort-commutative,cse,normalize", "--statistics"],
+        ["hash", "{generic}"],
+        ["diff", "{generic}", "{other}"],
+    ],
+    ids=lambda arguments: " ".join(arguments[:2]),
+)
+def test_check_finds_no_difference(arguments, tmp_path):
+    paths = {"example": tools.ROOT / "examples/saxpy.mlir"}
+    for seed, name in enumerate(["generic", "other"]):
+        paths[name] = tmp_path / name
+        paths[name].write_text(random_function(seed))
+    command = [sys.executable, "-m", "samebytes", *(each.format(**paths) for each in arguments)]
+    if arguments[0] == "diff":  # It exits 1 here, which would count as failing every time.
+        command = ["sh", "-c", '"$@"; test $? = 1', "sh", *command]
+    report = check(command)
+    assert report.verdict == "no-difference", str(report)
