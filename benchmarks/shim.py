@@ -50,6 +50,7 @@ def main() -> None:
                 for cost in costs
             ]
             print_row(compiler, plain, *ratios)
+        print(f"\n{shim.tally().allocations:,} allocations went through the shim.")
 
 
 if __name__ == "__main__":
