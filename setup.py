@@ -1,14 +1,14 @@
-"""Build the shim of `check`, and compile the core with mypyc unless the install is editable."""
+"""Build the C parts, and compile the core with mypyc unless the install is editable."""
 
 import sys
 from pathlib import Path
 
 from setuptools import Extension, setup
 
-COMPILED_PACKAGES = ["compare", "ir", "mlir", "passes"]
+COMPILED_PACKAGES = ["compare", "ir", "memory", "mlir", "passes"]
 
 # Not worth compiling: they wait on other libraries, and are imported only when needed.
-INTERPRETED = {"__init__.py", "bridge.py", "report.py", "user_facts.py"}
+INTERPRETED = {"__init__.py", "bridge.py", "picture.py", "report.py", "table.py", "user_facts.py"}
 
 
 def compiled_core() -> list[Extension]:
@@ -36,5 +36,11 @@ def shim() -> Extension:
     )
 
 
-extensions = [shim()] if sys.platform == "linux" else []
+def layout_search() -> Extension:
+    folder = "src/samebytes/memory/native"
+    sources = [f"{folder}/module.c", f"{folder}/search.c"]
+    return Extension("samebytes.memory._search", sources, depends=[f"{folder}/search.h"])
+
+
+extensions = [layout_search(), shim()] if sys.platform == "linux" else [layout_search()]
 setup(ext_modules=extensions + (compiled_core() if "bdist_wheel" in sys.argv else []))

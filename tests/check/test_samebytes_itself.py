@@ -14,6 +14,9 @@ from tests.support.programs import random_function
     [
         ["opt", "{example}"],
         ["opt", "{generic}", "-p", "sort-commutative,cse,normalize", "--statistics"],
+        ["opt", "{kernel}", "-p", "normalize,merge-shared-memory,normalize"],
+        ["plan", "{kernel}", "--svg", "-"],
+        ["plan", "{table}", "-o", "-"],
         ["hash", "{generic}"],
         ["diff", "{generic}", "{other}"],
     ],
@@ -21,6 +24,8 @@ from tests.support.programs import random_function
 )
 def test_check_finds_no_difference(arguments, tmp_path):
     paths = {"example": tools.ROOT / "examples/saxpy.mlir"}
+    paths["table"], paths["kernel"] = tools.ROOT / "examples/buffers.csv", tmp_path / "kernel"
+    paths["kernel"].write_text(tools.generic((tools.ROOT / "examples/two_phase.mlir").read_text()))
     for seed, name in enumerate(["generic", "other"]):
         paths[name] = tmp_path / name
         paths[name].write_text(random_function(seed))

@@ -14,6 +14,7 @@ COMMANDS = {
     "opt": "run passes on MLIR files",
     "hash": "print a cache key that ignores how a program is spelled",
     "diff": "show how two programs differ, ignoring how they are spelled",
+    "plan": "lay out buffers in one arena, from a CSV or a kernel",
     "check": "find non-determinism in any compiler",
 }
 

@@ -1,4 +1,4 @@
-"""Renaming the inputs of an affine map, and spelling the result the way MLIR would."""
+"""Evaluating an affine map, or renaming its inputs and spelling the result as MLIR would."""
 
 import re
 from typing import Final, TypeAlias
@@ -26,25 +26,38 @@ class AffineMap:
         self.symbols = split_list(match[2] or "[]")
         self.results = split_list(match[3])
 
+    def evaluate(self, inputs: list[int]) -> list[int]:
+        numbers = dict(zip(self.dimensions + self.symbols, inputs, strict=True))
+        sums = [
+            _parse(result, {name: {"": n} for name, n in numbers.items()})
+            for result in self.results
+        ]
+        if not all(_is_constant(_scaled(each, 1)) for each in sums):
+            raise ValueError("a divisor is not positive")
+        return [each.get("", 0) for each in sums]
+
     def with_inputs(self, inputs: list[str]) -> tuple[str, list[str]]:
         """Put `inputs`, named like `d3` and `s0`, in place of the dimensions and symbols.
 
         Like terms are combined, and the inputs still used are renumbered as they first appear.
         Returns the new map, and which of `inputs` each of its dimensions and symbols is.
         """
-        renaming = dict(zip(self.dimensions + self.symbols, inputs, strict=True))
+        renaming = {
+            old: {new: 1} for old, new in zip(self.dimensions + self.symbols, inputs, strict=True)
+        }
         results = [_text(_parse(result, renaming)) for result in self.results]
         used = list(dict.fromkeys(_INPUT.findall(" ".join(results))))
         dimensions = {old: f"d{new}" for new, old in enumerate(x for x in used if x[0] == "d")}
         symbols = {old: f"s{new}" for new, old in enumerate(x for x in used if x[0] == "s")}
-        results = [_text(_parse(result, dimensions | symbols)) for result in results]
+        renaming = {old: {new: 1} for old, new in (dimensions | symbols).items()}
+        results = [_text(_parse(result, renaming)) for result in results]
         head = f"({', '.join(dimensions.values())})"
         if symbols:
             head += f"[{', '.join(symbols.values())}]"
         return f"affine_map<{head} -> ({', '.join(results)})>", [*dimensions, *symbols]
 
 
-def _parse(expression: str, renaming: dict[str, str]) -> _Sum:
+def _parse(expression: str, inputs: dict[str, _Sum]) -> _Sum:
     """By the shunting-yard method."""
     values: list[_Sum] = []
     operators: list[str] = []
@@ -53,7 +66,7 @@ def _parse(expression: str, renaming: dict[str, str]) -> _Sum:
         if wants_value and token in ("(", "-"):
             operators.append("neg" if token == "-" else token)
         elif wants_value:
-            values.append({renaming[token]: 1} if token in renaming else {"": int(token, 0)})
+            values.append(dict(inputs[token]) if token in inputs else {"": int(token, 0)})
             wants_value = False
         elif token == ")" or token in ("+", "-", "*", "floordiv", "ceildiv", "mod"):
             while _BINDING[operators[-1]] >= _BINDING.get(token, 1):

@@ -59,6 +59,11 @@ class Facts:
     names_block: bool = False
     forwards: list[int] = field(default_factory=list)
 
+    accesses: bool = False
+    stores_to: list[int] = field(default_factory=list)
+    barrier: bool = False
+    uniform: bool = False
+
     operands: list[int] = field(default_factory=list)
     results: list[int] = field(default_factory=list)
     same_types: str = ""

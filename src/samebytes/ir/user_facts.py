@@ -30,6 +30,7 @@ _NAME: Check = "a string", lambda value: isinstance(value, str)
 _COUNT: Check = "[least] or [least, most]", lambda value: _is_list(value, int, 1, 2)
 
 _FLAGS = "pure_on_tensors floats constant contextual isolated graph free_layout terminator yields"
+_FLAGS += " accesses barrier uniform"
 _CHECKS: dict[str, Check] = dict.fromkeys(_FLAGS.split(), _FLAG) | {
     "effect": _one_of(*EFFECTS),
     "regions": _one_of("sealed", "wall", "branch", "loop"),
@@ -39,6 +40,7 @@ _CHECKS: dict[str, Check] = dict.fromkeys(_FLAGS.split(), _FLAG) | {
     "operands": _COUNT,
     "results": _COUNT,
     "commutes": ("two operand positions, or []", lambda value: _is_list(value, int, 0, 2)),
+    "stores_to": ("a list of operand positions", lambda value: _is_list(value, int)),
     "mirrors": (
         "a list of pairs of strings",
         lambda value: _is_list(value, list) and all(_is_list(pair, str, 2) for pair in value),

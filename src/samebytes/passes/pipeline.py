@@ -5,10 +5,16 @@ from typing import Final
 from samebytes.errors import InputError
 from samebytes.passes.base import Pass
 from samebytes.passes.cse import EliminateCommonSubexpressions
+from samebytes.passes.merge_shared_memory import MergeSharedMemory
 from samebytes.passes.normalize import Normalize
 from samebytes.passes.sort_commutative import SortCommutative
 
-PASSES: Final[list[Pass]] = [SortCommutative(), EliminateCommonSubexpressions(), Normalize()]
+PASSES: Final[list[Pass]] = [
+    SortCommutative(),
+    EliminateCommonSubexpressions(),
+    Normalize(),
+    MergeSharedMemory(),
+]
 
 NO_PASSES: Final = "none"
 

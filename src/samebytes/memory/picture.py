@@ -1,0 +1,126 @@
+"""A layout as an SVG: time runs to the right, and offsets upwards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from samebytes.memory.problem import Buffer, Layout
+
+_WIDTH, _PANEL_HEIGHT = 900, 440
+_LEFT, _RIGHT, _TOP, _BOTTOM = 100, 20, 56, 50
+_PLOT_WIDTH, _PLOT_HEIGHT = _WIDTH - _LEFT - _RIGHT, _PANEL_HEIGHT - _TOP - _BOTTOM
+_LETTER_WIDTH, _LETTER_HEIGHT = 7, 13
+_PEAK_COLOURS = ["#f4a261", "#f7bb86", "#ee8f4a"]
+_OTHER_COLOURS = ["#8ecae6", "#b5dcee", "#6fb6d9", "#a3c4e8"]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`spans` gives, for each buffer, the half-open times at which it is live."""
+
+    title: str
+    outcome: str
+    time_label: str
+    buffers: Sequence[Buffer]
+    spans: Sequence[Sequence[tuple[int, int]]]
+    layout: Layout
+    capacity: int | None
+
+
+def draw(panels: Sequence[Panel]) -> str:
+    height = _PANEL_HEIGHT * max(len(panels), 1)
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" '
+        f'viewBox="0 0 {_WIDTH} {height}" font-family="sans-serif" font-size="12">',
+        '<rect width="100%" height="100%" fill="white"/>',
+    ]
+    for index, panel in enumerate(panels):
+        lines.append(f'<g transform="translate({_LEFT} {_TOP + index * _PANEL_HEIGHT})">')
+        lines += [*_Plot(panel).elements(), "</g>"]
+    return "\n".join([*lines, "</svg>"]) + "\n"
+
+
+class _Plot:
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        times = [time for spans in panel.spans for span in spans for time in span]
+        self.start, self.end = min(times, default=0), max(times, default=1)
+        # A capacity far above the layout would squash it.
+        self.shows_capacity = (
+            panel.capacity is not None and panel.capacity <= 2 * panel.layout.height
+        )
+        self.top = max(1, panel.layout.height, (panel.capacity or 0) * self.shows_capacity)
+
+    def x(self, time: int) -> float:
+        return _PLOT_WIDTH * (time - self.start) / (self.end - self.start)
+
+    def y(self, offset: int) -> float:
+        return _PLOT_HEIGHT * (1 - offset / self.top)
+
+    def elements(self) -> list[str]:
+        panel, peak = self.panel, set(self.panel.layout.peak)
+        elements = [
+            _text(0, -34, panel.title, 'font-size="15" font-weight="bold"'),
+            _text(0, -16, f"{panel.outcome}. The orange ones make the peak.", 'fill="#555"'),
+            *self.axes(),
+        ]
+        for row, buffer in enumerate(panel.buffers):
+            colours = _PEAK_COLOURS if row in peak else _OTHER_COLOURS
+            for span in panel.spans[row]:
+                elements += self.box(
+                    buffer, panel.layout.offsets[row], span, colours[row % len(colours)]
+                )
+        if panel.capacity is not None and self.shows_capacity:
+            y = self.y(panel.capacity)
+            elements.append(
+                f'<path d="M0 {y:.1f}H{_PLOT_WIDTH}" stroke="#c1121f" stroke-dasharray="6 4"/>'
+            )
+            label = f"capacity {panel.capacity:,}"
+            elements.append(_text(_PLOT_WIDTH, y - 5, label, 'text-anchor="end" fill="#c1121f"'))
+        return elements
+
+    def axes(self) -> list[str]:
+        middle = 'text-anchor="middle"'
+        elements = [
+            _text(-_PLOT_HEIGHT / 2, 14 - _LEFT, "offset", f'{middle} transform="rotate(-90)"')
+        ]
+        elements += [_text(_PLOT_WIDTH / 2, _PLOT_HEIGHT + 38, self.panel.time_label, middle)]
+        for offset in _ticks(0, self.top, [2]):
+            y = self.y(offset)
+            elements.append(f'<path d="M-4 {y:.1f}H{_PLOT_WIDTH}" stroke="#ddd"/>')
+            elements.append(_text(-8, y + 4, f"{offset:,}", 'text-anchor="end"'))
+        for time in _ticks(self.start, self.end, [2, 2.5, 2]):
+            elements.append(f'<path d="M{self.x(time):.1f} {_PLOT_HEIGHT}v4" stroke="#555"/>')
+            elements.append(_text(self.x(time), _PLOT_HEIGHT + 18, str(time), middle))
+        return elements
+
+    def box(self, buffer: Buffer, offset: int, span: tuple[int, int], colour: str) -> list[str]:
+        x, y = self.x(span[0]), self.y(offset + buffer.size)
+        width, height = self.x(span[1]) - x, self.y(offset) - y
+        tip = _plain(f"{buffer.name}: {buffer.size:,} bytes at {offset:,}")
+        elements = [
+            f'<rect x="{x:.2f}" y="{y:.2f}" width="{width:.2f}" height="{height:.2f}" '
+            f'fill="{colour}" stroke="#333" stroke-width=".5"><title>{tip}</title></rect>'
+        ]
+        if height >= _LETTER_HEIGHT and width >= _LETTER_WIDTH * (len(buffer.name) + 1):
+            elements.append(
+                _text(x + width / 2, y + height / 2 + 4, buffer.name, 'text-anchor="middle"')
+            )
+        return elements
+
+
+def _ticks(start: int, end: int, factors: list[float]) -> range:
+    """At most nine round numbers. The step grows by `factors` in turn."""
+    step, turn = 1, 0
+    while end - start > 8 * step:
+        step, turn = int(step * factors[turn % len(factors)]), turn + 1
+    return range(-(-start // step) * step, end + 1, step)
+
+
+def _text(x: float, y: float, text: str, style: str) -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{_plain(text)}</text>'
+
+
+def _plain(text: str) -> str:
+    """XML cannot hold control characters, even escaped."""
+    return escape("".join(each if each.isprintable() else "\ufffd" for each in text))

@@ -1,0 +1,121 @@
+"""The whole method: a bound, greedy layouts, an exact search, and a check of the result."""
+
+from typing import Final, final
+
+from samebytes.errors import InputError
+from samebytes.memory.exact import FOUND, IMPOSSIBLE, Search, can_search, granule
+from samebytes.memory.greedy import greedy_layout
+from samebytes.memory.parts import Part, split
+from samebytes.memory.problem import (
+    BUDGET_SPENT,
+    FEASIBLE,
+    INFEASIBLE,
+    MOST_BYTES,
+    OPTIMAL,
+    Buffer,
+    Layout,
+    Problem,
+    aligned,
+)
+from samebytes.memory.validator import validate
+
+# A step takes some 20 ns. Whether buffers fit at all is worth more than the last few bytes.
+STEPS_TO_MINIMIZE: Final = 100_000_000
+STEPS_TO_FIT: Final = 2_000_000_000
+
+
+def solve(problem: Problem, capacity: int | None = None, steps: int | None = None) -> Layout:
+    """A layout that fits `capacity`, or without one the lowest, as far as `steps` allow.
+
+    Names and the order of the buffers change nothing, beyond swapping identical buffers.
+    """
+    _check(problem)
+    if steps is None:
+        steps = STEPS_TO_MINIMIZE if capacity is None else STEPS_TO_FIT
+    solver = _Solver(split(problem), capacity, min(steps, MOST_BYTES))
+    offsets = [0] * len(problem.buffers)
+    for part, part_offsets in zip(solver.parts, solver.layouts, strict=True):
+        for row, offset in zip(part.rows, part_offsets, strict=True):
+            offsets[row] = offset
+    height = max(solver.heights, default=0)
+    peak = max(solver.parts, key=lambda part: max(part.totals)).peak() if solver.parts else []
+    layout = Layout(offsets, height, solver.bound, _status(height, solver.bound, capacity), peak)
+    validate(problem, layout)
+    return layout
+
+
+def fault_in(buffer: Buffer) -> str:
+    if buffer.size < 0:
+        return f"its size, {buffer.size}, is negative"
+    if buffer.alignment < 1:
+        return f"its alignment, {buffer.alignment}, is less than 1"
+    if buffer.upper <= buffer.lower:
+        return f"its lifetime is empty: upper, {buffer.upper}, must exceed lower, {buffer.lower}"
+    return ""
+
+
+def _check(problem: Problem) -> None:
+    for buffer in problem.buffers:
+        if fault := fault_in(buffer):
+            raise InputError(f"buffer '{buffer.name}': {fault}")
+    if sum([buffer.size + buffer.alignment for buffer in problem.buffers]) > MOST_BYTES:
+        raise InputError("the buffers add up to more than 2^60 bytes, which is the limit")
+    for pair in problem.conflicts or []:
+        if min(pair) < 0 or max(pair) >= len(problem.buffers):
+            raise InputError(f"the conflict {pair} names a buffer that is not there")
+
+
+def _status(height: int, bound: int, capacity: int | None) -> str:
+    if capacity is not None and height > capacity:
+        return INFEASIBLE if bound > capacity else BUDGET_SPENT
+    if height == bound:
+        return OPTIMAL
+    return BUDGET_SPENT if capacity is None else FEASIBLE
+
+
+@final
+class _Solver:
+    """Only the highest part matters, so the steps go to whichever that is."""
+
+    def __init__(self, parts: list[Part], capacity: int | None, steps: int) -> None:
+        self.parts = parts
+        self.steps = steps
+        self.bound = max([max(part.totals) for part in parts], default=0)
+        self.layouts = [greedy_layout(part, self.bound) for part in parts]
+        self.heights = [part.height(each) for part, each in zip(parts, self.layouts, strict=True)]
+        settled = 0  # No part need be lower than one that we have finished with.
+        for index in sorted(range(len(parts)), key=lambda index: -self.heights[index]):
+            goal = max(self.bound, settled, capacity or 0)
+            if self.heights[index] > goal and self.steps > 0 and can_search(parts[index]):
+                search = Search(parts[index])
+                if capacity is not None and self.bound <= capacity:
+                    self._try(index, search, capacity, self.steps)
+                    goal = max(goal, self.bound)
+                if capacity is None or self.bound > capacity:  # Say how much room it would take.
+                    self.steps = (
+                        self.steps if capacity is None else min(self.steps, STEPS_TO_MINIMIZE)
+                    )
+                    self._minimize(index, search, goal)
+            settled = max(settled, self.heights[index])
+
+    def _minimize(self, index: int, search: Search, goal: int) -> None:
+        """Try the goal, which is most often the answer, and then bisect. A height at which the
+        search gave up is not tried again."""
+        unit = granule(self.parts[index])
+        target = least = goal // unit * unit
+        while least < self.heights[index] and self.steps > 0:
+            is_last = target + unit >= self.heights[index]
+            if not self._try(index, search, target, self.steps if is_last else self.steps // 3 + 1):
+                least = target + unit
+            target = (least + self.heights[index] - unit) // (2 * unit) * unit
+
+    def _try(self, index: int, search: Search, capacity: int, steps: int) -> bool:
+        outcome, spent = search.run(capacity, steps)
+        part = self.parts[index]
+        self.steps -= spent + len(part.rows) ** 2 // 8  # Setting up is work too.
+        if outcome == FOUND:
+            self.layouts[index] = list(search.offsets)
+            self.heights[index] = part.height(self.layouts[index])
+        elif outcome == IMPOSSIBLE:
+            self.bound = max(self.bound, aligned(capacity + 1, granule(part)))
+        return outcome == FOUND

@@ -1,0 +1,107 @@
+"""Choosing the buffers of a kernel's arena, laying them out, and making them views of it."""
+
+from dataclasses import dataclass
+
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.signature import Signatures
+from samebytes.memory import Buffer, Layout, Problem, solve
+from samebytes.passes.shared_memory.kernels import ATTRIBUTION_ATTRIBUTES, ATTRIBUTION_COUNT, Kernel
+from samebytes.passes.shared_memory.liveness import Liveness
+
+
+@dataclass(frozen=True)
+class Arena:
+    """`members` are positions in `Kernel.buffers`, in the order of the problem's."""
+
+    members: list[int]
+    problem: Problem
+    layout: Layout
+
+    def saving(self) -> int:
+        return sum([buffer.size for buffer in self.problem.buffers]) - self.layout.height
+
+
+def reason_to_stay_apart(kernel: Kernel, liveness: Liveness, number: int) -> str:
+    """Why a buffer cannot be in the arena, or ""."""
+    buffer = kernel.buffers[number]
+    if buffer.size is None:
+        return "its size is not static, or it has a layout"
+    if buffer.value.definer is not None and number in liveness.uses.escapes:
+        return "it escapes, and may be freed elsewhere"
+    if liveness.reallocated >> number & 1:
+        return "it is allocated in a loop, and two trips may use it at once"
+    if buffer.space != next(each.space for each in kernel.buffers if each.size is not None):
+        return "its memory space is spelled unlike the others'"
+    return ""
+
+
+def plan_arena(kernel: Kernel, liveness: Liveness, steps: int) -> Arena:
+    numbers = range(len(kernel.buffers))
+    members = [number for number in numbers if not reason_to_stay_apart(kernel, liveness, number)]
+    # A launch cannot state an alignment, and only its sole attribution is sure to have any.
+    if kernel.is_launch and members[: kernel.attributions] != list(range(kernel.attributions)):
+        members = []
+    phases = [liveness.phases(number) for number in members]
+    buffers = [
+        Buffer(str(number), kernel.buffers[number].size or 0, liveness.uses.alignments[number])
+        for number in members
+    ]
+    conflicts = [(a, b) for b in range(len(members)) for a in range(b) if phases[a] & phases[b]]
+    problem = Problem(buffers, conflicts)
+    return Arena(members, problem, solve(problem, steps=steps))
+
+
+def replace_with_views(
+    kernel: Kernel, liveness: Liveness, arena: Arena, signatures: Signatures
+) -> None:
+    """The arena is an attribution if one of its buffers was, and else allocated like the first."""
+    values = [kernel.buffers[number].value for number in arena.members]
+    frees = [op for number in arena.members for op in liveness.uses.deallocations.get(number, [])]
+    gone = {*frees, *[value.definer for value in values]}
+    arena_type = f"memref<{arena.layout.height}xi8, {kernel.buffers[arena.members[0]].space}>"
+    alignment = f"{max([each.alignment for each in arena.problem.buffers])} : i64"
+
+    def make(name: str, properties: str, operands: list[Value], *result_types: str) -> Operation:
+        operand_types = tuple(operand.type for operand in operands)
+        signature = signatures.get(name, properties, "", operand_types, result_types)
+        return Operation(signature, operands, kernel.op.position)
+
+    prologue, first = [], values[0].definer
+    if first is None:
+        base = Value(arena_type)
+        _replace_attributions(kernel, arena.members, base, alignment, signatures)
+    else:
+        properties = f"{{alignment = {alignment}, operandSegmentSizes = array<i32: 0, 0>}}"
+        prologue.append(make(first.signature.name, properties, [], arena_type))
+        base = prologue[0].results[0]
+    for value, offset in zip(values, arena.layout.offsets, strict=True):
+        shift = make("arith.constant", f"{{value = {offset} : index}}", [], "index")
+        view = make("memref.view", "", [base, shift.results[0]], value.type)
+        view.results, value.definer = [value], view  # So every use now names the view.
+        prologue += [shift, view]
+
+    for block in kernel.unit.blocks:
+        block.operations = [op for op in block.operations if op not in gone]
+    kernel.entry.operations[:0] = prologue
+    if frees and first is not None and first.signature.name == "memref.alloc":
+        for block in kernel.op.regions[0].blocks:
+            if not block.successors():
+                block.operations.insert(-1, make("memref.dealloc", "", [base]))
+
+
+def _replace_attributions(
+    kernel: Kernel, members: list[int], base: Value, alignment: str, signatures: Signatures
+) -> None:
+    kept = [number for number in range(kernel.attributions) if number not in members]
+    start, op = kernel.first_attribution, kernel.op
+    values = [base, *[kernel.buffers[number].value for number in kept]]
+    kernel.entry.arguments[start : start + kernel.attributions] = values
+    if not kernel.is_launch:
+        stated = kernel.attribution_attributes()
+        listed = ", ".join([f"{{llvm.align = {alignment}}}", *[stated[number] for number in kept]])
+        op.signature = signatures.with_attribute(
+            op.signature, ATTRIBUTION_ATTRIBUTES, f"[{listed}]"
+        )
+    op.signature = signatures.with_attribute(
+        op.signature, ATTRIBUTION_COUNT, f"{len(values)} : i64"
+    )

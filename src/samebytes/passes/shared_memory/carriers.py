@@ -1,0 +1,57 @@
+"""Where control flow hands a value on: into a block argument, or out as an op's result."""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.flow import forwarded_operands
+
+
+def is_structured(holder: Operation) -> bool:
+    """Whether we know when its regions run, and what they pass to one another."""
+    facts = holder.signature.facts
+    if holder.signature.name in ("scf.while", "scf.execute_region"):
+        return True
+    return facts.regions in ("branch", "loop") and bool(facts.returned_by)
+
+
+@final
+class Carriers:
+    """`targets[op, index]` are the values that operand `index` of `op` may become."""
+
+    def __init__(self, unit: walk.Unit) -> None:
+        self.targets: dict[tuple[Operation, int], list[Value]] = {}
+        for block in unit.blocks:
+            if block.successors():
+                branch = block.operations[-1]
+                for successor, operands in zip(
+                    branch.successors, forwarded_operands(branch), strict=False
+                ):
+                    self._carry(branch, operands.start, successor.arguments)
+        for holder in unit.holders[1:]:
+            if is_structured(holder):
+                self._add_holder(holder)
+
+    def _add_holder(self, holder: Operation) -> None:
+        blocks = [block for block in walk.blocks_of(holder) if block.operations]
+        ends = [block.operations[-1] for block in blocks if not block.successors()]
+        if holder.signature.name == "scf.while":
+            before, after = blocks[0].arguments, blocks[-1].arguments
+            self._carry(holder, 0, before)
+            self._carry(ends[0], 1, after)
+            self._carry(ends[0], 1, holder.results)
+            self._carry(ends[-1], 0, before)
+            return
+        sources = [
+            (end, 0) for end in ends if end.signature.name == holder.signature.facts.returned_by
+        ]
+        if holder.signature.facts.regions == "loop":
+            sources.append((holder, len(holder.operands) - len(holder.results)))
+            for source, first in sources:
+                self._carry(source, first, blocks[0].arguments[1:])
+        for source, first in sources:
+            self._carry(source, first, holder.results)
+
+    def _carry(self, op: Operation, first_operand: int, targets: list[Value]) -> None:
+        for index, target in enumerate(targets, start=first_operand):
+            self.targets.setdefault((op, index), []).append(target)

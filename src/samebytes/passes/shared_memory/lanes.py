@@ -1,0 +1,145 @@
+"""Evaluating index arithmetic for all the threads of a workgroup at once."""
+
+import operator
+import re
+from collections.abc import Callable
+from itertools import product
+from typing import Final, TypeAlias, final
+
+from samebytes.ir.affine import AffineMap
+from samebytes.ir.core import Operation, Value
+from samebytes.passes.shared_memory.kernels import Kernel, constant_of, integer
+
+# One number for each thread.
+Lanes: TypeAlias = list[int]
+
+_MOST_THREADS: Final = 4096
+_BUDGET: Final = 4_000_000
+_AFFINE_COST: Final = 40
+
+# Only numbers from 0 to 2^31 are evaluated. Signed and unsigned ops agree on those, and so do a
+# 32-bit and a 64-bit index.
+_LIMIT: Final = 1 << 31
+_FUNCTIONS: Final[dict[str, Callable[[int, int], int]]] = {
+    "addi add": operator.add,
+    "subi sub": operator.sub,
+    "muli mul": operator.mul,
+    "divsi divui floordivsi divs divu floordivs": operator.floordiv,
+    "remsi remui rems remu": operator.mod,
+    "andi and": operator.and_,
+    "ori or": operator.or_,
+    "xori xor": operator.xor,
+    "shli shl": lambda a, b: a << b if b < 31 else -1,
+    "shrsi shrui shrs shru": lambda a, b: a >> b if b < 31 else -1,
+    "minsi minui mins minu": min,
+    "maxsi maxui maxs maxu": max,
+}
+_ARITHMETIC: Final = {name: each for names, each in _FUNCTIONS.items() for name in names.split()}
+_CASTS: Final = ("index_cast", "index_castui", "extsi", "extui", "trunci", "casts", "castu")
+_WIDE_TYPES: Final = ("index", "i32", "i64")
+_PREDICATES: Final[list[Callable[[int, int], bool]]] = [
+    operator.eq,
+    operator.ne,
+    *[operator.lt, operator.le, operator.gt, operator.ge] * 2,
+]
+
+
+@final
+class Evaluator:
+    """Where the block size is unknown, there is one lane, and it knows no thread id."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        sizes = kernel.block_size or []
+        if not sizes or min(sizes) < 1 or sizes[0] * sizes[1] * sizes[2] > _MOST_THREADS:
+            sizes = []
+        threads = list(product(*[range(size) for size in sizes]))
+        self.count = len(threads)
+        self.budget = _BUDGET
+        self._ids = [[thread[axis] for thread in threads] for axis in range(len(sizes))]
+        self._sizes = [[size] * self.count for size in sizes]
+        self._bound: dict[Value, Lanes | None] = {}
+        self._bound.update(zip(kernel.thread_ids(), self._ids, strict=False))
+        self._bound.update(zip(kernel.block_sizes(), self._sizes, strict=False))
+        self._known = dict(self._bound)
+
+    def bind(self, counter: Value, lanes: Lanes | None) -> None:
+        self._bound[counter] = lanes
+        self._known = dict(self._bound)
+        self.budget -= len(self._bound) + self.count
+
+    def lanes_of(self, value: Value) -> Lanes | None:
+        """None unless it is known for every thread."""
+        pending, begun = [value], set()
+        while pending:
+            top = pending.pop()
+            if top in self._known:
+                continue
+            op = top.definer
+            if op is None or op.regions or self.budget <= 0 or not _is_arithmetic(op):
+                self._known[top] = None
+            elif top not in begun:
+                begun.add(top)
+                pending += [top, *op.operands]
+            else:
+                inputs = [self._known.get(each) for each in op.operands]
+                known = [each for each in inputs if each is not None]
+                self._known[top] = self._checked(op, known) if len(known) == len(inputs) else None
+        return self._known[value]
+
+    def apply_map(self, text: str | None, operands: list[Value]) -> list[Lanes] | None:
+        """The results of an affine map."""
+        inputs = [lanes for each in operands if (lanes := self.lanes_of(each)) is not None]
+        self.budget -= _AFFINE_COST * self.count
+        try:
+            affine = AffineMap(text or "")
+            rows = [affine.evaluate([each[lane] for each in inputs]) for lane in range(self.count)]
+        except ValueError:
+            return None
+        return [[row[index] for row in rows] for index in range(len(affine.results))]
+
+    def _checked(self, op: Operation, inputs: list[Lanes]) -> Lanes | None:
+        self.budget -= self.count
+        try:
+            lanes = self._compute(op, inputs)
+        except ZeroDivisionError:
+            return None
+        limit = 2 if op.results[0].type == "i1" else _LIMIT
+        return lanes if lanes and min(lanes) >= 0 and max(lanes) < limit else None
+
+    def _compute(self, op: Operation, inputs: list[Lanes]) -> Lanes | None:
+        signature = op.signature
+        name = signature.name.partition(".")[2]
+        if signature.facts.constant:
+            constant = constant_of(op.results[0])
+            return None if constant is None else [constant] * self.count
+        if name in ("thread_id", "block_dim"):
+            axis = re.search(r"\b[xyz]\b", signature.attribute("dimension") or "")
+            table = self._ids if name == "thread_id" else self._sizes
+            return table["xyz".index(axis[0])] if axis and table else None
+        if name == "apply":
+            results = self.apply_map(signature.attribute("map"), op.operands)
+            return results[0] if results else None
+        if name == "select":
+            return [b if a else c for a, b, c in zip(inputs[0], inputs[1], inputs[2], strict=True)]
+        is_wide = all(each in _WIDE_TYPES for each in signature.operand_types)
+        predicate = integer(signature.attribute("predicate"))
+        if (
+            name == "cmpi"
+            and is_wide
+            and predicate is not None
+            and 0 <= predicate < len(_PREDICATES)
+        ):
+            return [int(each) for each in map(_PREDICATES[predicate], inputs[0], inputs[1])]
+        if name in _ARITHMETIC and (is_wide or name in ("andi", "ori", "xori")):
+            return list(map(_ARITHMETIC[name], inputs[0], inputs[1]))
+        return inputs[0] if name in _CASTS and is_wide and op.results[0].type != "i1" else None
+
+
+def _is_arithmetic(op: Operation) -> bool:
+    name = op.signature.name
+    is_known = name.startswith(("arith.", "index.")) or name in (
+        "affine.apply",
+        "gpu.thread_id",
+        "gpu.block_dim",
+    )
+    return is_known and len(op.results) == 1 and op.results[0].type in (*_WIDE_TYPES, "i1")

@@ -1,0 +1,119 @@
+"""Proving that a stretch of ops writes every element of a buffer, by running its stores."""
+
+from math import prod
+from typing import Final, final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.flow import operand_segments
+from samebytes.ir.types import parse_memref, vector_shape
+from samebytes.passes.shared_memory.kernels import integer
+from samebytes.passes.shared_memory.lanes import Evaluator, Lanes
+
+_MOST_ELEMENTS: Final = 1 << 20
+_FILLS: Final = ("linalg.fill", "memref.copy")
+_STORES: Final = (*_FILLS, "affine.store", "memref.store", "vector.store")
+
+
+def overwrites(stretch: list[Operation], buffer: Value, evaluator: Evaluator) -> bool:
+    """A store counts if it names `buffer` itself, and we know that it runs and where it goes."""
+    memref = parse_memref(buffer.type)
+    if memref is None or memref.shape is None or prod(memref.shape) > _MOST_ELEMENTS:
+        return False
+    run = _Run(memref.shape, memref.element, evaluator, _leading_to_stores(stretch, buffer))
+    walk.run(run.execute(stretch, list(range(evaluator.count))))
+    return all(run.written)
+
+
+def _leading_to_stores(stretch: list[Operation], buffer: Value) -> set[Operation]:
+    ops = list(stretch)
+    for op in ops:  # Grows as it is read.
+        ops += [each for block in walk.blocks_of(op) for each in block.operations]
+    found: set[Operation] = set()
+    for op in reversed(ops):
+        is_store = op.signature.name in _STORES and op.operands[1:2] == [buffer]
+        if is_store or any(
+            each in found for block in walk.blocks_of(op) for each in block.operations
+        ):
+            found.add(op)
+    return found
+
+
+@final
+class _Run:
+    def __init__(
+        self, shape: tuple[int, ...], element: str, evaluator: Evaluator, relevant: set[Operation]
+    ) -> None:
+        self.shape = shape
+        self.element = element
+        self.evaluator = evaluator
+        self.relevant = relevant
+        self.written = [False] * prod(shape)
+
+    def execute(self, ops: list[Operation], active: list[int]) -> walk.Task:
+        """`active` are the lanes that run `ops`."""
+        for op in ops:
+            if op not in self.relevant or not active or self.evaluator.budget <= 0:
+                continue
+            name = op.signature.name
+            if name in _FILLS:
+                self.written = [True] * len(self.written)
+            elif name in _STORES:
+                self.store(op, active)
+            elif name in ("scf.for", "affine.for"):
+                yield self.loop(op, active)
+            elif name == "scf.if" and (condition := self.evaluator.lanes_of(op.operands[0])):
+                for region, wanted in zip(op.regions, (1, 0), strict=False):
+                    taking = [lane for lane in active if condition[lane] == wanted]
+                    yield self.execute(region.blocks[0].operations if region.blocks else [], taking)
+
+    def loop(self, op: Operation, active: list[int]) -> walk.Task:
+        evaluator, body = self.evaluator, op.regions[0].blocks[0]
+        counter, upper, step = self.bounds(op)
+        while counter and upper and step and min(step) > 0 and evaluator.budget > 0:
+            active = [lane for lane in active if counter[lane] < upper[lane]]
+            if not active or min(counter) < 0:
+                break
+            evaluator.bind(body.arguments[0], counter)
+            yield self.execute(body.operations, active)
+            counter = [value + stride for value, stride in zip(counter, step, strict=True)]
+        evaluator.bind(body.arguments[0], None)
+
+    def bounds(self, op: Operation) -> list[Lanes | None]:
+        evaluator, signature = self.evaluator, op.signature
+        if signature.name == "scf.for":
+            return [evaluator.lanes_of(each) for each in op.operands[:3]]
+        middle, end = sum(operand_segments(op)[:1]), sum(operand_segments(op)[:2])
+        lower = evaluator.apply_map(signature.attribute("lowerBoundMap"), op.operands[:middle])
+        upper = evaluator.apply_map(signature.attribute("upperBoundMap"), op.operands[middle:end])
+        step = [integer(signature.attribute("step")) or 0] * evaluator.count
+        is_simple = lower is not None and upper is not None and len(lower) == len(upper) == 1
+        return [lower[0], upper[0], step] if lower and upper and is_simple else [None, None, None]
+
+    def store(self, op: Operation, active: list[int]) -> None:
+        evaluator, operands = self.evaluator, op.operands[2:]
+        if op.signature.name == "affine.store":
+            indices = evaluator.apply_map(op.signature.attribute("map"), operands)
+        else:
+            indices = [
+                lanes for each in operands if (lanes := evaluator.lanes_of(each)) is not None
+            ]
+        width = self.elements_stored(op.operands[0].type)
+        if indices is None or len(indices) != len(self.shape) or not width:
+            return
+        evaluator.budget -= len(active) * width
+        for lane in active:
+            place, fits = 0, True
+            for axis, extent in enumerate(self.shape):
+                index = indices[axis][lane]
+                fits = fits and 0 <= index <= extent - (width if axis == len(self.shape) - 1 else 1)
+                place = place * extent + index
+            for each in range(place, place + width if fits else place):
+                self.written[each] = True
+
+    def elements_stored(self, value_type: str) -> int:
+        if value_type == self.element:
+            return 1
+        vector = vector_shape(value_type)
+        is_row = vector is not None and len(vector[0]) == 1 and bool(self.shape)
+        return vector[0][0] if vector and is_row and vector[1] == self.element else 0

@@ -1,0 +1,144 @@
+"""A kernel's control flow, reduced to accesses, allocations and the barriers that count."""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.attributes import entries
+from samebytes.ir.core import Block, Operation, Region
+from samebytes.ir.flow import reverse_post_order
+from samebytes.passes.shared_memory.carriers import is_structured
+from samebytes.passes.shared_memory.divergence import Divergence
+from samebytes.passes.shared_memory.kernels import Kernel, constant_of
+from samebytes.passes.shared_memory.uses import Uses
+
+
+@final
+class Timeline:
+    """A graph whose nodes are numbers. Node 0 is the kernel's entry.
+
+    `node_of` has the node of each op that matters. `barriers` are the nodes that all threads pass
+    together, the entry first. `stretches` are the longest runs of ops that all threads enter
+    together and that hold no such barrier, by the node at which each begins.
+    """
+
+    def __init__(self, kernel: Kernel, uses: Uses, divergence: Divergence) -> None:
+        self.successors: list[list[int]] = [[]]
+        self.predecessors: list[list[int]] = [[]]
+        self.node_of: dict[Operation, int] = {}
+        self.barriers: dict[int, Operation] = {0: kernel.op}
+        self.stretches: dict[int, list[Operation]] = {}
+        self._divergence = divergence
+        self._noted = {*uses.accesses, *[each.value.definer for each in kernel.buffers]}
+        self._synchronising = _synchronising_ops(kernel, divergence)
+        self._current = 0
+        walk.run(self._visit_region(kernel.op.regions[0], True))
+
+    def spread(
+        self, generated: dict[int, int], killed: dict[int, int], forwards: bool
+    ) -> list[int]:
+        """For each node, the bits that leave it along some path on which nothing kills them."""
+        edges = self.successors if forwards else self.predecessors
+        leaving = [generated.get(node, 0) for node in range(len(edges))]
+        order = list(range(len(edges))) if forwards else list(reversed(range(len(edges))))
+        changed = True
+        while changed:  # Nodes are numbered along the flow, so this takes a sweep per nested loop.
+            changed = False
+            for node in order:
+                for target in edges[node]:
+                    if fresh := leaving[node] & ~killed.get(target, 0) & ~leaving[target]:
+                        leaving[target] |= fresh
+                        changed = True
+        return leaving
+
+    def _visit_region(self, region: Region, has_stretches: bool) -> walk.Task:
+        """Enter from the current node, and make the node after the region current."""
+        blocks = reverse_post_order(region)
+        starts: dict[Block, int] = {}
+        arrivals = {block: [self._current] if block is blocks[0] else [] for block in blocks}
+        exits = [] if blocks else [self._current]
+        for block in blocks:
+            starts[block] = self._join(arrivals[block])
+            yield self._visit_block(block, has_stretches and self._divergence.is_uniform(block))
+            for successor in block.successors():
+                if successor in starts:
+                    self._link(self._current, starts[successor])
+                else:
+                    arrivals[successor].append(self._current)
+            if not block.successors():
+                exits.append(self._current)
+        self._join(exits)
+
+    def _visit_block(self, block: Block, has_stretches: bool) -> walk.Task:
+        stretch: list[Operation] = []
+        for op in block.operations:
+            if op in self._synchronising:
+                stretch = []
+            elif has_stretches:
+                if not stretch:
+                    self.stretches[self._join([self._current])] = stretch
+                stretch.append(op)
+            if op in self._noted or op.signature.name == "nvgpu.device_async_wait":
+                self.node_of[op] = self._join([self._current])
+            if op.regions and not op.signature.is_unit:
+                yield self._visit_holder(op)
+            elif op in self._synchronising:
+                self.barriers[self._join([self._current])] = op
+
+    def _visit_holder(self, op: Operation) -> walk.Task:
+        has_stretches = op in self._synchronising
+        head = self._join([self._current])
+        ends = []
+        if op.signature.name == "scf.while":
+            yield self._visit_region(op.regions[0], has_stretches)
+            ends.append(self._current)
+            yield self._visit_region(op.regions[1], has_stretches)
+            self._link(self._current, head)
+        else:
+            for region in op.regions:
+                self._current = head
+                yield self._visit_region(region, has_stretches)
+                ends.append(self._current)
+            if op.signature.facts.regions == "loop" or not is_structured(op):
+                for end in ends:
+                    self._link(end, head)
+                ends = ends if _runs_at_least_once(op) else [head]
+        self._join(ends)
+
+    def _join(self, sources: list[int]) -> int:
+        self._current = len(self.successors)
+        self.successors.append([])
+        self.predecessors.append([])
+        for source in sources:
+            self._link(source, self._current)
+        return self._current
+
+    def _link(self, source: int, target: int) -> None:
+        self.successors[source].append(target)
+        self.predecessors[target].append(source)
+
+
+def _synchronising_ops(kernel: Kernel, divergence: Divergence) -> set[Operation]:
+    """The barriers that count, and the ops that hold one."""
+    found: set[Operation] = set()
+    for holder in reversed(kernel.unit.holders):
+        for block in walk.blocks_of(holder):
+            for op in block.operations:
+                if op in found or (_orders_shared_memory(op) and divergence.is_uniform(block)):
+                    found.update((op, holder))
+    return found
+
+
+def _orders_shared_memory(op: Operation) -> bool:
+    """Newer MLIR can limit a barrier to some memory spaces, or to some threads."""
+    signature = op.signature
+    if not signature.facts.barrier or op.operands:
+        return False
+    limits = entries(signature.properties) | entries(signature.attributes)
+    return all("workgroup" in value.lower() for key, value in limits.items() if "." not in key)
+
+
+def _runs_at_least_once(loop: Operation) -> bool:
+    if loop.signature.name != "scf.for":
+        return False
+    lower, upper = constant_of(loop.operands[0]), constant_of(loop.operands[1])
+    return lower is not None and upper is not None and 0 <= lower < upper
