@@ -1,0 +1,50 @@
+import pytest
+
+from samebytes import InputError
+from samebytes.memory import Buffer
+from samebytes.memory.table import read_buffers, write_layout
+
+CLEAN = "id,lower,upper,size\na,0,3,65536\nb é,2,5,8\n"
+BUFFERS = [Buffer("a", 65536, 1, 0, 3), Buffer("b é", 8, 1, 2, 5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("65536", "65.536").replace(";8", ";8,00"),
+        "Buffers of my kernel,,,\n\n" + CLEAN + ",,,\n\n",
+        CLEAN.replace("65536", '"65,536"').replace(",8", ",8.0"),
+        CLEAN.replace("\n", ",\n").replace(",", " , "),
+        '"Size","ID","note","Upper","Lower","Alignment"\n65536,a,x,3,0,\n8,"b é",,5,2,1',
+    ],
+)
+def test_a_file_as_a_spreadsheet_saves_it_reads_like_the_clean_one(text):
+    assert read_buffers(text, "t.csv") == BUFFERS
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("c,0,1,-4", "buffer 'c': its size, -4, is negative"),
+        ("a,0,1,4", "the id 'a' is also in row 2"),
+        ("c,3,3,4", "buffer 'c': its lifetime is empty"),
+        ("c,0,1", "its size is missing"),
+        ("c,0,1,1.5", "its size, '1.5', is not a whole number"),
+        ("c,0,1,1.05E+06", "its size, '1.05E+06', is not a whole number"),
+        ("c,0,1,65,536", "it has 5 fields, but the header has 4"),
+    ],
+)
+def test_a_bad_row_is_named(row, expected):
+    with pytest.raises(InputError) as error:
+        read_buffers(CLEAN + row, "t.csv")
+    assert str(error.value).startswith(f"t.csv:4:1: error: row 4: {expected}")
+
+
+def test_the_output_reads_back_and_holds_no_formula():
+    assert read_buffers(write_layout(BUFFERS, [0, 8]), "t.csv") == BUFFERS
+    output = write_layout([Buffer("=1+1", 4, 2), Buffer("-3", 4)], [0, 4])
+    assert output == "id,lower,upper,size,alignment,offset\n'=1+1,0,1,4,2,0\n-3,0,1,4,1,4\n"
