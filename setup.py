@@ -8,7 +8,12 @@ from setuptools import Extension, setup
 COMPILED_PACKAGES = ["compare", "ir", "memory", "mlir", "passes"]
 
 # Not worth compiling: they wait on other libraries, and are imported only when needed.
-INTERPRETED = {"__init__.py", "bridge.py", "picture.py", "report.py", "table.py", "user_facts.py"}
+SELDOM_USED = {"__init__.py", "bridge.py", "picture.py", "report.py", "table.py", "user_facts.py"}
+
+
+def is_compiled(path: Path) -> bool:
+    """A pass is only an outline, and mypyc would take its `ClassVar`s for dataclass fields."""
+    return path.name not in SELDOM_USED and "ClassVar" not in path.read_text(encoding="utf-8")
 
 
 def compiled_core() -> list[Extension]:
@@ -18,9 +23,9 @@ def compiled_core() -> list[Extension]:
         path.as_posix()
         for package in COMPILED_PACKAGES
         for path in Path("src/samebytes", package).rglob("*.py")
-        if path.name not in INTERPRETED
+        if is_compiled(path)
     )
-    return mypycify(sources, group_name="samebytes", debug_level="0")
+    return mypycify(sources, group_name="samebytes", opt_level="2", debug_level="0")
 
 
 def shim() -> Extension:

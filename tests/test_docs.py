@@ -32,3 +32,10 @@ def test_facts_examples_are_accepted(text, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_picture_is_what_the_readmes_command_draws():
+    arguments = [tools.ROOT / "examples/buffers.csv", "--capacity", "96KiB", "--svg", "-"]
+    assert (
+        tools.samebytes("plan", *arguments).stdout == (tools.ROOT / "docs/layout.svg").read_text()
+    )

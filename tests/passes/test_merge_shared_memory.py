@@ -141,7 +141,8 @@ KEEP_APART = {
     "an escape": f'"my.keep"(%a) : ({TILE}) -> () {BARRIER} {B}',
     "an address": f"""%p = memref.extract_aligned_pointer_as_index %a : {TILE} -> index {BARRIER}
         {B}""",
-    "an unknown region": f'"my.later"() ({{ put %a "my.end"() : () -> () }}) : () -> () {BARRIER} {B}',
+    "an unknown region": f""""my.later"() ({{ put %a "my.end"() : () -> () }}) : () -> ()
+        {BARRIER} {B}""",
     "a copy that still runs": COPY + BARRIER + B + WAIT,
     "a wait that leaves a group running": COPY + WAIT + "{numGroups = 1 : i32}" + BARRIER + B,
     "a wait that may be skipped": COPY + f"scf.if %flag {{ {WAIT} }}" + BARRIER + B,

@@ -26,7 +26,7 @@ class Normalize(Pass):
     """
 
     name: ClassVar[str] = "normalize"
-    summary: ClassVar[str] = "the normal form: all of the above, and a canonical order of ops"
+    summary: ClassVar[str] = "the normal form: both of the above, and a canonical order of ops"
 
     def run(self, module: Module) -> dict[str, int]:
         counts = {"dead ops": 0, "duplicate ops": 0}

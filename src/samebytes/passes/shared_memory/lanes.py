@@ -37,6 +37,7 @@ _FUNCTIONS: Final[dict[str, Callable[[int, int], int]]] = {
 _ARITHMETIC: Final = {name: each for names, each in _FUNCTIONS.items() for name in names.split()}
 _CASTS: Final = ("index_cast", "index_castui", "extsi", "extui", "trunci", "casts", "castu")
 _WIDE_TYPES: Final = ("index", "i32", "i64")
+_EVALUATED_TYPES: Final = ("index", "i32", "i64", "i1")
 _PREDICATES: Final[list[Callable[[int, int], bool]]] = [
     operator.eq,
     operator.ne,
@@ -142,4 +143,4 @@ def _is_arithmetic(op: Operation) -> bool:
         "gpu.thread_id",
         "gpu.block_dim",
     )
-    return is_known and len(op.results) == 1 and op.results[0].type in (*_WIDE_TYPES, "i1")
+    return is_known and len(op.results) == 1 and op.results[0].type in _EVALUATED_TYPES
