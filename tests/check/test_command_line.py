@@ -89,6 +89,22 @@ def test_outputs_are_compared_and_then_restored(folder):
     assert contents(folder) == before
 
 
+@pytest.mark.parametrize("cleaning", ["rm -rf build", "find build -name '*.o' -delete"])
+def test_an_output_survives_a_command_that_cleans_around_it(cleaning):
+    Path("build/objects").mkdir(parents=True)
+    Path("build/objects/a.o").write_text("precious")
+    script = f"{cleaning}; mkdir -p build/objects; echo new > build/objects/b.o"
+    assert check_shell(script, "--output", "build/objects").returncode == 0
+    assert (os.listdir("build"), os.listdir("build/objects")) == (["objects"], ["a.o"])
+    assert Path("build/objects/a.o").read_text() == "precious"
+
+
+@pytest.mark.parametrize("change", ["mkdir out/empty", "chmod +x out/a"])
+def test_empty_folders_and_modes_count(change):
+    script = f"mkdir out; echo 1 > out/a; test -e done || {change}; touch done"
+    assert check_shell(script, "--output", "out").returncode == 1
+
+
 def test_a_stale_output_is_no_result():
     Path("out").write_text("stale")
     result = check_shell("true", "--output", "out")
@@ -122,7 +138,7 @@ def test_what_a_killed_check_moved_aside_is_never_overwritten():
 
 
 def test_a_run_that_hangs_is_stopped_with_the_daemons_it_started():
-    result = check_shell("setsid sleep 600 & echo $! > pid; sleep 600", "--timeout", "1")
+    result = check_shell("env -i setsid sleep 600 & echo $! > pid; sleep 600", "--timeout", "1")
     assert (result.returncode, "took over 1 s" in result.stdout) == (3, True)
     assert not is_running(Path("pid").read_text().strip())
 
@@ -141,6 +157,7 @@ def test_what_a_command_prints_cannot_steer_the_terminal():
         ([], 2, "name a command"),
         (["--output", ".", "--", "true"], 2, "cannot hold the folder that the command runs in"),
         (["--output", "/dev/null", "--", "true"], 2, "must be a file or a folder"),
+        (["--output", "/dev/null/x", "--", "true"], 2, "cannot be an output: Not a directory"),
         (["--mask", "(", "--", "true"], 2, "no regular expression"),
         (["--replay", "held,luck:1", "--", "true"], 2, "'luck:1' names no run"),
     ],

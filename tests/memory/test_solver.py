@@ -17,7 +17,7 @@ def random_problem(seed, count=None):
     """Odd seeds have a conflict graph, and even ones lifetimes."""
     generator = random.Random(seed)
     count = count or generator.randint(1, 10)
-    alignments = generator.choice([[1], [1, 1, 2, 4, 8], [3, 4]])
+    alignments = generator.choice([[1], [1, 1, 2, 4, 8], [3, 4], [4, 8]])
     buffers = [
         Buffer(
             f"b{n}", generator.randint(0, 12), generator.choice(alignments), lower, lower + length
@@ -84,6 +84,22 @@ def test_small_problems_agree_with_cp_sat(start):
         assert solve(problem, best - 1).status == "infeasible"
         beat_the_bound += best > sum(problem.buffers[row].size for row in layout.peak)
     assert beat_the_bound
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_alignments_that_share_only_some_factors(seed):
+    generator = random.Random(seed)
+    buffers = [
+        Buffer(f"b{n}", 12 * generator.randint(1, 3), generator.choice([3, 4, 6, 8, 9]))
+        for n in range(4)
+    ]
+    layout = solve(Problem(buffers))
+    assert (layout.height, layout.status) == (optimum(Problem(buffers)), "optimal")
+
+
+def test_padding_counts_in_the_bound():
+    layout = solve(Problem([Buffer(f"b{n}", 17 + 7 * n, 16) for n in range(20)]), steps=0)
+    assert layout.status == "optimal"
 
 
 @pytest.mark.parametrize("seed", range(12))

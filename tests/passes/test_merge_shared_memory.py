@@ -126,6 +126,7 @@ KEEP_APART = {
     "only half rewritten": rewritten_by("scf.if %low { put %a }"),
     "rewritten only sometimes": rewritten_by("scf.if %flag { put %a }"),
     "read while it is rewritten": rewritten_by("put %a get %a"),
+    "rewritten after some threads ended": rewritten_by("scf.if %low { nvvm.exit } put %a"),
     "rewritten at an unknown place": rewritten_by(f"memref.store %x, %a[%k] : {TILE}"),
     "a subview that is used late": f"""%v = memref.subview %a[0] [64] [1] : {TILE} to {TILE}
         put %a {BARRIER} {B} {BARRIER} get %v""",
@@ -203,15 +204,51 @@ def test_offsets_respect_element_types_and_stated_alignments():
     assert re.search(rf"\[%c304\]\[\] : .* to {wide}", output)
 
 
-def test_a_launch_keeps_its_private_memory_and_lowers_to_nvvm():
-    body = re.search(r"(?s)%zero = .*(?=gpu.return)", kernel(rewritten_by("put %a")))[0]
-    output = merged(f"""func.func @f(%out: memref<64xf32>, %x: f32, %n: index) {{
+def test_a_buffer_that_escapes_keeps_its_own_attribution():
+    body = f'"my.tma"(%c) : ({TILE}) -> () {A} {BARRIER} {B}'
+    output = tools.mlir_opt(merged(kernel(body, f"%a: {TILE}, %b: {TILE}, %c: {TILE}")))
+    assert re.search(rf"workgroup\(%\w+ : memref<256xi8, 3> {{.*}}, %\w+ : {TILE}\)", output)
+
+
+def test_attributions_need_no_memory_space():
+    assert "memref<256xi8>" in merged(kernel(A + BARRIER + B).replace(TILE, "memref<64xf32>"))
+
+
+def test_a_vector_of_bits_does_not_rewrite_an_array_of_them():
+    bits = "memref<64xi1, 3>"
+    body = f"""{LOOP} {{ %v = vector.broadcast %flag : i1 to vector<64xi1>
+        vector.store %v, %a[%zero] : {bits}, vector<64xi1> {BARRIER}
+        %bit = memref.load %a[%t] : {bits}  vector.print %bit : i1 {BARRIER} {B} {BARRIER} }}"""
+    text = kernel(body, f"%a: {bits}, %b: {TILE}")
+    assert merged(text) == merged(text, "none")
+
+
+def launch(body):
+    body = re.search(r"(?s)%zero = .*(?=gpu.return)", kernel(body))[0]
+    return f"""memref.global "private" @other : memref<3xi8, 3>
+      func.func @f(%out: memref<64xf32>, %x: f32, %n: index) {{
         %c1 = arith.constant 1 : index  %c64 = arith.constant 64 : index
         gpu.launch blocks(%b0, %b1, %b2) in (%g0 = %n, %g1 = %c1, %g2 = %c1)
             threads(%t0, %t1, %t2) in (%s0 = %c64, %s1 = %c1, %s2 = %c1)
             workgroup(%a: {TILE}, %b: {TILE}) private(%p: memref<4xf32>) {{
               {body} gpu.terminator }}
-        return }}""")
+        return }}"""
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "%g = memref.get_global @other : memref<3xi8, 3>",
+        f"%c = memref.alloc() {{alignment = 128}} : {TILE} {phase('%c')}",
+    ],
+)
+def test_a_launch_whose_arena_might_be_misaligned_is_left_alone(other):
+    text = launch(other + BARRIER + A + BARRIER + B)
+    assert merged(text) == merged(text, "none")
+
+
+def test_a_launch_keeps_its_private_memory_and_lowers_to_nvvm():
+    output = merged(launch(rewritten_by("put %a")))
     assert re.search(r"workgroup\(%\w+ : memref<256xi8, 3>\) private\(", tools.mlir_opt(output))
     passes = "gpu-kernel-outlining,convert-scf-to-cf,gpu.module(convert-gpu-to-nvvm)"
     lowered = tools.mlir_opt(output, f"--pass-pipeline=builtin.module({passes})")

@@ -8,9 +8,9 @@ import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +20,7 @@ from samebytes.check.variation import IN_TURN, PLAIN, THREADS, Variation
 _Result = TypeVar("_Result")
 
 _ADDR_NO_RANDOMIZE = 0x40000
+_PR_SET_CHILD_SUBREAPER = 36
 _QUERY_PERSONALITY = 0xFFFFFFFF
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _LONGEST_SLICE_NANOSECONDS = 100_000_000
@@ -60,6 +61,33 @@ def run_process(
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             _kill_marked(mark)
+
+
+@contextmanager
+def orphans_killed() -> Iterator[None]:
+    """A daemon that also drops its environment has only its descent to know it by."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+    inherited = _children()  # A shell that became this process may have left it some.
+    try:
+        yield
+    finally:
+        while orphans := [child for child in _children() if child not in inherited]:
+            for orphan in orphans:
+                try:
+                    os.kill(orphan, signal.SIGKILL)
+                    os.waitpid(orphan, 0)
+                except OSError:
+                    inherited.append(orphan)
+
+
+def _children() -> list[int]:
+    children = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            if int(path.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                children.append(int(path.parent.name))
+    return children
 
 
 def _in_own_thread(action: Callable[[], _Result]) -> _Result:

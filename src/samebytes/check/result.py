@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import signal
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -60,9 +61,10 @@ class Store:
         return Result(status, parts)
 
     def _keep(self, path: Path, hide_addresses: bool) -> Path:
-        data = (
-            b"link to " + os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
-        )
+        if path.is_symlink():
+            data = b"link to " + os.fsencode(path.readlink())
+        else:
+            data = b"an empty folder" if path.is_dir() else path.read_bytes()
         if hide_addresses:
             data = _ADDRESS.sub(b"0x...", data)
         if self._masks and b"\0" not in data:
@@ -70,6 +72,8 @@ class Store:
                 line for line in data.splitlines(keepends=True) if not self._hides(line)
             )
         copy = self._folder / hashlib.sha256(data).hexdigest()
+        if not path.is_symlink() and path.stat().st_mode & stat.S_IXUSR:
+            copy = copy.with_suffix(".executable")
         if not copy.exists():
             copy.write_bytes(data)
         return copy
@@ -103,6 +107,8 @@ def short_diff(a: Result, b: Result, most_lines: int) -> list[str]:
 
 
 def _content_diff(name: str, a: bytes, b: bytes, longest_change: int) -> list[str]:
+    if a == b:
+        return [f"{name}: executable in only one run"]
     offset = _common_prefix(a, b)
     if b"\0" in a or b"\0" in b:
         return [f"{name}: binary, {len(a)} and {len(b)} bytes, first differing at byte {offset}"]

@@ -4,13 +4,13 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from samebytes.check.command import Command
 from samebytes.check.outputs import Outputs
-from samebytes.check.process import run_process
+from samebytes.check.process import orphans_killed, run_process
 from samebytes.check.result import STDERR, STDOUT, Result, Store
 from samebytes.check.shim import Shim, Tally
 from samebytes.check.standard_input import StandardInput
@@ -90,7 +90,8 @@ class Runner:
                 )
 
             try:
-                return run_process(start, variation, command.timeout, self._folder)
+                with orphans_killed() if command.owns_children else nullcontext():
+                    return run_process(start, variation, command.timeout, self._folder)
             except OSError as error:
                 raise InconclusiveError(f"cannot start '{words[0]}': {error.strerror}") from None
 

@@ -78,6 +78,7 @@ def _investigate(options: Namespace) -> Report:
         masks=options.mask,
         stdin=sys.stdin.buffer if is_piped else b"",
         timeout=options.timeout,
+        owns_children=True,
     )
     progress = _Progress(options.quiet)
     try:

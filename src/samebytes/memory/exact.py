@@ -21,8 +21,26 @@ def can_search(part: Part) -> bool:
 
 def granule(part: Part) -> int:
     """A number that divides the height of every layout in which each buffer rests on something."""
-    common = gcd(*part.sizes)
-    return gcd(common, *[each.alignment for each in part.buffers if common % each.alignment])
+    unit, previous = gcd(*part.sizes), 0
+    while unit != previous:  # Until each alignment divides it, or is a multiple of it.
+        previous = unit
+        unit = gcd(unit, *[each.alignment for each in part.buffers if unit % each.alignment])
+    return unit
+
+
+def lower_bound(part: Part) -> int:
+    """The fullest section. If all offsets have a common factor, only its top buffer is unpadded."""
+    unit = gcd(*[each.alignment for each in part.buffers])
+    if unit == 1 or not can_search(part):
+        return max(part.totals)
+    padded, most_padding = list(part.totals), [0] * len(part.totals)
+    for size, runs in zip(part.sizes, part.runs, strict=True):
+        padding = -size % unit
+        for start, end in runs if padding else []:
+            for section in range(start, end):
+                padded[section] += padding
+                most_padding[section] = max(most_padding[section], padding)
+    return max([total - spared for total, spared in zip(padded, most_padding, strict=True)])
 
 
 @final

@@ -26,7 +26,11 @@ def _layouts(part: Part) -> Iterator[list[int]]:
         lengths = [sum([end - start for start, end in runs]) for runs in part.runs]
         alignments = [buffer.alignment for buffer in part.buffers]
         areas = [size * length for size, length in zip(part.sizes, lengths, strict=True)]
-        for major, minor in ((part.sizes, lengths), (alignments, areas), (lengths, part.sizes)):
+        orders = [(part.sizes, lengths), (alignments, areas), (lengths, part.sizes)]
+        paddings = [-buffer.size % buffer.alignment for buffer in part.buffers]
+        if any(paddings):  # The buffer on top needs none.
+            orders.append(([-each for each in paddings], areas))
+        for major, minor in orders:
             keys = [(-a, -b) for a, b in zip(major, minor, strict=True)]
             order = sorted(range(len(keys)), key=keys.__getitem__)
             yield _first_fit(part, part.neighbours, order)

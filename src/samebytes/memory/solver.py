@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from samebytes.errors import InputError
-from samebytes.memory.exact import FOUND, IMPOSSIBLE, Search, can_search, granule
+from samebytes.memory.exact import FOUND, IMPOSSIBLE, Search, can_search, granule, lower_bound
 from samebytes.memory.greedy import greedy_layout
 from samebytes.memory.parts import Part, split
 from samebytes.memory.problem import (
@@ -80,7 +80,7 @@ class _Solver:
     def __init__(self, parts: list[Part], capacity: int | None, steps: int) -> None:
         self.parts = parts
         self.steps = steps
-        self.bound = max([max(part.totals) for part in parts], default=0)
+        self.bound = max([lower_bound(part) for part in parts], default=0)
         self.layouts = [greedy_layout(part, self.bound) for part in parts]
         self.heights = [part.height(each) for part, each in zip(parts, self.layouts, strict=True)]
         settled = 0  # No part need be lower than one that we have finished with.

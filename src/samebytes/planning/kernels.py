@@ -7,7 +7,7 @@ from operator import and_
 from samebytes.api import Program
 from samebytes.ir.core import Module, Operation
 from samebytes.memory import Buffer, Problem
-from samebytes.passes.shared_memory.arena import reason_to_stay_apart
+from samebytes.passes.shared_memory.arena import reasons_to_stay_apart
 from samebytes.passes.shared_memory.kernels import Kernel, kernels
 from samebytes.passes.shared_memory.liveness import Liveness, members
 from samebytes.planning.plan import Plan, lay_out
@@ -77,7 +77,7 @@ class _Planner:
         self.names = [
             f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names)
         ]
-        self.apart = [reason_to_stay_apart(kernel, self.liveness, number) for number in numbers]
+        self.apart = reasons_to_stay_apart(kernel, self.liveness)
         self.phases = [everywhere if self.apart[n] else self.liveness.phases(n) for n in numbers]
 
     def plan(self, capacity: int | None, steps: int | None) -> Plan:

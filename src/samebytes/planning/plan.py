@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from samebytes.errors import InputError
 from samebytes.memory import Buffer, Layout, Problem, solve
-from samebytes.memory.problem import OPTIMAL
+from samebytes.memory.problem import OPTIMAL, aligned
 
 _MOST_ROWS = 40
 _MOST_PEAK_ROWS = 12
@@ -49,7 +49,9 @@ class Plan:
         return f"{subject} {layout.height:,} bytes ({layout.status}{bound})"
 
     def __str__(self) -> str:
-        unshared = sum(buffer.size for buffer in self.buffers)
+        unshared = 0
+        for buffer in sorted(self.buffers, key=lambda each: (-each.alignment, each.size)):
+            unshared = aligned(unshared, buffer.alignment) + buffer.size
         lines = [
             f"{self.title}: {self.outcome()}",
             f"Without sharing, that would be {unshared:,}.",

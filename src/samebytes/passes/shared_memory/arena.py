@@ -21,13 +21,23 @@ class Arena:
         return sum([buffer.size for buffer in self.problem.buffers]) - self.layout.height
 
 
-def reason_to_stay_apart(kernel: Kernel, liveness: Liveness, number: int) -> str:
-    """Why a buffer cannot be in the arena, or ""."""
+def reasons_to_stay_apart(kernel: Kernel, liveness: Liveness) -> list[str]:
+    """Why each buffer cannot be in the arena, or ""."""
+    reasons = [_own_reason(kernel, liveness, number) for number in range(len(kernel.buffers))]
+    # An arena that is all the shared memory there is lies at address 0.
+    states_alignment = any(each.stated_alignment > 1 for each in kernel.buffers)
+    if kernel.is_launch and (any(reasons) or states_alignment or kernel.may_use_other_memory()):
+        for number in range(kernel.attributions):
+            reasons[number] = reasons[number] or "a gpu.launch cannot state an arena's alignment"
+    return reasons
+
+
+def _own_reason(kernel: Kernel, liveness: Liveness, number: int) -> str:
     buffer = kernel.buffers[number]
     if buffer.size is None:
         return "its size is not static, or it has a layout"
-    if buffer.value.definer is not None and number in liveness.uses.escapes:
-        return "it escapes, and may be freed elsewhere"
+    if number in liveness.uses.escapes:
+        return "it escapes, and may be freed elsewhere or need any alignment"
     if liveness.reallocated >> number & 1:
         return "it is allocated in a loop, and two trips may use it at once"
     if buffer.space != next(each.space for each in kernel.buffers if each.size is not None):
@@ -36,11 +46,8 @@ def reason_to_stay_apart(kernel: Kernel, liveness: Liveness, number: int) -> str
 
 
 def plan_arena(kernel: Kernel, liveness: Liveness, steps: int) -> Arena:
-    numbers = range(len(kernel.buffers))
-    members = [number for number in numbers if not reason_to_stay_apart(kernel, liveness, number)]
-    # A launch cannot state an alignment, and only its sole attribution is sure to have any.
-    if kernel.is_launch and members[: kernel.attributions] != list(range(kernel.attributions)):
-        members = []
+    reasons = reasons_to_stay_apart(kernel, liveness)
+    members = [number for number, reason in enumerate(reasons) if not reason]
     phases = [liveness.phases(number) for number in members]
     buffers = [
         Buffer(str(number), kernel.buffers[number].size or 0, liveness.uses.alignments[number])
@@ -58,7 +65,8 @@ def replace_with_views(
     values = [kernel.buffers[number].value for number in arena.members]
     frees = [op for number in arena.members for op in liveness.uses.deallocations.get(number, [])]
     gone = {*frees, *[value.definer for value in values]}
-    arena_type = f"memref<{arena.layout.height}xi8, {kernel.buffers[arena.members[0]].space}>"
+    space = kernel.buffers[arena.members[0]].space
+    arena_type = f"memref<{arena.layout.height}xi8{', ' if space else ''}{space}>"
     alignment = f"{max([each.alignment for each in arena.problem.buffers])} : i64"
 
     def make(name: str, properties: str, operands: list[Value], *result_types: str) -> Operation:

@@ -64,6 +64,18 @@ class Kernel:
         stated = attributes.split_list(self.op.signature.attribute(ATTRIBUTION_ATTRIBUTES) or "[]")
         return stated + ["{}"] * (self.attributions - len(stated))
 
+    def may_use_other_memory(self) -> bool:
+        """Whether a global, a callee or dynamic shared memory may lie beside its buffers."""
+        for block in self.unit.blocks:
+            for op in block.operations:
+                signature = op.signature
+                if signature.name in ("memref.get_global", "gpu.dynamic_shared_memory"):
+                    if _WORKGROUP_SPACE.fullmatch(_buffer(op.results[0], None).space):
+                        return True
+                elif "@" in signature.properties + signature.attributes:
+                    return True
+        return False
+
     def _attributed(self) -> list[SharedBuffer]:
         values = self.entry.arguments[self.first_attribution :][: self.attributions]
         return [

@@ -11,7 +11,7 @@ from samebytes.passes.shared_memory.carriers import Carriers
 from samebytes.passes.shared_memory.divergence import Divergence
 from samebytes.passes.shared_memory.kernels import Kernel, integer
 from samebytes.passes.shared_memory.lanes import Evaluator
-from samebytes.passes.shared_memory.overwrites import overwrites
+from samebytes.passes.shared_memory.overwrites import may_lose_threads, overwrites
 from samebytes.passes.shared_memory.timeline import Timeline
 from samebytes.passes.shared_memory.uses import ASYNC_COPY, Uses
 
@@ -77,6 +77,8 @@ class Liveness:
 
     def _overwritten(self, reads: dict[int, int], written: list[int]) -> dict[int, int]:
         """The buffers that each stretch wholly rewrites, in a phase in which nothing reads them."""
+        if may_lose_threads(self._kernel):
+            return {}
         read_in, evaluator = self._phases_by_buffer(reads), Evaluator(self._kernel)
         found: dict[int, int] = {}
         for node, stretch in self._timeline.stretches.items():

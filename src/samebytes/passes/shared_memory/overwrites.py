@@ -1,5 +1,6 @@
 """Proving that a stretch of ops writes every element of a buffer, by running its stores."""
 
+import re
 from math import prod
 from typing import Final, final
 
@@ -7,11 +8,13 @@ from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.flow import operand_segments
 from samebytes.ir.types import parse_memref, vector_shape
-from samebytes.passes.shared_memory.kernels import integer
+from samebytes.passes.shared_memory.kernels import Kernel, integer
 from samebytes.passes.shared_memory.lanes import Evaluator, Lanes
 
 _MOST_ELEMENTS: Final = 1 << 20
 _FILLS: Final = ("linalg.fill", "memref.copy")
+_RETURNING: Final = ("cf.assert", "memref.", "nvgpu.")  # Or they end the whole kernel.
+_PACKED_AS_STORED: Final = re.compile(r"index|(?:[su]?i|b?f)(?:8|16|32|64)(?:E\w+)?")
 _STORES: Final = (*_FILLS, "affine.store", "memref.store", "vector.store")
 
 
@@ -23,6 +26,17 @@ def overwrites(stretch: list[Operation], buffer: Value, evaluator: Evaluator) ->
     run = _Run(memref.shape, memref.element, evaluator, _leading_to_stores(stretch, buffer))
     walk.run(run.execute(stretch, list(range(evaluator.count))))
     return all(run.written)
+
+
+def may_lose_threads(kernel: Kernel) -> bool:
+    """A thread that ends in a call, or in an op like `nvvm.exit`, leaves its stores undone."""
+    return any(
+        (facts := op.signature.facts).effect == "unknown"
+        and not (facts.barrier or facts.terminator or facts.accesses)
+        and not op.signature.name.startswith(_RETURNING)
+        for block in kernel.unit.blocks
+        for op in block.operations
+    )
 
 
 def _leading_to_stores(stretch: list[Operation], buffer: Value) -> set[Operation]:
@@ -116,4 +130,5 @@ class _Run:
             return 1
         vector = vector_shape(value_type)
         is_row = vector is not None and len(vector[0]) == 1 and bool(self.shape)
-        return vector[0][0] if vector and is_row and vector[1] == self.element else 0
+        is_alike = vector and vector[1] == self.element and _PACKED_AS_STORED.fullmatch(vector[1])
+        return vector[0][0] if vector and is_row and is_alike else 0
