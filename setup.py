@@ -5,7 +5,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-COMPILED_PACKAGES = ["compare", "ir", "memory", "mlir", "passes"]
+COMPILED_PACKAGES = ["compare", "ir", "memory", "mlir", "passes", "spirv"]
 
 # Not worth compiling: they wait on other libraries, and are imported only when needed.
 SELDOM_USED = {"__init__.py", "bridge.py", "picture.py", "report.py", "table.py", "user_facts.py"}

@@ -1,4 +1,5 @@
-"""Write `src/samebytes/ir/tables/*.json` from MLIR's op definitions and `tools/facts/*.toml`.
+"""Write `src/samebytes/ir/tables/*.json` from MLIR's op definitions, SPIR-V's grammar and
+`tools/facts/*.toml`.
 
 Needs Debian's `llvm-22` and `libmlir-22-dev`. A trait is taken over only where believing it
 cannot make a program wrong. Whatever lets an op move comes from the reviewed TOML files.
@@ -16,6 +17,7 @@ from typing import Any
 Record = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parent.parent
+SPIRV_GRAMMAR = ROOT / "src/samebytes/spirv/grammar.json"
 LLVM = "/usr/lib/llvm-22"
 
 DEFINITIONS = """
@@ -145,6 +147,9 @@ def generated_facts() -> dict[str, Record]:
         for name in records["!instanceof"]["Op"]:
             definition = Definition(records[name], records)
             facts[definition.name] = definition.facts()
+    for set_name, entries in json.loads(SPIRV_GRAMMAR.read_bytes())["sets"].items():
+        prefix = f"spv.{set_name}." if set_name else "spv."
+        facts |= {prefix + entry.split()[0]: {} for entry in entries.values()}
     return facts
 
 
@@ -166,7 +171,8 @@ def write_tables(facts: dict[str, Record], folder: Path) -> None:
     lines: dict[str, list[str]] = {}
     for name, record in sorted(facts.items()):
         stated = {key: value for key, value in sorted(record.items()) if value}
-        lines.setdefault(name.partition(".")[0], []).append(f'"{name}": {json.dumps(stated)}')
+        if stated or not name.startswith("spv."):
+            lines.setdefault(name.partition(".")[0], []).append(f'"{name}": {json.dumps(stated)}')
     for dialect, entries in lines.items():
         (folder / f"{dialect}.json").write_text("{\n" + ",\n".join(entries) + "\n}\n")
 

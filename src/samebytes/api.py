@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
 from samebytes import files
+from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
@@ -14,6 +15,7 @@ from samebytes.mlir.debug import strip_debug_information
 from samebytes.mlir.text import read_mlir, write_mlir
 from samebytes.passes.base import Pass
 from samebytes.passes.pipeline import parse_pipeline
+from samebytes.spirv.dialect import is_binary, shader_of
 
 if TYPE_CHECKING:
     from samebytes.mlir.bridge import Bridge
@@ -28,10 +30,24 @@ Input: TypeAlias = str | bytes | os.PathLike[str]
 class Program:
     """A module, and the syntax it came in. Get one from `Reader.read`."""
 
-    def __init__(self, module: Module, bridge: "Bridge | None", locations: bool) -> None:
+    def __init__(
+        self,
+        module: Module,
+        bridge: "Bridge | None" = None,
+        locations: bool = False,
+        is_binary: bool = False,
+        is_stripped: bool = False,
+    ) -> None:
         self.module = module
+        self.is_binary = is_binary  # Whether it came as a SPIR-V binary.
         self._bridge = bridge
         self._locations = locations
+        self._is_stripped = is_stripped
+
+    @property
+    def is_shader(self) -> bool:
+        """Whether it is SPIR-V, as a binary or as text."""
+        return shader_of(self.module) is not None
 
     def run(self, passes: str | Iterable[Pass]) -> list[dict[str, int]]:
         """Run passes, given as objects or as text like `"cse,sort-commutative"`.
@@ -46,9 +62,18 @@ class Program:
         return 1 + sum(len(block.operations) for block in walk.all_blocks(self.module.root))
 
     def text(self, *, generic: bool = False) -> str:
-        """The program in the syntax it came in, or in generic form."""
+        """The program in the syntax it came in, or in generic form, which SPIR-V always takes."""
         with _collector_paused():
+            if self.is_shader:
+                return write_mlir(_reread(self.module, keeps_debug=True), None, locations=True)
             return write_mlir(self.module, None if generic else self._bridge, self._locations)
+
+    def spirv(self) -> bytes:
+        """The program as a binary. Raises `InputError` unless it is SPIR-V."""
+        from samebytes.spirv.encode.module import encode
+
+        with _collector_paused():
+            return encode(self.module)
 
     def fingerprint(self) -> str:
         """Normalise the program, and return the SHA-256 of its normal form, in hexadecimal."""
@@ -56,20 +81,25 @@ class Program:
 
         self._strip_and_normalize()
         with _collector_paused():
-            normal_form = write_mlir(self.module, None, locations=False)
-        return sha256(f"samebytes {NORMAL_FORM_VERSION}\n{normal_form}".encode()).hexdigest()
+            form = self.spirv() if self.is_shader else write_mlir(self.module, None, False).encode()
+        return sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode() + form).hexdigest()
 
     def diff(self, new: "Program") -> str:
         """Normalise both programs, and return a unified diff. It is empty if they are the same."""
         from samebytes.compare.report import difference
 
-        self._strip_and_normalize()
-        new._strip_and_normalize()
         with _collector_paused():
+            for each in (self, new):
+                each._strip_and_normalize()
+                if each.is_shader:
+                    each.module = _reread(each.module, keeps_debug=False)
             return difference(self.module, new.module)
 
     def _strip_and_normalize(self) -> None:
-        strip_debug_information(self.module)
+        if not self.is_shader:
+            strip_debug_information(self.module)
+        elif not self._is_stripped:
+            self.module = _reread(self.module, keeps_debug=False)
         self.run("normalize")
 
 
@@ -77,8 +107,8 @@ class Reader:
     """Reads programs.
 
     `mlir_opt` is the tool for custom syntax and bytecode, in place of the built-in MLIR.
-    `facts` are TOML files that describe the user's own ops. With `locations`, programs print
-    their `loc(...)`.
+    `facts` are TOML files that describe the user's own ops. With `locations`, MLIR programs print
+    their `loc(...)`. With `strip_debug`, programs lose their names, lines and debug information.
     """
 
     def __init__(
@@ -87,9 +117,11 @@ class Reader:
         mlir_opt: str | None = None,
         facts: Iterable[str | os.PathLike[str]] = (),
         locations: bool = False,
+        strip_debug: bool = False,
     ) -> None:
         self._mlir_opt = mlir_opt
-        self._locations = locations
+        self._locations = locations and not strip_debug
+        self._strip_debug = strip_debug
         self._facts = FactBook()
         if paths := [os.fspath(path) for path in facts]:
             from samebytes.ir.user_facts import read_facts
@@ -103,15 +135,37 @@ class Reader:
         elif not isinstance(source, bytes):
             name = name or files.display_name(os.fspath(source))
             source = files.read_bytes(os.fspath(source))
+        name, strips = name or "<string>", self._strip_debug
         with _collector_paused():
+            if is_binary(source, name):
+                from samebytes.spirv.decode.module import decode
+
+                module = decode(source, name, self._facts, keeps_debug=not strips)
+                return Program(module, is_binary=True, is_stripped=strips)
             module, bridge = read_mlir(
-                source, name or "<string>", first_line, self._facts, self._mlir_opt, self._locations
+                source, name, first_line, self._facts, self._mlir_opt, self._locations
             )
-        return Program(module, bridge, self._locations)
+            if shader_of(module) is not None:
+                module = _reread(module, keeps_debug=not strips)
+            elif strips:
+                strip_debug_information(module)
+        return Program(module, bridge, self._locations, is_stripped=strips)
+
+
+def _reread(module: Module, keeps_debug: bool) -> Module:
+    """A shader as its binary would be read. So its text has one spelling, and always converts."""
+    from samebytes.spirv.decode.module import decode
+    from samebytes.spirv.encode.module import encode
+
+    binary, name = encode(module), module.source.name
+    try:
+        return decode(binary, name, module.signatures.facts, keeps_debug)
+    except InputError as error:
+        raise InputError(f"as a binary this is not valid: {error.message}", name) from None
 
 
 def optimize(source: Input, passes: str = "normalize", *, generic: bool = False) -> str:
-    """What `samebytes opt` prints."""
+    """What `samebytes opt` prints. SPIR-V comes out as text; `Program.spirv` gives the binary."""
     program = Reader().read(source)
     program.run(passes)
     return program.text(generic=generic)
@@ -119,12 +173,12 @@ def optimize(source: Input, passes: str = "normalize", *, generic: bool = False)
 
 def fingerprint(source: Input) -> str:
     """What `samebytes hash` prints before the file's name."""
-    return Reader().read(source).fingerprint()
+    return Reader(strip_debug=True).read(source).fingerprint()
 
 
 def diff(old: Input, new: Input) -> str:
     """What `samebytes diff` prints."""
-    reader = Reader()
+    reader = Reader(strip_debug=True)
     return reader.read(old).diff(reader.read(new))
 
 

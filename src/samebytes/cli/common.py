@@ -38,8 +38,10 @@ class Parser(ArgumentParser):
         )
 
 
-def reader_for(options: Namespace, locations: bool = False) -> Reader:
-    return Reader(mlir_opt=options.mlir_opt, facts=options.facts, locations=locations)
+def reader_for(options: Namespace, locations: bool = False, strip_debug: bool = False) -> Reader:
+    return Reader(
+        mlir_opt=options.mlir_opt, facts=options.facts, locations=locations, strip_debug=strip_debug
+    )
 
 
 def for_each_file(paths: list[str], action: Callable[[str], None]) -> int:
@@ -64,6 +66,12 @@ def free_last_program() -> None:
 def emit(text: str, path: str = files.STANDARD_STREAM) -> None:
     """Write UTF-8 with `\\n`, whatever the locale. A file's name keeps the bytes it had."""
     files.write_bytes(path, text.encode(errors="surrogateescape"))
+
+
+def emit_binary(data: bytes, path: str) -> None:
+    if path == files.STANDARD_STREAM and sys.stdout.isatty():
+        raise InputError("SPIR-V is binary; name a file with -o, or ask for text with --generic")
+    files.write_bytes(path, data)
 
 
 def report(text: str) -> None:

@@ -15,7 +15,7 @@ def run(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.old == options.new == files.STANDARD_STREAM:
         parser.error("only one of the two can be standard input")
-    reader = reader_for(options)
+    reader = reader_for(options, strip_debug=True)
     old, new = (
         reader.read(files.read_bytes(path), files.display_name(path))
         for path in (options.old, options.new)

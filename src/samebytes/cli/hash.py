@@ -1,6 +1,6 @@
 """Print a cache key for each file, in the format of sha256sum.
 
-Two files get the same key if they have the same normal form. Locations do not count.
+Two files get the same key if they have the same normal form. Debug information does not count.
 """
 
 from samebytes import files
@@ -12,7 +12,7 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
     parser.add_reader_options()
     options = parser.parse_intermixed_args(arguments)
-    reader = reader_for(options)
+    reader = reader_for(options, strip_debug=True)
 
     def hash_file(path: str) -> None:
         program = reader.read(files.read_bytes(path), files.display_name(path))

@@ -11,7 +11,7 @@ from samebytes.cli.common import BAD_INPUT, Parser, report
 from samebytes.errors import InputError
 
 COMMANDS = {
-    "opt": "run passes on MLIR files",
+    "opt": "run passes on MLIR or SPIR-V files",
     "hash": "print a cache key that ignores how a program is spelled",
     "diff": "show how two programs differ, ignoring how they are spelled",
     "plan": "lay out buffers in one arena, from a CSV or a kernel",

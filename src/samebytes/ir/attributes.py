@@ -4,6 +4,8 @@ import re
 from typing import Final
 
 _DELIMITER: Final = re.compile(r'"[^"]*"|->|[<>]= |[][(){}<>,]')
+_UNPRINTED: Final = re.compile(rb'[^ -~]|["\\]')
+_ESCAPE: Final = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
 def split_list(text: str) -> list[str]:
@@ -61,3 +63,29 @@ def function_results(function_type: str) -> list[str]:
 def integer_array(attribute: str) -> list[int]:
     """The numbers of `array<i32: 1, 2>`."""
     return [int(number) for number in re.findall(r"-?\d+", attribute.partition(":")[2])]
+
+
+def quoted(text: str) -> str:
+    """`text` as an MLIR string."""
+    return quoted_bytes(text.encode(errors="surrogateescape"))
+
+
+def quoted_bytes(data: bytes) -> str:
+    return f'"{escaped(data)}"'
+
+
+def escaped(data: bytes) -> str:
+    return _UNPRINTED.sub(_escape, data).decode()
+
+
+def _escape(match: re.Match[bytes]) -> bytes:
+    return b"\\\\" if match[0] == b"\\" else f"\\{match[0][0]:02X}".encode()
+
+
+def unquoted_bytes(text: str) -> bytes:
+    """The inverse of `quoted_bytes`."""
+    return _ESCAPE.sub(_unescape, text[1:-1].encode())
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    return match[1] if len(match[1]) == 1 else bytes.fromhex(match[1].decode())

@@ -36,11 +36,14 @@ class Facts:
     effect: str = "unknown"
     pure_on_tensors: bool = False
     plain: dict[str, list[str]] = field(default_factory=dict)
+    pinned_by: list[str] = field(default_factory=list)
     floats: bool = False
+    anchored_by: list[str] = field(default_factory=list)
     constant: bool = False
     contextual: bool = False
     views_memory: bool = False
     debug: bool = False
+    declares: bool = False
     defaults: dict[str, str] = field(default_factory=dict)
 
     commutes: list[int] = field(default_factory=list)
@@ -58,6 +61,8 @@ class Facts:
     leads_block: bool = False
     names_block: bool = False
     forwards: list[int] = field(default_factory=list)
+    construct: bool = False
+    exits: list[list[str]] = field(default_factory=list)
 
     accesses: bool = False
     stores_to: list[int] = field(default_factory=list)

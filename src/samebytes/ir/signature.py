@@ -151,6 +151,8 @@ def _effects(signature: Signature) -> int:
         value = signature.attribute(key)
         if value is not None and value not in plain_values:
             effects = EFFECTS["unknown"]
+    if _has_any(signature, facts.pinned_by):
+        effects = EFFECTS["unknown"]
     if facts.graph:
         effects |= ORDERED
     if facts.contextual:
@@ -162,8 +164,15 @@ def _effects(signature: Signature) -> int:
     return effects
 
 
+def _has_any(signature: Signature, words: list[str]) -> bool:
+    text = signature.sort_key()[len(signature.name) :] if words else ""
+    return any(word in text for word in words)
+
+
 def _is_safe_anywhere(signature: Signature) -> bool:
     """Rule out the cases in which an op that usually floats needs its guard."""
+    if _has_any(signature, signature.facts.anchored_by):
+        return False
     if signature.facts.affine and _RISKY_DIVISION.search(signature.attribute("map") or ""):
         return False
     # Operands whose run-time shapes differ are undefined behaviour, and a guard may compare them.

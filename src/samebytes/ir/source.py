@@ -10,12 +10,14 @@ from samebytes.errors import InputError
 
 @final
 class Source:
-    """Text that starts on line `first_line` of the file `name`."""
+    """Text that starts on line `first_line` of the file `name`. A binary has no text, and its
+    positions count words."""
 
-    def __init__(self, name: str, text: str, first_line: int = 1) -> None:
+    def __init__(self, name: str, text: str, first_line: int = 1, is_binary: bool = False) -> None:
         self.name = name
         self.text = text
         self.first_line = first_line
+        self.is_binary = is_binary
         self._line_starts: list[int] = []
 
     def line_and_column(self, position: int) -> tuple[int, int]:
@@ -31,5 +33,7 @@ class Source:
         return match.start() if match else start
 
     def error(self, position: int, message: str) -> InputError:
+        if self.is_binary:
+            return InputError(f"word {position}: {message}", self.name)
         line, column = self.line_and_column(position)
         return InputError(message, self.name, line, column)

@@ -9,6 +9,7 @@ from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.attributes import function_results
 from samebytes.ir.core import Block, Module, Operation, Region
+from samebytes.ir.exits import ExitError, Ports
 from samebytes.ir.flow import FlowGraph, forwarded_operands
 from samebytes.ir.signature import Signature
 
@@ -19,7 +20,11 @@ def verify(module: Module) -> None:
     """Raise an `InputError` at the first op that is wrong."""
     for block in walk.all_blocks(module.root):
         _set_depth(block, _HIDDEN)
-    walk.run(_Verifier(module).check_regions(module.root, 0, 0))
+    verifier = _Verifier(module)
+    walk.run(verifier.check_regions(module.root, 0, 0))
+    if any(each.facts.construct or each.facts.exits for each in module.signatures.all):
+        for unit in walk.units(module.root):
+            verifier.check_exits(unit.root)
 
 
 def _set_depth(block: Block, depth: int) -> None:
@@ -113,6 +118,16 @@ class _Verifier:
         for successor, operands in zip(branch.successors, edges, strict=False):
             given = [branch.operands[index].type for index in operands]
             self.check_types(branch, given, [argument.type for argument in successor.arguments])
+
+    def check_exits(self, root: Operation) -> None:
+        try:
+            ports = Ports(root)
+        except ExitError as error:
+            raise self.error(error.op, str(error)) from None
+        for port in ports.all:
+            for edge in port.edges:
+                given = [value.type for value in edge.values]
+                self.check_types(edge.op, given, [value.type for value in port.values])
 
     def check_ends(self, holder: Operation, region: Region) -> None:
         returned_by = holder.signature.facts.returned_by

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from samebytes.errors import InputError
-from samebytes.mlir.scanner import quoted
+from samebytes.ir.attributes import quoted
 
 # `iree.compiler.ir` is this module, plus attribute builders that take 0.1 s to import NumPy.
 _BINDINGS = "iree.compiler._mlir_libs._mlir"

@@ -4,6 +4,7 @@ import re
 from typing import Final, final
 
 from samebytes.errors import InputError
+from samebytes.ir.attributes import escaped
 from samebytes.ir.source import Source
 
 MAX_NESTING: Final = 10_000
@@ -25,26 +26,11 @@ def is_word_character(code: int) -> bool:
     )
 
 
-def quoted(text: str) -> str:
-    """`text` as an MLIR string."""
-    return '"' + _escaped(text.encode(errors="surrogateescape")) + '"'
-
-
-def _escaped(data: bytes) -> str:
-    return "".join([_escaped_byte(byte) for byte in data])
-
-
-def _escaped_byte(byte: int) -> str:
-    if byte == ord("\\"):
-        return "\\\\"
-    return chr(byte) if ord(" ") <= byte <= ord("~") and byte != ord('"') else f"\\{byte:02X}"
-
-
 def _respelled(match: re.Match[str]) -> str:
     text = match[0]
     if len(text) == 1:
-        return _escaped(text.encode(errors="surrogatepass"))
-    return _escaped(_SHORT_ESCAPES.get(text) or bytes.fromhex(text[1:]))
+        return escaped(text.encode(errors="surrogatepass"))
+    return escaped(_SHORT_ESCAPES.get(text) or bytes.fromhex(text[1:]))
 
 
 @final

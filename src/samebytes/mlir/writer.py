@@ -4,11 +4,11 @@ import re
 from typing import Final, final
 
 from samebytes.ir import walk
+from samebytes.ir.attributes import quoted
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.signature import Signature
 from samebytes.mlir.aliases import definitions_for
 from samebytes.mlir.resources import resources_text
-from samebytes.mlir.scanner import quoted
 
 # Deeper levels are not indented further, or the output would grow with the square of the depth.
 _DEEPEST_INDENT: Final = 40
@@ -167,6 +167,8 @@ class _Writer:
         if stated:
             return " " + stated
         source = self.module.source
+        if source.is_binary:
+            return ""
         line, column = source.line_and_column(op.position)
         return f" loc({quoted(source.name)}:{line}:{column})"
 

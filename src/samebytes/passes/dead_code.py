@@ -1,10 +1,12 @@
 """Deleting what nothing observable depends on, by mark and sweep, so dead cycles go too."""
 
 import re
+from collections.abc import Container
 from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation, Region, Value
+from samebytes.ir.exits import Ports, has_constructs
 from samebytes.ir.facts import ESSENTIAL
 from samebytes.ir.flow import forwarded_operands, operand_segments, reverse_post_order
 from samebytes.ir.signature import Signatures
@@ -28,6 +30,9 @@ def remove_dead_code(unit: Unit, signatures: Signatures, simplify_blocks: bool) 
         ):
             region.blocks = reverse_post_order(region)
     marker = _Marker(unit)
+    ports = Ports(unit.root) if has_constructs(unit) else None
+    if ports is not None:
+        marker.doubt_ports(ports)
     for region in free_regions:
         marker.doubt_arguments(region)
     marker.mark()
@@ -38,7 +43,11 @@ def remove_dead_code(unit: Unit, signatures: Signatures, simplify_blocks: bool) 
         removed += len(block.operations) - len(live)
         block.operations = live
     for region in free_regions:
-        _remove_dead_arguments(region, signatures)
+        _remove_dead_arguments(region, marker.doubted, signatures)
+    if ports is not None and marker.doubted:
+        for port in ports.all:
+            port.keep([n for n, value in enumerate(port.values) if value not in marker.doubted])
+        ports.commit(signatures)
     return removed
 
 
@@ -49,17 +58,16 @@ def _free_regions(unit: Unit) -> list[Region]:
 
 @final
 class _Marker:
-    """Leaves `_LIVE` or `_DEAD` in the `number` of every op and block argument."""
+    """Leaves `_LIVE` or `_DEAD` in the `number` of every op. A value that is only carried
+    somewhere is `doubted` until it is used, and has the values that it may take there."""
 
     def __init__(self, unit: Unit) -> None:
         self.root = unit.root
         self.effects = Effects(unit)
-        self.incoming: dict[Value, list[Value]] = {}
+        self.doubted: dict[Value, list[Value]] = {}
         self.own_operands: dict[Operation, list[Value]] = {}
         self.unexplored: list[Operation] = []
         for block in unit.blocks:
-            for argument in block.arguments:
-                argument.number = _LIVE
             for op in block.operations:
                 op.number = _DEAD
 
@@ -79,20 +87,26 @@ class _Marker:
                 if successor not in fixed:
                     passed.update(operands)
                     for argument, index in zip(successor.arguments, operands, strict=True):
-                        argument.number = _DEAD
-                        self.incoming.setdefault(argument, []).append(branch.operands[index])
+                        self.doubted.setdefault(argument, []).append(branch.operands[index])
             own = [value for index, value in enumerate(branch.operands) if index not in passed]
             self.own_operands[branch] = own
+
+    def doubt_ports(self, ports: Ports) -> None:
+        self.own_operands.update(ports.own)
+        for port in ports.all:
+            for index, value in enumerate(port.values):
+                self.doubted[value] = [edge.values[index] for edge in port.edges]
 
     def mark(self) -> None:
         self.mark_essential_inside(self.root)
         while self.unexplored:
             op = self.unexplored.pop()
-            for operand in self.own_operands.get(op, op.operands) if op.successors else op.operands:
-                if operand.definer is not None:
+            own = self.own_operands.get(op) if self.own_operands else None
+            for operand in op.operands if own is None else own:
+                if operand.definer is not None and not operand.definer.regions:
                     self.mark_op(operand.definer)
-                elif operand.number == _DEAD:
-                    self.mark_argument(operand)
+                else:
+                    self.mark_carried(operand)
             if op.regions and not op.signature.is_unit:
                 self.mark_essential_inside(op)
 
@@ -101,15 +115,14 @@ class _Marker:
             op.number = _LIVE
             self.unexplored.append(op)
 
-    def mark_argument(self, argument: Value) -> None:
-        pending = [argument]
+    def mark_carried(self, carried: Value) -> None:
+        pending = [carried]
         while pending:
             value = pending.pop()
             if value.definer is not None:
                 self.mark_op(value.definer)
-            elif value.number == _DEAD:
-                value.number = _LIVE
-                pending += self.incoming[value]
+            if value in self.doubted:
+                pending += self.doubted.pop(value)
 
     def mark_essential_inside(self, holder: Operation) -> None:
         for block in walk.blocks_of(holder):
@@ -118,20 +131,24 @@ class _Marker:
                     self.mark_op(op)
 
 
-def _remove_dead_arguments(region: Region, signatures: Signatures) -> None:
+def _remove_dead_arguments(
+    region: Region, unused: Container[Value], signatures: Signatures
+) -> None:
     for block in region.blocks:
         if block.successors():
-            _remove_dead_operands(block.operations[-1], signatures)
+            _remove_dead_operands(block.operations[-1], unused, signatures)
     for block in region.blocks:
-        block.arguments = [argument for argument in block.arguments if argument.number == _LIVE]
+        block.arguments = [argument for argument in block.arguments if argument not in unused]
 
 
-def _remove_dead_operands(branch: Operation, signatures: Signatures) -> None:
+def _remove_dead_operands(
+    branch: Operation, unused: Container[Value], signatures: Signatures
+) -> None:
     sizes = operand_segments(branch)
     dead: set[int] = set()
     for edge, operands in enumerate(forwarded_operands(branch)):
         for argument, index in zip(branch.successors[edge].arguments, operands, strict=True):
-            if argument.number == _DEAD:
+            if argument in unused:
                 dead.add(index)
                 sizes[branch.signature.facts.forwards[edge]] -= 1
     if dead:

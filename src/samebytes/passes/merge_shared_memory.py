@@ -20,6 +20,7 @@ class MergeSharedMemory(Pass):
     name: ClassVar[str] = "merge-shared-memory"
     summary: ClassVar[str] = "make each kernel's shared buffers views of one smaller arena"
     steps: int = 10_000_000
+    explicit_layout: bool = False
 
     def run(self, module: Module) -> dict[str, int]:
         # Imported here, so that listing the passes does not load the solver.

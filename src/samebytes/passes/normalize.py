@@ -9,6 +9,7 @@ from samebytes.ir.walk import Unit, units
 from samebytes.passes.affine_accesses import merge_affine_operands
 from samebytes.passes.base import Pass
 from samebytes.passes.dead_code import remove_dead_code, remove_dead_resources
+from samebytes.passes.leaf_order import order_declarations, settle_ports
 from samebytes.passes.respelling import respell_attributes
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
@@ -42,6 +43,8 @@ class Normalize(Pass):
 def _round(unit: Unit, signatures: Signatures, counts: dict[str, int], first: bool) -> bool:
     """Return whether another round may find more. After the first, that takes progress."""
     counts["dead ops"] += remove_dead_code(unit, signatures, simplify_blocks=True)
+    if first:
+        _settle_leaves(unit, signatures)
     graph = build_graph(unit, in_place=False)
     numbering = Numbering(graph, signatures, merge=True)
     counts["duplicate ops"] += numbering.merged
@@ -49,4 +52,13 @@ def _round(unit: Unit, signatures: Signatures, counts: dict[str, int], first: bo
     emit_terms(graph)
     graph.release()
     retry = numbering.may_merge_later and (first or numbering.merged > 0)
+    retry |= _settle_leaves(unit, signatures)
     return merge_affine_operands(graph, signatures) or retry
+
+
+def _settle_leaves(unit: Unit, signatures: Signatures) -> bool:
+    """Return whether anything changed."""
+    changed = settle_ports(unit, signatures)
+    if any(signature.facts.declares for signature in signatures.all):
+        changed |= order_declarations(unit.root, signatures)
+    return changed

@@ -19,9 +19,10 @@ PASSES: Final[list[Pass]] = [
 NO_PASSES: Final = "none"
 
 
-def parse_pipeline(text: str) -> list[Pass]:
+def parse_pipeline(text: str, explicit_layout: bool = False) -> list[Pass]:
     """The passes in `cse,sort-commutative`."""
     by_name = {each.name: each for each in PASSES}
+    by_name[MergeSharedMemory.name] = MergeSharedMemory(explicit_layout=explicit_layout)
     names = [name.strip() for name in text.split(",")]
     for name in names:
         if name not in by_name and name != NO_PASSES:

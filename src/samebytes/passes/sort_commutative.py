@@ -6,6 +6,7 @@ from typing import ClassVar
 from samebytes.ir.core import Module
 from samebytes.ir.walk import units
 from samebytes.passes.base import Pass
+from samebytes.passes.leaf_order import settle_ports
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
 
@@ -24,6 +25,7 @@ class SortCommutative(Pass):
     def run(self, module: Module) -> dict[str, int]:
         swapped = 0
         for unit in units(module.root):
+            settle_ports(unit, module.signatures)
             graph = build_graph(unit, in_place=False)
             swapped += Numbering(graph, module.signatures, merge=False).swapped
             for term in graph.terms:

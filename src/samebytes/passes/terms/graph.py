@@ -136,7 +136,7 @@ class _Builder:
     def visit_regions(self, op: Operation, term: Term, effects: int) -> walk.Task:
         facts, outer = op.signature.facts, term.home
         in_term = outer.in_term or not term.is_step
-        is_wall = facts.regions not in ("branch", "loop") or outer.frozen
+        is_wall = facts.regions not in ("branch", "cases", "loop") or outer.frozen
         repeats = facts.regions == "loop"
         state = self.state
         body = term.body = Body(len(self.graph.scopes), bool(op.signature.effects & self.reading))
@@ -145,7 +145,7 @@ class _Builder:
             if not region.blocks:
                 continue
             self.state = state
-            if not in_term and (is_wall or (repeats and effects & WRITES)):
+            if not in_term and (is_wall or (facts.regions != "branch" and effects & WRITES)):
                 self.start_state()
             entry = self.new_scope(region.blocks[0], outer, outer.loop_depth + int(repeats))
             body.entries.append(entry)

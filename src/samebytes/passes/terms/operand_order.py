@@ -8,7 +8,7 @@ from samebytes.ir.signature import Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Term
 
-_DISTINCT: Final = re.compile(r"distinct\[\d+\]")
+DISTINCT: Final = re.compile(r"distinct\[\d+\]")
 
 
 @final
@@ -16,7 +16,7 @@ class _Entry:
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
         text = signature.sort_key()
-        self.text = _DISTINCT.sub("distinct", text) if "distinct[" in text else text
+        self.text = DISTINCT.sub("distinct", text) if "distinct[" in text else text
         self.full_text = text
         self.mirror: _Entry | None = None
         self.label = 0

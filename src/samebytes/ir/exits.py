@@ -1,0 +1,175 @@
+"""Constructs whose regions are left through exits, and the values that those exits carry.
+
+An exit names the nearest construct of some kind around it, and leads to a *port* of it: its
+results, or the arguments of one of its regions. The carried values are the exit's last operands.
+A construct's own last operands go to the first region of a loop, or else to each region in turn.
+"""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.signature import Signatures
+
+
+class ExitError(Exception):
+    def __init__(self, op: Operation, message: str) -> None:
+        super().__init__(message)
+        self.op = op
+
+
+@final
+class Port:
+    """`values` is the very list that the IR holds. `depth` counts the regions around `holder`."""
+
+    def __init__(self, holder: Operation, values: list[Value], depth: int) -> None:
+        self.holder = holder
+        self.values = values
+        self.depth = depth
+        self.edges: list[Edge] = []
+
+    def keep(self, positions: list[int]) -> None:
+        """Keep these values, in this order. `Ports.commit` then rewrites the ops."""
+        self.values[:] = [self.values[each] for each in positions]
+        for edge in self.edges:
+            edge.values = [edge.values[each] for each in positions]
+
+
+@final
+class Edge:
+    def __init__(self, op: Operation, port: Port, values: list[Value]) -> None:
+        self.op = op
+        self.port = port
+        self.values = values
+
+
+@final
+class Ports:
+    """`of[construct]` has a port for each region, and then one for the results. `all` is in the
+    order in which control can first get to them. `own` are the operands that are not carried."""
+
+    def __init__(self, root: Operation) -> None:
+        self.all: list[Port] = []
+        self.of: dict[Operation, list[Port]] = {}
+        self.edges: dict[Operation, list[Edge]] = {}
+        self.own: dict[Operation, list[Value]] = {}
+        self._around: dict[str, list[tuple[list[Port], int]]] = {}
+        walk.run(self._visit(root, 0))
+
+    def commit(self, signatures: Signatures) -> None:
+        for op, edges in self.edges.items():
+            op.operands = self.own[op] + [value for edge in edges for value in edge.values]
+            retype(op, signatures)
+
+    def _visit(self, holder: Operation, depth: int) -> walk.Task:
+        ports = self._add_construct(holder, depth) if holder.signature.facts.construct else []
+        around = self._around.setdefault(holder.signature.name, [])
+        for index, region in enumerate(holder.regions):
+            around.append((ports, index))
+            self.all += ports[index : index + 1]
+            for block in region.blocks:
+                for op in block.operations:
+                    if op.signature.facts.exits:
+                        self._add_edges(op, [self._target(op, e) for e in op.signature.facts.exits])
+                    elif op.signature.facts.construct or (op.regions and not op.signature.is_unit):
+                        yield self._visit(op, depth + 1)
+            around.pop()
+        self.all += ports[-1:]
+
+    def _add_construct(self, holder: Operation, depth: int) -> list[Port]:
+        if not holder.regions or any(len(region.blocks) != 1 for region in holder.regions):
+            raise ExitError(holder, "needs regions of one block each")
+        ports = [Port(holder, region.blocks[0].arguments, depth) for region in holder.regions]
+        self._add_edges(holder, ports[:1] if holder.signature.facts.regions == "loop" else ports)
+        self.of[holder] = [*ports, Port(holder, holder.results, depth)]
+        return self.of[holder]
+
+    def _target(self, op: Operation, exit: list[str]) -> Port:
+        name, where = exit[0], exit[1]
+        if not self._around.get(name):
+            raise ExitError(op, f"is in no '{name}'")
+        ports, index = self._around[name][-1]
+        if where == "next" and index + 2 == len(ports):
+            raise ExitError(op, f"is in the last region of its '{name}'")
+        return ports[index + 1 if where == "next" else 0 if where == "first" else -1]
+
+    def _add_edges(self, op: Operation, ports: list[Port]) -> None:
+        start = len(op.operands) - sum([len(port.values) for port in ports])
+        if start < 0:
+            raise ExitError(op, "carries too few values")
+        self.own[op], self.edges[op] = op.operands[:start], []
+        for port in ports:
+            edge = Edge(op, port, op.operands[start : start + len(port.values)])
+            start += len(port.values)
+            port.edges.append(edge)
+            self.edges[op].append(edge)
+
+
+def has_constructs(unit: walk.Unit) -> bool:
+    return any(holder.signature.facts.construct for holder in unit.holders)
+
+
+def retype(op: Operation, signatures: Signatures) -> None:
+    """Make the signature of `op` agree with its operands and results."""
+    old = op.signature
+    operand_types = tuple([operand.type for operand in op.operands])
+    result_types = tuple([result.type for result in op.results])
+    op.signature = signatures.get(
+        old.name, old.properties, old.attributes, operand_types, result_types
+    )
+
+
+def simplify_ports(root: Operation, signatures: Signatures) -> bool:
+    """Remove each value of a port that only stands for one from outside the construct, or that
+    carries the same as another. Return whether there was one."""
+    ports = Ports(root)
+    if not any(port.values for port in ports.all):
+        return False
+    depths, same = _depths(root), dict[Value, Value]()
+    count = -1
+    while count < len(same):  # What a back edge carries is settled only after its header.
+        count = len(same)
+        for port in ports.all:
+            _simplify(port, depths, same)
+    if same:
+        ports.commit(signatures)
+        for block in walk.all_blocks(root):
+            for op in block.operations:
+                op.operands = [_survivor(operand, same) for operand in op.operands]
+    return bool(same)
+
+
+def _simplify(port: Port, depths: dict[Value, int], same: dict[Value, Value]) -> None:
+    if not port.values or not port.edges:
+        return
+    carriers: dict[tuple[Value, ...], Value] = {}
+    for index, value in enumerate(port.values):
+        incoming = tuple([_survivor(edge.values[index], same) for edge in port.edges])
+        first = incoming[0]
+        if depths.get(first, 0) <= port.depth and all(each is first for each in incoming):
+            same[value] = first
+        elif carriers.setdefault(incoming, value) is not value:
+            same[value] = carriers[incoming]
+    if len(carriers) < len(port.values):
+        port.keep([index for index, value in enumerate(port.values) if value not in same])
+
+
+def _depths(root: Operation) -> dict[Value, int]:
+    depths: dict[Value, int] = {}
+    holders = [(root, 1)]
+    for holder, depth in holders:  # Grows as it is read.
+        for block in walk.blocks_of(holder):
+            for argument in block.arguments:
+                depths[argument] = depth
+            for op in block.operations:
+                for result in op.results:
+                    depths[result] = depth
+                if op.regions:
+                    holders.append((op, depth + 1))
+    return depths
+
+
+def _survivor(value: Value, same: dict[Value, Value]) -> Value:
+    while value in same:
+        value = same[value]
+    return value

@@ -1,0 +1,1 @@
+"""From words to ops: declarations, instructions, and the structurizer."""

@@ -1,0 +1,141 @@
+"""A whole binary, as an `spv.module`."""
+
+from typing import Final, final
+
+from samebytes.ir import attributes
+from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.exits import simplify_ports
+from samebytes.ir.facts import FactBook
+from samebytes.ir.signature import Signatures
+from samebytes.ir.verify import verify
+from samebytes.spirv import opcodes
+from samebytes.spirv.decode.annotations import Annotations
+from samebytes.spirv.decode.blocks import RawFunction
+from samebytes.spirv.decode.declarations import Declarations
+from samebytes.spirv.decode.frames import UnstructuredError
+from samebytes.spirv.decode.instructions import Translator
+from samebytes.spirv.decode.plain import plain_blocks
+from samebytes.spirv.decode.stream import Stream
+from samebytes.spirv.decode.structurizer import structurize
+from samebytes.spirv.dialect import listed
+
+# These come first in a binary, but use what comes later.
+_LAST: Final = (opcodes.ENTRY_POINT, opcodes.EXECUTION_MODE, opcodes.EXECUTION_MODE_ID)
+_ONLY_IN_FUNCTIONS: Final = (opcodes.LABEL, opcodes.PHI, opcodes.FUNCTION_END)
+_EXTENDED: Final = (opcodes.EXT_INST, opcodes.EXT_INST_WITH_FORWARD_REFS)
+
+
+def decode(data: bytes, name: str, facts: FactBook, keeps_debug: bool = True) -> Module:
+    """Raises `InputError`, with a word offset, for what breaks a rule that the passes rely on."""
+    stream, signatures = Stream(data, name), Signatures(facts)
+    reader = _Reader(Translator(Declarations(Annotations(stream, keeps_debug), signatures)))
+    shader = _holder(signatures, "spv.module", f'{{version = "{stream.version}"}}', reader.read())
+    module = Module(_holder(signatures, "builtin.module", "", [shader]), signatures, stream.source)
+    if reader.has_plain_blocks:
+        verify(module)
+    return module
+
+
+def _holder(signatures: Signatures, name: str, properties: str, ops: list[Operation]) -> Operation:
+    holder = Operation(signatures.get(name, properties, "", (), ()), [])
+    holder.regions = (Region([Block()]),)
+    holder.regions[0].blocks[0].operations = ops
+    return holder
+
+
+@final
+class _Reader:
+    def __init__(self, translator: Translator) -> None:
+        self.translator = translator
+        self.declarations = translator.declarations
+        self.stream = translator.stream
+        self.has_plain_blocks = False
+        functions = [self.stream.definitions[id] for id in self.declarations.symbols]
+        self.first_function = functions[0] if functions else len(self.stream.words)
+
+    def read(self) -> list[Operation]:
+        stream, declarations = self.stream, self.declarations
+        function: list[int] = []
+        last: list[int] = []
+        for at in self.translator.annotations.code:
+            opcode = stream.opcode(at)
+            if function or opcode == opcodes.FUNCTION:
+                function.append(at)
+                if opcode == opcodes.FUNCTION_END:
+                    self.add_function(function)
+                    function = []
+            elif opcode in _LAST:
+                last.append(at)
+            elif opcode == opcodes.TYPE_FORWARD_POINTER:
+                declarations.add_forward_pointer(at)
+            elif stream.form(at).declares_type:
+                declarations.add_type(at)
+            else:
+                self.add_global(at)
+        if function:
+            raise stream.error(len(stream.words), "the file ends inside a function")
+        for at in last:
+            self.add_global(at)
+        declarations.add_mentions()
+        if not any(op.signature.name == "spv.MemoryModel" for op in declarations.operations):
+            raise stream.error(len(stream.words), "the file ends without a memory model")
+        return declarations.operations
+
+    def add_global(self, at: int) -> None:
+        if self.stream.opcode(at) in _EXTENDED:
+            self.foresee(at)
+        op = self.translator.operation(at)
+        if op.signature.facts.terminator or self.stream.opcode(at) in _ONLY_IN_FUNCTIONS:
+            raise self.stream.error(at, f"{op.signature.name} is in no function")
+        if op.results:
+            self.declarations.add_value(
+                self.stream.words[at + 1 + self.stream.form(at).has_type], op
+            )
+        else:
+            self.declarations.operations.append(op)
+
+    def foresee(self, at: int) -> None:
+        """A record of debug information may use one that comes later."""
+        stream, declarations = self.stream, self.declarations
+        for id in stream.operands(self.translator.form(at).kinds, at + 5, stream.end(at)):
+            later = stream.definitions.get(id, 0) if isinstance(id, int) else 0
+            if at <= later < self.first_function and stream.opcode(later) in _EXTENDED:
+                value = Value(declarations.type_of(stream.words[later + 1], at))
+                declarations.values.setdefault(stream.words[later + 2], value)
+
+    def add_function(self, code: list[int]) -> None:
+        translator, declarations, at = self.translator, self.declarations, code[0]
+        words = self.stream.words
+        id = words[at + 2]
+        entries = {
+            "literals": listed(translator.literals(["FunctionControl"], at + 3, at + 4)),
+            "result": declarations.type_of(words[at + 1], at),
+            "sym_name": f'"{declarations.symbols[id]}"',
+            "type": declarations.type_of(words[at + 4], at),
+        }
+        properties, decorations = attributes.dictionary(entries), declarations.decorations(id, at)
+        signature = translator.signatures.get("spv.Function", properties, decorations, (), ())
+        op = Operation(signature, [], at)
+        op.location = translator.annotations.location(at, id)
+        function = RawFunction(translator, code[1:])
+        op.regions = (Region(self.blocks_of(function)),)
+        if translator.has_aliases:
+            simplify_ports(op, translator.signatures)  # As writing and reading again would.
+        translator.begin_function()
+        declarations.operations.append(op)
+
+    def blocks_of(self, function: RawFunction) -> list[Block]:
+        entry = self.begin(function)
+        try:
+            if function.blocks:
+                structurize(self.translator, function)
+        except UnstructuredError:
+            self.has_plain_blocks = True
+            return plain_blocks(self.translator, function, self.begin(function))
+        return [entry]
+
+    def begin(self, function: RawFunction) -> Block:
+        entry = self.translator.begin_function()
+        for at in function.prologue:
+            self.translator.add(at, entry)
+        return entry

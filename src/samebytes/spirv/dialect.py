@@ -1,0 +1,73 @@
+"""What the decoder, the encoder and the passes agree on about `spv` ops."""
+
+from typing import Final
+
+from samebytes.ir import attributes
+from samebytes.ir.core import Module, Operation
+from samebytes.ir.signature import Signature
+
+MAGIC: Final = 0x07230203
+
+# The type of a result that has none in SPIR-V: a string, or a reference to a type or function.
+ID_TYPE: Final = "!spv.id"
+
+_SETTABLE: Final = ("spv.SpecConstant", "spv.SpecConstantTrue", "spv.SpecConstantFalse")
+
+
+def is_binary(data: bytes, name: str = "") -> bool:
+    first_words = int.from_bytes(data[:4], "little"), int.from_bytes(data[:4], "big")
+    return MAGIC in first_words or name.lower().endswith(".spv")
+
+
+def shader_of(module: Module) -> Operation | None:
+    """The `spv.module`, if that is all that `module` holds."""
+    regions = module.root.regions
+    ops = regions[0].blocks[0].operations if regions and regions[0].blocks else []
+    return ops[0] if len(ops) == 1 and ops[0].signature.name == "spv.module" else None
+
+
+def is_interned(signature: Signature) -> bool:
+    """Whether two such ops with the same operands are one constant."""
+    return signature.facts.constant and signature.name not in _SETTABLE
+
+
+def with_literals(literals: list[str]) -> str:
+    """The properties of an instruction whose operands that are not ids are `literals`."""
+    return f"{{literals = {listed(literals)}}}" if literals else ""
+
+
+def listed(items: list[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def items_of(signature: Signature, key: str = "literals") -> list[str]:
+    return attributes.split_list(signature.attribute(key) or "[]")
+
+
+def type_parts(type: str) -> list[str]:
+    """`["Array", "f32", "4 : i32", "{ArrayStride = 4}"]` for such an array."""
+    if type.startswith("!spv."):
+        name, bracket, rest = type.removeprefix("!spv.").partition("<")
+        return [name, *attributes.split_list(bracket + rest)]
+    if type.startswith("vector<"):
+        count, _, element = type[len("vector<") : -1].partition("x")
+        return ["Vector", element, count]
+    if type.startswith(("i", "si")) and type != "i1":
+        return ["Int", type.lstrip("si"), "1" if type[0] == "s" else "0"]
+    if type.startswith("f"):
+        return ["Float", type[1:]]
+    return [{"i1": "Bool", "none": "Void"}.get(type, type)]
+
+
+def type_text(parts: list[str]) -> str:
+    """The inverse of `type_parts`. A type that MLIR has gets MLIR's spelling."""
+    name, count = parts[0], len(parts)
+    if count == 1:
+        return {"Bool": "i1", "Void": "none"}.get(name, f"!spv.{name}")
+    if name == "Int" and count == 3 and parts[1] != "1" and parts[2] in ("0", "1"):
+        return ("si" if parts[2] == "1" else "i") + parts[1]
+    if name == "Float" and count == 2 and parts[1] in ("16", "32", "64"):
+        return f"f{parts[1]}"
+    if name == "Vector" and count == 3 and parts[1].isalnum():
+        return f"vector<{parts[2]}x{parts[1]}>"
+    return f"!spv.{name}<{', '.join(parts[1:])}>"

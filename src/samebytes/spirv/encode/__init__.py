@@ -1,0 +1,1 @@
+"""From ops back to words, blocks, merge instructions and phis."""

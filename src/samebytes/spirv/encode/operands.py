@@ -1,0 +1,77 @@
+"""Packing ids and literals into words, by the grammar. Faults are `ValueError`s."""
+
+import struct
+from typing import Final
+
+from samebytes.ir.attributes import unquoted_bytes
+from samebytes.spirv.grammar import grammar
+
+_MOST_WORDS: Final = 0xFFFF
+
+
+def instruction(opcode: int, words: list[int]) -> list[int]:
+    if len(words) >= _MOST_WORDS:
+        raise ValueError(f"an instruction has at most {_MOST_WORDS:,} words")
+    return [(len(words) + 1) << 16 | opcode, *words]
+
+
+def packed(kinds: list[str], ids: list[int], literals: list[str]) -> list[int]:
+    """Each kind takes the next of `ids` or of `literals`. Both must be used up."""
+    words: list[int] = []
+    pending, ids, literals = kinds[::-1], ids[::-1], literals[::-1]
+    while pending:
+        kind = pending.pop()
+        is_left = bool(ids) if kind.rstrip("?*") == "id" else bool(literals)
+        if kind[-1] in "?*":
+            if not is_left:
+                continue
+            if kind[-1] == "*":
+                pending.append(kind)
+            kind = kind[:-1]
+        elif not is_left:
+            raise ValueError(f"an operand ({kind}) is missing")
+        if kind == "id":
+            words.append(ids.pop())
+        elif kind == "int":
+            words.append(integer_word(literals.pop()))
+        elif kind == "string":
+            words += string_words(literals.pop())
+        else:
+            word, following = _enumerant(kind, literals.pop().strip('"'))
+            words.append(word)
+            pending += following[::-1]
+    if ids or literals:
+        raise ValueError("it has too many operands")
+    return words
+
+
+def integer_word(text: str) -> int:
+    word = int(text.partition(" : ")[0], 0)
+    if not 0 <= word <= 0xFFFFFFFF:
+        raise ValueError(f"{word} does not fit in a word")
+    return word
+
+
+def string_words(text: str) -> list[int]:
+    data = unquoted_bytes(text)
+    data += bytes(4 - len(data) % 4)
+    return list(struct.unpack(f"<{len(data) // 4}I", data))
+
+
+def _enumerant(kind: str, text: str) -> tuple[int, list[str]]:
+    """Its word, and the kinds of the operands that it brings."""
+    if kind == "opcode":
+        form = grammar().named(f"spv.{text}")
+        if form is None:
+            raise ValueError(f"'{text}' is no instruction")
+        return form.number, form.kinds
+    enumeration, values = grammar().enumeration(kind), []
+    for name in text.split("|") if enumeration.is_mask else [text]:
+        if name not in enumeration.values and not name.startswith("0x"):
+            raise ValueError(f"'{name}' is no {kind}")
+        values.append(
+            enumeration.values[name] if name in enumeration.values else integer_word(name)
+        )
+    values = sorted(dict.fromkeys(values))
+    following = [each for value in values for each in enumeration.entries.get(value, [""])[1:]]
+    return sum(values), following
