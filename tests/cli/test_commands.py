@@ -69,8 +69,8 @@ def test_inputs_with_one_name_do_not_overwrite_each_other(folder):
     (folder / "other").mkdir()
     (folder / "other/a.mlir").write_text("")
     result = samebytes("opt", "a.mlir", "other/a.mlir", "-o", "out")
-    assert (result.returncode, (folder / "out").exists()) == (2, False)
-    assert "both a.mlir and other/a.mlir" in result.stderr
+    assert result.returncode == 0
+    assert (folder / "out/a.mlir").read_text() != (folder / "out/other/a.mlir").read_text()
 
 
 def test_split_input_file_treats_each_piece_alone():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+VULKAN = ROOT / ".tools/vulkan"
 MLIR_OPT = "mlir-opt-22"
 
 _TO_LLVM = [
@@ -27,7 +28,8 @@ def missing(what):
 
 
 def require(program):
-    return shutil.which(program) or missing(program)
+    search = os.pathsep.join([str(VULKAN / "bin"), os.environ.get("PATH", "")])
+    return shutil.which(program, path=search) or missing(program)
 
 
 def run(*command, **options):

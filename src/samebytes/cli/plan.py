@@ -1,4 +1,4 @@
-"""Lay out buffers in one arena, from a CSV or from the kernels of an MLIR file.
+"""Lay out buffers in one arena, from a CSV or from the kernels of an MLIR or SPIR-V file.
 
 The CSV has the columns id,lower,upper,size and perhaps alignment. A buffer is live from lower up
 to, but not at, upper. Without a capacity the height is minimised. Exits 1 if they do not fit.
@@ -54,7 +54,7 @@ def run(arguments: list[str]) -> int:
 def _parser() -> Parser:
     parser = Parser("plan", __doc__)
     add, limit = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add("file", metavar="FILE", help="a CSV or MLIR; - is standard input")
+    add("file", metavar="FILE", help="a CSV, MLIR or SPIR-V; - is standard input")
     limit("--capacity", metavar="BYTES", type=_byte_count, help="such as 49152 or 48KiB")
     limit("--gpu", metavar="NAME", help="take the capacity of sm_90, gfx942, vulkan or the like")
     add("-o", "--output", metavar="OUT.csv", help="write the buffers with their offsets")

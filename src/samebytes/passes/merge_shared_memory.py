@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from samebytes.ir.core import Module
+from samebytes.ir.core import Module, Operation
 from samebytes.passes.base import Pass
+from samebytes.spirv.dialect import shader_of
 
 
 @dataclass(frozen=True)
@@ -15,26 +16,41 @@ class MergeSharedMemory(Pass):
     path. No barrier is added. Ties go by the structure of the conflicts and then to the buffer
     declared first, never to a name. Near linear in the kernel and quadratic in its buffers, plus
     a search of at most `steps` steps.
+
+    SPIR-V gets one array for each type of element. With `explicit_layout`, these may overlap.
     """
 
     name: ClassVar[str] = "merge-shared-memory"
-    summary: ClassVar[str] = "make each kernel's shared buffers views of one smaller arena"
+    summary: ClassVar[str] = "pack each kernel's shared buffers into one smaller arena"
     steps: int = 10_000_000
     explicit_layout: bool = False
 
     def run(self, module: Module) -> dict[str, int]:
+        shader = shader_of(module)
+        saved = self._merge_variables(module, shader) if shader else self._merge_buffers(module)
+        return {
+            "merged buffers": sum(buffers for buffers, _ in saved),
+            "bytes saved": sum(saving for _, saving in saved),
+        }
+
+    def _merge_buffers(self, module: Module) -> list[tuple[int, int]]:
         # Imported here, so that listing the passes does not load the solver.
         from samebytes.passes.shared_memory.arena import plan_arena, replace_with_views
         from samebytes.passes.shared_memory.kernels import kernels
         from samebytes.passes.shared_memory.liveness import Liveness
 
-        counts = {"merged buffers": 0, "bytes saved": 0}
+        saved = []
         for kernel in kernels(module):
             if len(kernel.buffers) > 1:
                 liveness = Liveness(kernel)
                 arena = plan_arena(kernel, liveness, self.steps)
                 if arena.saving() > 0:
                     replace_with_views(kernel, liveness, arena, module.signatures)
-                    counts["merged buffers"] += len(arena.members)
-                    counts["bytes saved"] += arena.saving()
-        return counts
+                    saved.append((len(arena.members), arena.saving()))
+        return saved
+
+    def _merge_variables(self, module: Module, shader: Operation) -> list[tuple[int, int]]:
+        from samebytes.passes.shared_memory.shaders.rewriting import merge_variables
+
+        merges = merge_variables(module, shader, self.explicit_layout, self.steps)
+        return [(sum(len(a.offsets) for a in each.arenas), each.saving) for each in merges]

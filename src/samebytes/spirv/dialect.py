@@ -1,5 +1,6 @@
 """What the decoder, the encoder and the passes agree on about `spv` ops."""
 
+import re
 from typing import Final
 
 from samebytes.ir import attributes
@@ -10,6 +11,11 @@ MAGIC: Final = 0x07230203
 
 # The type of a result that has none in SPIR-V: a string, or a reference to a type or function.
 ID_TYPE: Final = "!spv.id"
+
+ACCESS_CHAINS: Final = ("spv.AccessChain", "spv.InBoundsAccessChain")
+
+# A name, a line, or a name at a line.
+LOCATION: Final = re.compile(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 
 _SETTABLE: Final = ("spv.SpecConstant", "spv.SpecConstantTrue", "spv.SpecConstantFalse")
 
@@ -29,6 +35,12 @@ def shader_of(module: Module) -> Operation | None:
 def is_interned(signature: Signature) -> bool:
     """Whether two such ops with the same operands are one constant."""
     return signature.facts.constant and signature.name not in _SETTABLE
+
+
+def name_in(location: str) -> str:
+    """In quotes, or ""."""
+    match = LOCATION.fullmatch(location) if location else None
+    return match[1] or "" if match else ""
 
 
 def with_literals(literals: list[str]) -> str:

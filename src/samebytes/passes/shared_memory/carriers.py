@@ -4,20 +4,22 @@ from typing import final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
+from samebytes.ir.exits import Ports
 from samebytes.ir.flow import forwarded_operands
 
 
 def is_structured(holder: Operation) -> bool:
     """Whether we know when its regions run, and what they pass to one another."""
     facts = holder.signature.facts
-    if holder.signature.name in ("scf.while", "scf.execute_region"):
+    if facts.construct or holder.signature.name in ("scf.while", "scf.execute_region"):
         return True
     return facts.regions in ("branch", "loop") and bool(facts.returned_by)
 
 
 @final
 class Carriers:
-    """`targets[op, index]` are the values that operand `index` of `op` may become."""
+    """`targets[op, index]` are the values that operand `index` of `op` may become.
+    `departures[op]` are the exits, at `op` or inside it, that leave its block."""
 
     def __init__(self, unit: walk.Unit) -> None:
         self.targets: dict[tuple[Operation, int], list[Value]] = {}
@@ -29,8 +31,21 @@ class Carriers:
                 ):
                     self._carry(branch, operands.start, successor.arguments)
         for holder in unit.holders[1:]:
-            if is_structured(holder):
+            if is_structured(holder) and not holder.signature.facts.construct:
                 self._add_holder(holder)
+        self.ports = Ports(unit.root)
+        self.departures: dict[Operation, list[Operation]] = {}
+        for op, edges in self.ports.edges.items():
+            targets = [value for edge in edges for value in edge.port.values]
+            self._carry(op, len(self.ports.own[op]), targets)
+            if not op.regions:
+                self.departures[op] = [op]
+        for holder in reversed(unit.holders):
+            inside = [op for block in walk.blocks_of(holder) for op in block.operations]
+            exits = [each for op in inside for each in self.departures.get(op, [])]
+            exits = [each for each in exits if self.ports.edges[each][0].port.holder is not holder]
+            if exits:
+                self.departures[holder] = exits
 
     def _add_holder(self, holder: Operation) -> None:
         blocks = [block for block in walk.blocks_of(holder) if block.operations]

@@ -1,4 +1,4 @@
-"""Which blocks all threads of a workgroup enter together."""
+"""Which ops all threads of a workgroup come to together."""
 
 from typing import final
 
@@ -13,10 +13,12 @@ from samebytes.passes.shared_memory.kernels import Kernel
 class Divergence:
     """Divergence starts at whatever may differ between threads, such as an id or a load, and
     spreads along the edges of one graph. Its nodes are values, blocks, regions (for the choice of
-    their next block) and ops (for the choice of whether their regions run)."""
+    their next block), ops (for the choice of whether their regions run, or an exit is taken) and
+    the points after an op that may exit."""
 
     def __init__(self, kernel: Kernel, carriers: Carriers) -> None:
         self._carriers = carriers
+        self._control: dict[Operation, object] = {}
         self._edges: dict[object, list[object]] = {}
         private = kernel.entry.arguments[kernel.first_attribution + kernel.attributions :]
         self._sources: list[object] = [*kernel.thread_ids(), *private]
@@ -31,8 +33,8 @@ class Divergence:
                     self._divergent.add(target)
                     self._sources.append(target)
 
-    def is_uniform(self, block: Block) -> bool:
-        return block not in self._divergent
+    def is_uniform(self, op: Operation) -> bool:
+        return self._control[op] not in self._divergent
 
     def _add_region(self, holder: Operation, region: Region, is_understood: bool) -> None:
         passed_by_all = _blocks_passed_once(region)
@@ -42,16 +44,44 @@ class Divergence:
                 self._sources += [block, *block.arguments]
             if block is not region.blocks[0]:
                 self._link(region, [*block.arguments] + ([] if block in passed_by_all else [block]))
+            control: object = block
             for op in block.operations:
-                self._add_operation(op, block, region if op.successors else holder)
+                self._control[op] = control
+                self._add_operation(op, control, region if op.successors else holder)
+                if exits := self._carriers.departures.get(op):
+                    control = self._after_exits(op, control, exits)
         self._link(region, list(holder.results))
 
-    def _add_operation(self, op: Operation, block: Block, steered: object) -> None:
+    def _after_exits(self, op: Operation, control: object, exits: list[Operation]) -> object:
+        """Threads that leave early miss the rest of the block, and a loop's later trips."""
+        after = object()
+        self._link(control, [after])
+        for each in exits:
+            self._link(each, [after, op] if op.signature.facts.regions == "loop" else [after])
+        return after
+
+    def _add_exit(self, op: Operation, control: object) -> None:
+        self._link(control, [op])
+        for edge in self._carriers.ports.edges[op]:
+            port, holder = edge.port, edge.port.holder
+            ports = self._carriers.ports.of[holder]
+            for index, value in enumerate(port.values):
+                if edge.values[index] is not port.edges[0].values[index]:
+                    for each in (op, port.edges[0].op):
+                        self._link(each, [value])
+            if holder.signature.facts.regions == "loop" and port is ports[-1]:
+                self._link(op, [holder])
+            elif holder.signature.facts.regions == "cases" and port is not ports[-1]:
+                self._link(op, [*holder.regions[ports.index(port)].blocks])
+
+    def _add_operation(self, op: Operation, control: object, steered: object) -> None:
         signature = op.signature
-        is_control = is_structured(op)
+        is_control = is_structured(op) or bool(signature.facts.exits)
+        if signature.facts.exits:
+            self._add_exit(op, control)
         is_pure = not op.regions and not signature.effects & (READS | PINNED)
         if op.regions:
-            self._link(block, [each for region in op.regions for each in region.blocks])
+            self._link(control, [each for region in op.regions for each in region.blocks])
         if is_control:
             self._link(op, list(op.results))
         elif not is_pure or (signature.effects & CONTEXTUAL and not signature.facts.uniform):

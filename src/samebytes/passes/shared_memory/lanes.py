@@ -57,14 +57,17 @@ class Evaluator:
         self.count = len(threads)
         self.budget = _BUDGET
         self._ids = [[thread[axis] for thread in threads] for axis in range(len(sizes))]
+        self._linear_ids = (
+            [x + sizes[0] * (y + sizes[1] * z) for x, y, z in threads] if sizes else []
+        )
         self._sizes = [[size] * self.count for size in sizes]
         self._bound: dict[Value, Lanes | None] = {}
         self._bound.update(zip(kernel.thread_ids(), self._ids, strict=False))
         self._bound.update(zip(kernel.block_sizes(), self._sizes, strict=False))
         self._known = dict(self._bound)
 
-    def bind(self, counter: Value, lanes: Lanes | None) -> None:
-        self._bound[counter] = lanes
+    def bind(self, bindings: dict[Value, Lanes | None]) -> None:
+        self._bound.update(bindings)
         self._known = dict(self._bound)
         self.budget -= len(self._bound) + self.count
 
@@ -114,6 +117,8 @@ class Evaluator:
             constant = constant_of(op.results[0])
             return None if constant is None else [constant] * self.count
         if name in ("thread_id", "block_dim"):
+            if signature.attribute("dimension") == "linear":  # SPIR-V's LocalInvocationIndex.
+                return self._linear_ids
             axis = re.search(r"\b[xyz]\b", signature.attribute("dimension") or "")
             table = self._ids if name == "thread_id" else self._sizes
             return table["xyz".index(axis[0])] if axis and table else None

@@ -8,7 +8,6 @@ from typing import final
 
 from samebytes.ir.core import Operation
 from samebytes.passes.shared_memory.carriers import Carriers
-from samebytes.passes.shared_memory.divergence import Divergence
 from samebytes.passes.shared_memory.kernels import Kernel, integer
 from samebytes.passes.shared_memory.lanes import Evaluator
 from samebytes.passes.shared_memory.overwrites import may_lose_threads, overwrites
@@ -23,10 +22,10 @@ class Liveness:
     buffers of which two allocations may be in use at once."""
 
     def __init__(self, kernel: Kernel) -> None:
-        carriers = Carriers(kernel.unit)
+        carriers = self._carriers = Carriers(kernel.unit)
         uses = self.uses = Uses(kernel, carriers)
-        timeline = self._timeline = Timeline(kernel, uses, Divergence(kernel, carriers))
-        self._kernel = kernel
+        timeline = self._timeline = Timeline(kernel, uses, carriers)
+        self.kernel = kernel
         self.starts: list[Operation] = list(timeline.barriers.values())
 
         self._barriers = dict.fromkeys(timeline.barriers, -1)
@@ -57,7 +56,7 @@ class Liveness:
         return {nodes[op]: buffers for op, buffers in by_op.items() if op in nodes}
 
     def _phases_by_buffer(self, by_node: dict[int, int]) -> list[int]:
-        phases = [0] * len(self._kernel.buffers)
+        phases = [0] * len(self.kernel.buffers)
         for node, buffers in by_node.items():
             for buffer in members(buffers):
                 phases[buffer] |= self._phases[node]
@@ -77,9 +76,9 @@ class Liveness:
 
     def _overwritten(self, reads: dict[int, int], written: list[int]) -> dict[int, int]:
         """The buffers that each stretch wholly rewrites, in a phase in which nothing reads them."""
-        if may_lose_threads(self._kernel):
+        if may_lose_threads(self.kernel):
             return {}
-        read_in, evaluator = self._phases_by_buffer(reads), Evaluator(self._kernel)
+        read_in, evaluator = self._phases_by_buffer(reads), Evaluator(self.kernel)
         found: dict[int, int] = {}
         for node, stretch in self._timeline.stretches.items():
             for number in members(written[node]):
@@ -88,7 +87,7 @@ class Liveness:
                     and not read_in[number] & self._phases[node]
                 )
                 if is_only_written and overwrites(
-                    stretch, self._kernel.buffers[number].value, evaluator
+                    stretch, self.kernel.buffers[number].value, evaluator, self._carriers
                 ):
                     found[node] = found.get(node, 0) | 1 << number
         return found

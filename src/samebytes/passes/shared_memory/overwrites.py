@@ -8,23 +8,29 @@ from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.flow import operand_segments
 from samebytes.ir.types import parse_memref, vector_shape
+from samebytes.passes.shared_memory.carriers import Carriers
 from samebytes.passes.shared_memory.kernels import Kernel, integer
+from samebytes.passes.shared_memory.lane_flow import LaneFlow
 from samebytes.passes.shared_memory.lanes import Evaluator, Lanes
 
 _MOST_ELEMENTS: Final = 1 << 20
 _FILLS: Final = ("linalg.fill", "memref.copy")
-_RETURNING: Final = ("cf.assert", "memref.", "nvgpu.")  # Or they end the whole kernel.
+_RETURNING: Final = ("cf.assert", "memref.", "nvgpu.", "spv.")  # Or they end the whole kernel.
 _PACKED_AS_STORED: Final = re.compile(r"index|(?:[su]?i|b?f)(?:8|16|32|64)(?:E\w+)?")
 _STORES: Final = (*_FILLS, "affine.store", "memref.store", "vector.store")
 
 
-def overwrites(stretch: list[Operation], buffer: Value, evaluator: Evaluator) -> bool:
+def overwrites(
+    stretch: list[Operation], buffer: Value, evaluator: Evaluator, carriers: Carriers
+) -> bool:
     """A store counts if it names `buffer` itself, and we know that it runs and where it goes."""
     memref = parse_memref(buffer.type)
     if memref is None or memref.shape is None or prod(memref.shape) > _MOST_ELEMENTS:
         return False
-    run = _Run(memref.shape, memref.element, evaluator, _leading_to_stores(stretch, buffer))
+    flow = LaneFlow(evaluator, carriers)
+    run = _Run(memref.shape, memref.element, flow, _leading_to_stores(stretch, buffer))
     walk.run(run.execute(stretch, list(range(evaluator.count))))
+    flow.forget()
     return all(run.written)
 
 
@@ -56,21 +62,28 @@ def _leading_to_stores(stretch: list[Operation], buffer: Value) -> set[Operation
 @final
 class _Run:
     def __init__(
-        self, shape: tuple[int, ...], element: str, evaluator: Evaluator, relevant: set[Operation]
+        self, shape: tuple[int, ...], element: str, flow: LaneFlow, relevant: set[Operation]
     ) -> None:
         self.shape = shape
         self.element = element
-        self.evaluator = evaluator
+        self.flow = flow
+        self.evaluator = flow.evaluator
         self.relevant = relevant
         self.written = [False] * prod(shape)
 
     def execute(self, ops: list[Operation], active: list[int]) -> walk.Task:
-        """`active` are the lanes that run `ops`."""
+        """`active` are the lanes that run `ops`. Those that exit are taken out of it."""
         for op in ops:
-            if op not in self.relevant or not active or self.evaluator.budget <= 0:
+            if not active or self.evaluator.budget <= 0:
+                break
+            name, facts = op.signature.name, op.signature.facts
+            if facts.exits:
+                self.flow.exit(op, active)
+            elif facts.construct and (op in self.relevant or op in self.flow.carriers.departures):
+                yield self.construct(op, active)
+            elif op not in self.relevant:
                 continue
-            name = op.signature.name
-            if name in _FILLS:
+            elif name in _FILLS:
                 self.written = [True] * len(self.written)
             elif name in _STORES:
                 self.store(op, active)
@@ -81,6 +94,14 @@ class _Run:
                     taking = [lane for lane in active if condition[lane] == wanted]
                     yield self.execute(region.blocks[0].operations if region.blocks else [], taking)
 
+    def construct(self, op: Operation, active: list[int]) -> walk.Task:
+        flow, blocks = self.flow, walk.blocks_of(op)
+        ports = flow.enter(op, active)
+        while flow.is_awaited(ports[:-1]) and self.evaluator.budget > 0:
+            for port, block in zip(ports, blocks, strict=False):
+                yield self.execute(block.operations, flow.take(port))
+        flow.leave(op, active)
+
     def loop(self, op: Operation, active: list[int]) -> walk.Task:
         evaluator, body = self.evaluator, op.regions[0].blocks[0]
         counter, upper, step = self.bounds(op)
@@ -88,10 +109,10 @@ class _Run:
             active = [lane for lane in active if counter[lane] < upper[lane]]
             if not active or min(counter) < 0:
                 break
-            evaluator.bind(body.arguments[0], counter)
+            evaluator.bind({body.arguments[0]: counter})
             yield self.execute(body.operations, active)
             counter = [value + stride for value, stride in zip(counter, step, strict=True)]
-        evaluator.bind(body.arguments[0], None)
+        evaluator.bind({body.arguments[0]: None})
 
     def bounds(self, op: Operation) -> list[Lanes | None]:
         evaluator, signature = self.evaluator, op.signature

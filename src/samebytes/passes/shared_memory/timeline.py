@@ -5,8 +5,9 @@ from typing import final
 from samebytes.ir import walk
 from samebytes.ir.attributes import entries
 from samebytes.ir.core import Block, Operation, Region
+from samebytes.ir.exits import Port
 from samebytes.ir.flow import reverse_post_order
-from samebytes.passes.shared_memory.carriers import is_structured
+from samebytes.passes.shared_memory.carriers import Carriers, is_structured
 from samebytes.passes.shared_memory.divergence import Divergence
 from samebytes.passes.shared_memory.kernels import Kernel, constant_of
 from samebytes.passes.shared_memory.uses import Uses
@@ -21,13 +22,16 @@ class Timeline:
     together and that hold no such barrier, by the node at which each begins.
     """
 
-    def __init__(self, kernel: Kernel, uses: Uses, divergence: Divergence) -> None:
+    def __init__(self, kernel: Kernel, uses: Uses, carriers: Carriers) -> None:
         self.successors: list[list[int]] = [[]]
         self.predecessors: list[list[int]] = [[]]
         self.node_of: dict[Operation, int] = {}
         self.barriers: dict[int, Operation] = {0: kernel.op}
         self.stretches: dict[int, list[Operation]] = {}
-        self._divergence = divergence
+        self._carriers = carriers
+        divergence = self._divergence = Divergence(kernel, carriers)
+        self._arrivals: dict[Port, list[int]] = {}
+        self._starts: dict[Port, int] = {}
         self._noted = {*uses.accesses, *[each.value.definer for each in kernel.buffers]}
         self._synchronising = _synchronising_ops(kernel, divergence)
         self._current = 0
@@ -58,7 +62,7 @@ class Timeline:
         exits = [] if blocks else [self._current]
         for block in blocks:
             starts[block] = self._join(arrivals[block])
-            yield self._visit_block(block, has_stretches and self._divergence.is_uniform(block))
+            yield self._visit_block(block, has_stretches)
             for successor in block.successors():
                 if successor in starts:
                     self._link(self._current, starts[successor])
@@ -73,16 +77,33 @@ class Timeline:
         for op in block.operations:
             if op in self._synchronising:
                 stretch = []
-            elif has_stretches:
+            elif has_stretches and self._divergence.is_uniform(op):
                 if not stretch:
                     self.stretches[self._join([self._current])] = stretch
                 stretch.append(op)
             if op in self._noted or op.signature.name == "nvgpu.device_async_wait":
                 self.node_of[op] = self._join([self._current])
-            if op.regions and not op.signature.is_unit:
+            if op in self._carriers.departures:
+                stretch = []
+            if op in self._carriers.ports.edges:
+                yield self._follow_edges(op)
+            elif op.regions and not op.signature.is_unit:
                 yield self._visit_holder(op)
             elif op in self._synchronising:
                 self.barriers[self._join([self._current])] = op
+
+    def _follow_edges(self, op: Operation) -> walk.Task:
+        """An exit, or a construct. Only through exits does control get out of its regions."""
+        ports = self._carriers.ports
+        for edge in ports.edges[op]:
+            if edge.port in self._starts:
+                self._link(self._current, self._starts[edge.port])
+            else:
+                self._arrivals.setdefault(edge.port, []).append(self._current)
+        for index, port in enumerate(ports.of.get(op, [])):
+            self._starts[port] = self._join(self._arrivals.get(port, []))
+            if index < len(op.regions):
+                yield self._visit_region(op.regions[index], op in self._synchronising)
 
     def _visit_holder(self, op: Operation) -> walk.Task:
         has_stretches = op in self._synchronising
@@ -123,7 +144,7 @@ def _synchronising_ops(kernel: Kernel, divergence: Divergence) -> set[Operation]
     for holder in reversed(kernel.unit.holders):
         for block in walk.blocks_of(holder):
             for op in block.operations:
-                if op in found or (_orders_shared_memory(op) and divergence.is_uniform(block)):
+                if op in found or (_orders_shared_memory(op) and divergence.is_uniform(op)):
                     found.update((op, holder))
     return found
 

@@ -5,9 +5,10 @@ from typing import final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.spirv import opcodes
+from samebytes.spirv.dialect import name_in
 from samebytes.spirv.encode.declarations import Declarations
 from samebytes.spirv.encode.operands import instruction
-from samebytes.spirv.encode.sections import Code, name_in
+from samebytes.spirv.encode.sections import Code
 
 
 @final

@@ -1,18 +1,15 @@
 """The sections of a binary, and what they say about ids: names, lines and decorations."""
 
-import re
 import struct
 from typing import Final, final
 
 from samebytes.ir import attributes
 from samebytes.spirv import opcodes
-from samebytes.spirv.dialect import MAGIC
+from samebytes.spirv.dialect import LOCATION, MAGIC, name_in
 from samebytes.spirv.encode.operands import instruction, integer_word, packed, string_words
 from samebytes.spirv.grammar import grammar
 
 WHOLE: Final = -1  # In place of a member's index.
-
-_LOCATION: Final = re.compile(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 
 
 @final
@@ -64,7 +61,7 @@ class Sections:
         return self._interned[opcode, text]
 
     def line_of(self, location: str) -> list[int]:
-        match = _LOCATION.fullmatch(location) if location else None
+        match = LOCATION.fullmatch(location) if location else None
         if match is None or match[2] is None:
             return self.no_line
         file = self.string_id(opcodes.STRING, match[2])
@@ -112,11 +109,6 @@ class Sections:
                 if name != "unit":
                     words += instruction(opcodes.MEMBER_NAME, [id, member, *string_words(name)])
         return words
-
-
-def name_in(location: str) -> str:
-    match = _LOCATION.fullmatch(location) if location else None
-    return match[1] or "" if match else ""
 
 
 def decorations_in(dictionary: str) -> list[tuple[str, list[str], list[str]]]:

@@ -1,0 +1,190 @@
+"""Replacing Workgroup variables with arenas, and offsetting their indices."""
+
+from dataclasses import dataclass
+from typing import Final, final
+
+from samebytes.errors import InputError
+from samebytes.ir import attributes, walk
+from samebytes.ir.core import Block, Module, Operation, Value
+from samebytes.ir.exits import retype
+from samebytes.passes.shared_memory.shaders.arenas import Arena, Merge, plan_merge
+from samebytes.passes.shared_memory.shaders.entry_points import EntryPoint, entry_points
+from samebytes.passes.shared_memory.shaders.shader import Shader, constant_in, is_shared
+from samebytes.passes.shared_memory.shaders.sizes import Arithmetic, Count, Shape
+from samebytes.spirv.dialect import ACCESS_CHAINS, name_in, type_parts, with_literals
+
+_EXTENSION: Final = "SPV_KHR_workgroup_memory_explicit_layout"
+
+
+def merge_variables(module: Module, op: Operation, may_overlay: bool, steps: int) -> list[Merge]:
+    shader = Shader(op, module.signatures)
+    entries = entry_points(shader, least_variables=2)
+    if may_overlay and entries and shader.version < "1.4":
+        message = (
+            f"an explicit layout needs SPIR-V 1.4, and this is {shader.version}; "
+            "compile it for spirv1.4 or vulkan1.2"
+        )
+        raise InputError(message, module.source.name)
+    rewriter, merges = _Rewriter(shader), []
+    for entry in entries:
+        merges.append(plan_merge(shader, entry, rewriter.arithmetic, may_overlay, steps))
+        rewriter.declare(entry, merges[-1])
+    if rewriter.places:
+        rewriter.rewrite()
+    return merges
+
+
+@final
+@dataclass(frozen=True)
+class _Place:
+    """A pointer that is not yet at one element: at `offset + index`, with `lengths` to go."""
+
+    arena: Value
+    is_block: bool
+    element: str
+    offset: Count
+    index: Value | None
+    lengths: list[Count]
+
+
+@final
+class _Rewriter:
+    def __init__(self, shader: Shader) -> None:
+        self.shader = shader
+        self.arithmetic = Arithmetic(shader)
+        self.places: dict[Value, _Place] = {}
+        self.declarations: list[Operation] = []
+        self.emitted: list[Operation] = []
+        self.current = shader.block.operations[0]
+
+    def declare(self, entry: EntryPoint, merge: Merge) -> None:
+        for arena in merge.arenas:
+            members = [entry.variables[number] for number in arena.offsets]
+            decorations = attributes.entries(members[0].signature.attributes)
+            type = self.array_type(arena.shape, merge.overlaid)
+            if merge.overlaid:
+                type = self.block_type(type, arena)
+                decorations["Aliased"] = ""
+            signature = self.shader.signatures.get(
+                "spv.Variable",
+                with_literals(['"Workgroup"']),
+                attributes.dictionary(decorations) if decorations else "",
+                (),
+                (f"!spv.Pointer<Workgroup, {type}>",),
+            )
+            self.declarations.append(variable := Operation(signature, [], members[0].position))
+            if names := [name[1:-1] for each in members if (name := name_in(each.location))]:
+                variable.location = f'loc("{"_".join(names)}")'
+            for (number, offset), member in zip(arena.offsets.items(), members, strict=True):
+                shape = entry.shapes[number]
+                assert shape is not None
+                self.places[member.results[0]] = _Place(
+                    variable.results[0], merge.overlaid, shape.element, offset, None, shape.lengths
+                )
+        if merge.overlaid:  # One that is listed but never used would have to be a Block too.
+            unused = [v.results[0] for v in self.shader.all("spv.Variable") if is_shared(v)]
+            unused = [each for each in unused if each.definer not in entry.variables]
+            entry.op.operands = [each for each in entry.op.operands if each not in unused]
+
+    def array_type(self, shape: Shape, has_layout: bool) -> str:
+        length = shape.lengths[0]
+        text = f"{length.default} : i32"
+        if length.value is not None:
+            text = f"{self.fresh_number()}<>"
+            self.add("spv.mention", f"{{id = {text}}}", [length.value])
+        stride = f", {{ArrayStride = {shape.element_size}}}" if has_layout else ""
+        return f"!spv.Array<{shape.element}, {text}{stride}>"
+
+    def block_type(self, array: str, arena: Arena) -> str:
+        name, element = f"!spv.Struct<{self.fresh_number()}>", arena.shape.element
+        members = "members = [{Offset = 0}]"
+        self.add(
+            "spv.define", f"{{id = {name}, {members}, type = !spv.Struct<{array}, {{Block}}>}}", []
+        )
+        self.add("spv.Extension", with_literals([f'"{_EXTENSION}"']), [])
+        bits = type_parts(type_parts(element)[1] if element.startswith("vector") else element)[1]
+        for access in ["", f"{bits}BitAccess"] if bits in ("8", "16") else [""]:
+            capability = f'"WorkgroupMemoryExplicitLayout{access}KHR"'
+            self.add("spv.Capability", with_literals([capability]), [])
+        return name
+
+    def fresh_number(self) -> str:
+        """Each number in use has an op that defines it."""
+        return f"distinct[{len(self.shader.block.operations) + len(self.declarations)}]"
+
+    def add(self, name: str, properties: str, operands: list[Value]) -> None:
+        types = tuple([each.type for each in operands])
+        signature = self.shader.signatures.get(name, properties, "", types, ())
+        self.declarations.append(Operation(signature, operands))
+
+    def rewrite(self) -> None:
+        shader, variables = self.shader, dict(self.places)
+        for function in shader.all("spv.Function"):
+            for block in walk.all_blocks(function):
+                self.rewrite_block(block)
+        ops = [
+            op for op in shader.block.operations if not (op.results and op.results[0] in variables)
+        ]
+        for op in ops:
+            op.operands = [variables[v].arena if v in variables else v for v in op.operands]
+            if op.signature.name == "spv.EntryPoint":
+                op.operands = list(dict.fromkeys(op.operands))
+            retype(op, shader.signatures)
+        early = [op for op in ops if op.signature.facts.declares]
+        late = [op for op in ops if not op.signature.facts.declares]
+        shader.block.operations = early + self.arithmetic.operations + self.declarations + late
+
+    def rewrite_block(self, block: Block) -> None:
+        self.emitted = []
+        for op in block.operations:
+            self.current = op
+            if (place := self.places.get(op.operands[0]) if op.operands else None) is None:
+                self.emitted.append(op)
+                continue
+            if op.signature.name not in ACCESS_CHAINS:  # An access to a variable that is no array.
+                pointer = f"!spv.Pointer<Workgroup, {place.element}>"
+                op.operands[0] = self.emit("spv.AccessChain", self.path(place), pointer)
+            else:
+                rank = len(place.lengths)
+                for index in op.operands[1 : 1 + rank]:
+                    place = self.indexed(place, index)
+                if place.lengths:
+                    self.places[op.results[0]] = place
+                    continue
+                op.operands = self.path(place) + op.operands[1 + rank :]
+            retype(op, self.shader.signatures)
+            self.emitted.append(op)
+        block.operations = self.emitted
+
+    def indexed(self, place: _Place, index: Value) -> _Place:
+        arithmetic, offset, total = self.arithmetic, place.offset, place.index
+        stride = Count(1)
+        for length in place.lengths[1:]:
+            stride = arithmetic.multiply(stride, length)
+        constant = constant_in(index)
+        if constant is not None and 0 <= constant < place.lengths[0].default:
+            offset = (
+                arithmetic.add(offset, arithmetic.multiply(Count(constant), stride))
+                if constant
+                else offset
+            )
+        else:
+            if index.type not in ("i32", "si32"):  # An index counts as signed.
+                index = self.emit("spv.SConvert", [index], "i32")
+            if stride != Count(1):
+                index = self.emit("spv.IMul", [index, arithmetic.value(stride)], "i32")
+            total = index if total is None else self.emit("spv.IAdd", [total, index], "i32")
+        return _Place(place.arena, place.is_block, place.element, offset, total, place.lengths[1:])
+
+    def path(self, place: _Place) -> list[Value]:
+        index = place.index or self.arithmetic.value(place.offset)
+        if place.index is not None and place.offset != Count(0):
+            index = self.emit("spv.IAdd", [index, self.arithmetic.value(place.offset)], "i32")
+        member = [self.arithmetic.value(Count(0))] if place.is_block else []
+        return [place.arena, *member, index]
+
+    def emit(self, name: str, operands: list[Value], type: str) -> Value:
+        types = tuple([each.type for each in operands])
+        signature = self.shader.signatures.get(name, "", "", types, (type,))
+        self.emitted.append(Operation(signature, operands, self.current.position))
+        return self.emitted[-1].results[0]

@@ -1,0 +1,81 @@
+"""Looking things up in an `spv.module`."""
+
+from typing import final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.signature import Signatures
+from samebytes.passes.shared_memory.kernels import integer
+from samebytes.spirv.dialect import items_of
+
+
+@final
+class Shader:
+    def __init__(self, op: Operation, signatures: Signatures) -> None:
+        self.signatures = signatures
+        self.block = op.regions[0].blocks[0]
+        self.version = (op.signature.attribute("version") or "").strip('"')
+        self._by_name: dict[str, list[Operation]] = {}
+        for each in self.block.operations:
+            self._by_name.setdefault(each.signature.name, []).append(each)
+        self._functions = {f"@{_text(each, 'sym_name')}": each for each in self.all("spv.Function")}
+        self.definitions = {
+            _text(each, "id"): each for each in self.all("spv.define") + self.all("spv.mention")
+        }
+
+    def all(self, name: str) -> list[Operation]:
+        return self._by_name.get(name, [])
+
+    def function(self, reference: Value) -> Operation | None:
+        return self._functions.get(
+            _text(reference.definer, "function") if reference.definer else ""
+        )
+
+    def spelled_out(self, type: str) -> str:
+        return _text(self.definitions[type], "type") if type in self.definitions else type
+
+    def workgroup_variables(self, entry_point: Operation) -> list[Operation]:
+        """Those that it, or a function that it calls, mentions."""
+        functions, used = [self.function(entry_point.operands[0])], set[Value]()
+        for function in functions:  # Grows as it is read.
+            for block in walk.all_blocks(function) if function else []:
+                for op in block.operations:
+                    if op.signature.name == "spv.FunctionCall" and op.operands[0] not in used:
+                        functions.append(self.function(op.operands[0]))
+                    used.update(op.operands)
+        variables = self.all("spv.Variable") + self.all("spv.UntypedVariableKHR")
+        return [each for each in variables if is_shared(each) and each.results[0] in used]
+
+    def workgroup_size(self, entry_point: Operation) -> list[int] | None:
+        """None if a specialization constant has a say in it."""
+        for op in self.all("spv.ConstantComposite") + self.all("spv.SpecConstantComposite"):
+            if op.signature.attribute("BuiltIn") == '"WorkgroupSize"':
+                return _sizes([constant_in(each) for each in op.operands])
+        for op in self.all("spv.ExecutionMode") + self.all("spv.ExecutionModeId"):
+            mode, *literals = items_of(op.signature)
+            if op.operands[0] is entry_point.operands[0] and mode.startswith('"LocalSize'):
+                if mode == '"LocalSize"':
+                    return _sizes([integer(each) for each in literals])
+                if mode == '"LocalSizeId"':
+                    return _sizes([constant_in(each) for each in op.operands[1:]])
+        return None
+
+
+def is_shared(variable: Operation) -> bool:
+    return items_of(variable.signature) == ['"Workgroup"']
+
+
+def constant_in(value: Value) -> int | None:
+    definer = value.definer
+    if definer is None or definer.signature.name != "spv.Constant":
+        return None
+    return integer(definer.signature.attribute("value"))
+
+
+def _sizes(stated: list[int | None]) -> list[int] | None:
+    sizes = [each for each in stated if each]
+    return sizes if len(sizes) == 3 else None
+
+
+def _text(op: Operation, key: str) -> str:
+    return (op.signature.attribute(key) or "").strip('"')

@@ -1,0 +1,203 @@
+"""An entry point as a `gpu.func`: its accesses, barriers, thread ids and index arithmetic."""
+
+from typing import Final, final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Operation, Region, Value
+from samebytes.passes.shared_memory.kernels import Kernel, SharedBuffer
+from samebytes.passes.shared_memory.shaders.inlining import inlined
+from samebytes.passes.shared_memory.shaders.promotion import promote_variables
+from samebytes.passes.shared_memory.shaders.shader import Shader, constant_in
+from samebytes.passes.shared_memory.shaders.sizes import Shape
+from samebytes.spirv.dialect import ACCESS_CHAINS, items_of, type_parts
+
+# These agree with their namesakes on the small numbers that are evaluated.
+_ARITHMETIC: Final = {
+    f"spv.{name}": f"arith.{namesake}"
+    for namesake, names in {
+        "addi": "IAdd",
+        "subi": "ISub",
+        "muli": "IMul",
+        "divui": "UDiv SDiv",
+        "remui": "UMod SMod SRem",
+        "andi": "BitwiseAnd LogicalAnd",
+        "ori": "BitwiseOr LogicalOr",
+        "xori": "BitwiseXor",
+        "shli": "ShiftLeftLogical",
+        "shrui": "ShiftRightLogical ShiftRightArithmetic",
+        "minui": "GLSL.std.450.UMin GLSL.std.450.SMin",
+        "maxui": "GLSL.std.450.UMax GLSL.std.450.SMax",
+        "select": "Select",
+        "index_cast": "Bitcast CopyObject",
+    }.items()
+    for name in names.split()
+}
+_ORDERS: Final = ["LessThan", "LessThanEqual", "GreaterThan", "GreaterThanEqual"]
+_PREDICATES: Final = ["spv.IEqual", "spv.INotEqual"] + [
+    f"spv.{s}{o}" for s in "SU" for o in _ORDERS
+]
+
+_UNIFORM_INPUTS: Final = ('"WorkgroupId"', '"NumWorkgroups"', '"NumSubgroups"')
+_WORKGROUP_OR_WIDER: Final = (1, 2, 5)
+_WORKGROUP_SCOPE: Final = 2
+_WORKGROUP_MEMORY: Final = 0x100
+_ACQUIRES_AND_RELEASES: Final = 0x18
+
+
+def sketch(
+    shader: Shader, entry_point: Operation, shapes: dict[Operation, Shape | None]
+) -> Kernel | None:
+    """Its buffers are the variables in `shapes`. None if its control flow cannot be followed."""
+    body = inlined(shader, entry_point)
+    if body is None:
+        return None
+    name = "".join(items_of(entry_point.signature)[1:])
+    properties = f"{{sym_name = {name}}}"
+    function = Operation(shader.signatures.get("gpu.func", properties, "", (), ()), [])
+    function.regions = (Region([body]),)
+    promote_variables(function, shader.signatures)
+
+    buffers = {
+        variable.results[0]: SharedBuffer(
+            Value(_memref(shape)), shape.size() if shape else None, "3", 1
+        )
+        for variable, shape in shapes.items()
+    }
+    walk.run(_Speller(shader, buffers, shapes).visit(function))
+    kernel = Kernel(function)
+    kernel.buffers, kernel.block_size = list(buffers.values()), shader.workgroup_size(entry_point)
+    return kernel
+
+
+def _memref(shape: Shape | None) -> str:
+    lengths = ["?" if each.value else str(each.default) for each in shape.lengths] if shape else "?"
+    return f"memref<{'x'.join([*lengths, 'i8'])}, 3>"
+
+
+@final
+class _Speller:
+    """`paths` has, for each pointer made by access chains, its variable and then its indices."""
+
+    def __init__(
+        self,
+        shader: Shader,
+        buffers: dict[Value, SharedBuffer],
+        shapes: dict[Operation, Shape | None],
+    ) -> None:
+        self.shader = shader
+        self.buffers = buffers
+        self.shapes = shapes
+        self.paths: dict[Value, list[Value]] = {}
+        self.thread_vectors: set[Value] = set()
+        self.constants: dict[Value, Value] = {}
+        memory_models = [items_of(each.signature)[-1] for each in shader.all("spv.MemoryModel")]
+        self.barriers_order_all = memory_models != ['"Vulkan"']
+
+    def visit(self, holder: Operation) -> walk.Task:
+        for block in walk.blocks_of(holder):
+            for value in block.arguments:
+                value.type = value.type.removeprefix("s")
+            ops, block.operations = block.operations, []
+            for op in ops:
+                if not self.is_chain(op):
+                    block.operations.append(op)
+                    self.respell(op)
+                if op.regions:
+                    yield self.visit(op)
+
+    def is_chain(self, op: Operation) -> bool:
+        """A chain into a buffer is folded into the accesses that use it."""
+        if op.signature.name not in ACCESS_CHAINS:
+            return False
+        path = self.paths[op.results[0]] = self.path(op.operands[0]) + op.operands[1:]
+        return path[0] in self.buffers
+
+    def path(self, pointer: Value) -> list[Value]:
+        return self.paths.get(pointer, [pointer])
+
+    def respell(self, op: Operation) -> None:
+        name = op.signature.name
+        for value in op.results:
+            value.type = value.type.removeprefix("s")
+        if op.operands and self.path(op.operands[0])[0] in self.buffers and self.access(op):
+            return
+        if name == "spv.Load":
+            self.load(op)
+        elif name == "spv.CompositeExtract" and op.operands[0] in self.thread_vectors:
+            self.thread_id(op, int("".join(items_of(op.signature)[:1]) or 3))
+        elif name == "spv.ControlBarrier" and _orders_workgroup(op):
+            self.become(op, "gpu.barrier", "", [])
+        elif name in _PREDICATES:
+            self.become(op, "arith.cmpi", f"{{predicate = {_PREDICATES.index(name)}}}", op.operands)
+        else:
+            self.become(op, _ARITHMETIC.get(name, name), op.signature.properties, op.operands)
+
+    def access(self, op: Operation) -> bool:
+        """Return whether `op` is one that is done with its pointer when it ends."""
+        name, (variable, *indices) = op.signature.name, self.path(op.operands[0])
+        is_ordered = self.barriers_order_all or "NonPrivate" in op.signature.properties
+        if name.startswith("spv.Atomic"):
+            self.become(op, "memref.atomic_rmw", "", [variable])
+        elif not is_ordered or any(self.path(each)[0] in self.buffers for each in op.operands[1:]):
+            return False
+        elif name == "spv.Load" or name == "spv.CooperativeMatrixLoadKHR":
+            self.become(op, "memref.load" if name == "spv.Load" else "vector.load", "", [variable])
+        elif name == "spv.Store":
+            shape = self.shapes[variable.definer] if variable.definer else None
+            is_element = shape is not None and len(indices) == len(shape.lengths)
+            stored = Value("i8" if is_element else "none")
+            self.become(op, "memref.store", "", [stored, variable, *indices])
+        elif name == "spv.CooperativeMatrixStoreKHR":
+            self.become(op, "vector.store", "", [Value("none"), variable])
+        else:
+            return False
+        return True
+
+    def load(self, op: Operation) -> None:
+        variable, *indices = self.path(op.operands[0])
+        if variable.definer is None or variable.definer.signature.name != "spv.Variable":
+            return
+        built_in = variable.definer.signature.attribute("BuiltIn")
+        if built_in == '"LocalInvocationId"':
+            if not indices:
+                self.thread_vectors.add(op.results[0])
+            elif (axis := constant_in(indices[0])) is not None:
+                self.thread_id(op, axis)
+        elif built_in == '"LocalInvocationIndex"':
+            self.become(op, "gpu.thread_id", "{dimension = linear}", [])
+        elif built_in in _UNIFORM_INPUTS or self.is_read_only(variable):
+            self.become(op, "spv.CopyObject", "", indices)
+
+    def is_read_only(self, variable: Value) -> bool:
+        _, storage, *pointee = type_parts(self.shader.spelled_out(variable.type))
+        block = self.shader.spelled_out("".join(pointee[:1]))
+        is_uniform_block = block.startswith("!spv.Struct") and "BufferBlock" not in block
+        return storage == "PushConstant" or (storage == "Uniform" and is_uniform_block)
+
+    def thread_id(self, op: Operation, axis: int) -> None:
+        if 0 <= axis < 3:
+            self.become(op, "gpu.thread_id", f"{{dimension = {'xyz'[axis]}}}", [])
+
+    def become(self, op: Operation, name: str, properties: str, operands: list[Value]) -> None:
+        op.operands = [self.operand(each) for each in operands]
+        types = tuple([each.type for each in op.operands]), tuple([r.type for r in op.results])
+        op.signature = self.shader.signatures.get(name, properties, "", types[0], types[1])
+
+    def operand(self, value: Value) -> Value:
+        if (buffer := self.buffers.get(self.path(value)[0])) is not None:
+            return buffer.value
+        if value not in self.constants and value.type in ("i32", "si32"):
+            number = constant_in(value)
+            self.constants[value] = value if number is None else self.number(number)
+        return self.constants.get(value, value)
+
+    def number(self, number: int) -> Value:
+        properties = f"{{value = {number}}}"
+        signature = self.shader.signatures.get("arith.constant", properties, "", (), ("i32",))
+        return Operation(signature, []).results[0]
+
+
+def _orders_workgroup(barrier: Operation) -> bool:
+    execution, memory, semantics = [constant_in(each) or 0 for each in barrier.operands]
+    is_wide = execution == _WORKGROUP_SCOPE and memory in _WORKGROUP_OR_WIDER
+    return is_wide and bool(semantics & _WORKGROUP_MEMORY and semantics & _ACQUIRES_AND_RELEASES)

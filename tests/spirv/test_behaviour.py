@@ -1,0 +1,67 @@
+"""The same buffers before and after, on a real Vulkan driver."""
+
+import os
+import random
+import struct
+from pathlib import Path
+
+import pytest
+
+from samebytes import fingerprint
+from samebytes.passes.pipeline import parse_pipeline
+from tests.support import shaders
+from tests.support.random_glsl import THREADS, random_shader
+from tests.support.scramble_spirv import scramble
+
+CASES = Path(__file__).parent / "cases"
+PASSES = ["none", "sort-commutative", "cse", "normalize"]
+MERGE = "normalize,merge-shared-memory,normalize"
+SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) // 4
+
+
+def variants_of(binary, pipelines, target):
+    """Each output is valid, and a second run leaves it as it is."""
+    outputs = [shaders.validate(shaders.optimized(binary, each), target) for each in pipelines]
+    assert [shaders.optimized(*each) for each in zip(outputs, pipelines, strict=True)] == outputs
+    assert shaders.optimized(shaders.as_text(binary), "none") == shaders.optimized(binary, "none")
+    assert "spv.Branch" not in shaders.as_text(binary)
+    return outputs
+
+
+@pytest.mark.parametrize("path", sorted(CASES.iterdir()), ids=lambda path: path.stem)
+def test_each_shape_of_control_flow(path):
+    build = shaders.glsl if path.suffix == ".comp" else shaders.assemble
+    original = build(path.read_text())
+    binaries = [original]
+    for binary in (original, shaders.spirv_opt(original)):
+        binaries += variants_of(binary, PASSES, "vulkan1.1")
+        assert fingerprint(scramble(binary, 0)) == fingerprint(binary)
+    data = struct.pack("32i", *range(-8, 24))
+    first, *others = shaders.run([shaders.job(each, [data], (32, 1, 1)) for each in binaries])
+    assert first != [data]
+    assert others == [first] * len(others)
+
+
+@pytest.mark.parametrize("start", range(0, SEEDS, 5))
+@pytest.mark.parametrize("shared", [False, True])
+def test_random_shaders(start, shared):
+    pipelines = [MERGE, parse_pipeline(MERGE, explicit_layout=True)] if shared else PASSES
+    data, groups, merged = random.Random(start).randbytes(12 * THREADS), {}, 0
+    for seed in range(start, start + 5):
+        original = shaders.glsl(random_shader(seed, shared), target="vulkan1.2")
+        binaries = [original]
+        for binary in (original, shaders.spirv_opt(original)):
+            binaries += variants_of(binary, pipelines, "vulkan1.2")
+            merged += binaries[-1] != shaders.optimized(binary)
+            for passes in pipelines[-1:]:
+                scrambled = shaders.optimized(scramble(binary, seed), passes, strip_debug=True)
+                assert scrambled == shaders.optimized(binary, passes, strip_debug=True), seed
+        constants = {0: 16 * (1 + seed % 3)}
+        groups[seed] = [
+            shaders.job(each, [data], (3, 1, 1), constants=constants) for each in binaries
+        ]
+    results = iter(shaders.run([job for jobs in groups.values() for job in jobs]))
+    for seed, jobs in groups.items():
+        first, *others = [next(results) for _ in jobs]
+        assert others == [first] * len(others), seed
+    assert bool(merged) == shared

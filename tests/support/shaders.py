@@ -1,0 +1,80 @@
+"""Making, checking and running SPIR-V with the Khronos tools and lavapipe."""
+
+import os
+import pickle
+import sys
+import tempfile
+from pathlib import Path
+
+from samebytes import Reader
+from tests.support import tools
+
+
+def _binary_of(*command, data):
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.spv")
+        result = tools.run(
+            tools.require(command[0]), *command[1:], "-o", output, input=data, text=False
+        )
+        assert result.returncode == 0, (result.stdout + result.stderr).decode()
+        return output.read_bytes()
+
+
+def glsl(source, *flags, stage="comp", target="vulkan1.1"):
+    command = ["glslangValidator", "--stdin", "-S", stage, "--target-env", target, *flags]
+    return _binary_of(*command, data=source.encode())
+
+
+def assemble(text, *flags, target="vulkan1.1"):
+    return _binary_of("spirv-as", "--target-env", target, *flags, "-", data=text.encode())
+
+
+def spirv_opt(binary):
+    return _binary_of("spirv-opt", "-O", "-", data=binary)
+
+
+def disassemble(binary, *flags):
+    return _binary_of("spirv-dis", *flags, "-", data=binary).decode()
+
+
+def validate(binary, target="vulkan1.1"):
+    command = [tools.require("spirv-val"), "--target-env", target, "-"]
+    result = tools.run(*command, input=binary, text=False)
+    assert result.returncode == 0, (result.stdout + result.stderr).decode()
+    return binary
+
+
+def optimized(source, passes="normalize", **options):
+    program = Reader(**options).read(source)
+    program.run(passes)
+    return program.spirv()
+
+
+def as_text(binary):
+    return Reader().read(binary).text()
+
+
+def job(binary, buffers, groups=(1, 1, 1), **options):
+    """`buffers` are bytes, bound from 0. `constants` specialize, and `pushed` is bytes too."""
+    defaults = {"entry": "main", "constants": {}, "pushed": b"", "rounds": 1}
+    return defaults | {"binary": binary, "buffers": buffers, "groups": groups} | options
+
+
+def timed_runs(jobs):
+    drivers = list(tools.VULKAN.glob("share/vulkan/icd.d/lvp_icd*.json"))
+    environment = os.environ | {
+        "VK_DRIVER_FILES": str(drivers[0]) if drivers else tools.missing("lavapipe"),
+        "LD_LIBRARY_PATH": str(tools.VULKAN / "lib"),
+        "MESA_SHADER_CACHE_DISABLE": "true",
+    }
+    script = Path(__file__).with_name("driver.py")
+    result = tools.run(
+        sys.executable, "-P", script, input=pickle.dumps(jobs), text=False, env=environment
+    )
+    assert result.returncode == 0, result.stderr.decode()
+    return pickle.loads(result.stdout)
+
+
+def run(jobs):
+    """For each job, its buffers afterwards."""
+    return [buffers for buffers, _ in timed_runs(jobs)]
