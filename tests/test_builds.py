@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import tools
+from tests.support import shaders, tools
 from tests.support.programs import random_function
+from tests.support.random_glsl import random_shader
 
 SOURCE = str(tools.ROOT / "src")
 
@@ -33,13 +34,19 @@ def inputs(tmp_path_factory):
         ]
     for number, text in enumerate(texts):
         (folder / f"{number}.mlir").write_text(text)
+    for seed in range(6):
+        binary = shaders.glsl(random_shader(seed, shared=seed < 4))
+        (folder / f"shader{seed}.spv").write_bytes(
+            shaders.spirv_opt(binary) if seed % 2 else binary
+        )
     return sorted(folder.iterdir())
 
 
 def test_every_build_gives_the_same_bytes(inputs):
     compiled, other_python = setting("SAMEBYTES_COMPILED"), setting("SAMEBYTES_OTHER_PYTHON")
     assert tools.output_of(other_python, "-V") != tools.output_of(sys.executable, "-V")
-    commands = [["opt", "-p", name, *inputs] for name in ("sort-commutative", "cse", "normalize")]
+    passes = ["sort-commutative", "cse", "normalize,merge-shared-memory"]
+    commands = [["opt", "--generic", "-p", name, *inputs] for name in passes]
     commands += [["hash", *inputs], ["diff", inputs[0], inputs[1]]]
     outcomes = []
     for python, path, build, seed, locale in [

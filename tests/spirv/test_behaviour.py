@@ -36,8 +36,9 @@ def test_each_shape_of_control_flow(path):
     for binary in (original, shaders.spirv_opt(original)):
         binaries += variants_of(binary, PASSES, "vulkan1.1")
         assert fingerprint(scramble(binary, 0)) == fingerprint(binary)
-    data = struct.pack("32i", *range(-8, 24))
-    first, *others = shaders.run([shaders.job(each, [data], (32, 1, 1)) for each in binaries])
+    data = struct.pack("32i", *range(23, -9, -1))
+    groups = (1 if "d[0]" in path.read_text() else 32, 1, 1)  # Or else they would race.
+    first, *others = shaders.run([shaders.job(each, [data], groups) for each in binaries])
     assert first != [data]
     assert others == [first] * len(others)
 

@@ -21,7 +21,7 @@ def _binary_of(*command, data):
 
 
 def glsl(source, *flags, stage="comp", target="vulkan1.1"):
-    command = ["glslangValidator", "--stdin", "-S", stage, "--target-env", target, *flags]
+    command = ["glslangValidator", "-V", "--stdin", "-S", stage, "--target-env", target, *flags]
     return _binary_of(*command, data=source.encode())
 
 

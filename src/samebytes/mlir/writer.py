@@ -18,6 +18,8 @@ _STRING_OR_DISTINCT: Final = re.compile(r'"[^"]*"|\bdistinct\[\d+\]')
 
 def write_generic(module: Module, locations: bool = False, names: "Names | None" = None) -> str:
     text = _Writer(module, names or Names(module.root), locations).text()
+    if module.source.is_binary:  # It has no aliases, and its numbers are in order already.
+        return text
     if locations or module.debug_attributes:
         text = definitions_for(text, module.aliases) + text
     return _renumber_distinct(text) if "distinct[" in text else text

@@ -3,7 +3,7 @@
 from typing import final
 
 from samebytes.ir.core import Operation
-from samebytes.ir.facts import GUARDS, ORDERED
+from samebytes.ir.facts import GUARDS, ORDERED, PINNED
 from samebytes.ir.flow import FlowGraph
 from samebytes.ir.walk import Unit
 
@@ -32,3 +32,8 @@ def hands_over(op: Operation) -> bool:
     """Whether `op` passes control or values on, and so matters as long as its block does."""
     facts = op.signature.facts
     return facts.terminator or facts.yields or bool(op.successors)
+
+
+def is_pinned(op: Operation) -> bool:
+    """By its own effects, not counting those inside it."""
+    return bool(op.signature.effects & PINNED) or hands_over(op)

@@ -9,7 +9,8 @@ from samebytes.ir.walk import Unit, units
 from samebytes.passes.affine_accesses import merge_affine_operands
 from samebytes.passes.base import Pass
 from samebytes.passes.dead_code import remove_dead_code, remove_dead_resources
-from samebytes.passes.leaf_order import order_declarations, settle_ports
+from samebytes.passes.leaves.declarations import order_declarations
+from samebytes.passes.leaves.ports import settle_ports
 from samebytes.passes.respelling import respell_attributes
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
@@ -59,6 +60,6 @@ def _round(unit: Unit, signatures: Signatures, counts: dict[str, int], first: bo
 def _settle_leaves(unit: Unit, signatures: Signatures) -> bool:
     """Return whether anything changed."""
     changed = settle_ports(unit, signatures)
-    if any(signature.facts.declares for signature in signatures.all):
+    if unit.root.signature.facts.declares:
         changed |= order_declarations(unit.root, signatures)
     return changed

@@ -8,12 +8,13 @@ from typing import Final
 
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.annotations import Annotations
+from samebytes.spirv.dialect import ACCESS_CHAINS
 
 _VOLATILE: Final = 21
 _COHERENT: Final = 23
 _UNIFORM_CONSTANT: Final = 0
 _AGGREGATES: Final = (opcodes.TYPE_STRUCT, opcodes.TYPE_ARRAY, opcodes.TYPE_RUNTIME_ARRAY)
-_DERIVING: Final = ("spv.AccessChain", "spv.InBoundsAccessChain", "spv.Load", "spv.Image")
+_DERIVING: Final = (*ACCESS_CHAINS, "spv.Load", "spv.Image", "spv.SampledImage")
 
 
 def coherent_addresses(annotations: Annotations) -> set[int]:

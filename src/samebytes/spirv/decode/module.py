@@ -77,8 +77,11 @@ class _Reader:
         for at in last:
             self.add_global(at)
         declarations.add_mentions()
-        if not any(op.signature.name == "spv.MemoryModel" for op in declarations.operations):
+        signatures = [op.signature for op in declarations.operations]
+        if not any(each.name == "spv.MemoryModel" for each in signatures):
             raise stream.error(len(stream.words), "the file ends without a memory model")
+        if not last and not any('["Linkage"]' in each.properties for each in signatures):
+            raise stream.error(len(stream.words), "the file ends without an entry point")
         return declarations.operations
 
     def add_global(self, at: int) -> None:

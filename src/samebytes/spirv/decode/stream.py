@@ -36,7 +36,7 @@ class Stream:
         self.version = f"1.{minor}"
         self.starts: list[int] = []
         self.definitions: dict[int, int] = {}
-        self._forms: dict[int, Form] = {}
+        self._forms: list[Form | None] = [None] * (1 << 16)
         self._cut()
 
     def _cut(self) -> None:
@@ -64,7 +64,7 @@ class Stream:
 
     def form(self, at: int) -> Form:
         opcode = self.opcode(at)
-        form = self._forms.get(opcode)
+        form = self._forms[opcode]
         if form is None:
             form = self.grammar.core(opcode)
             if form is None:

@@ -8,7 +8,7 @@ from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import ID_TYPE, is_interned, items_of, type_parts
-from samebytes.spirv.encode.operands import instruction, packed
+from samebytes.spirv.encode.operands import first_word, instruction, packed
 from samebytes.spirv.encode.sections import WHOLE, Sections, decorations_in
 from samebytes.spirv.grammar import Form, grammar
 from samebytes.spirv.numbers import number_words
@@ -101,7 +101,7 @@ class Declarations:
         template = self._templates.get(signature)
         if template is None:
             template = self._templates[signature] = _Template(signature)
-        form, words = template.form, []
+        form, words = template.form, [0]
         if form.has_type:
             words.append(self.type_id(signature.result_types[0]))
         if form.has_result:
@@ -110,10 +110,13 @@ class Declarations:
         if form.set_name:
             imported = self.sections.string_id(opcodes.EXT_INST_IMPORT, f'"{form.set_name}"')
             words += [imported, form.number]
-        if template.is_plain:
-            return instruction(template.opcode, words + ids)
-        operands = template.number or packed(form.kinds, ids, template.literals)
-        return instruction(template.opcode, words + operands)
+        words += (
+            ids
+            if template.is_plain
+            else template.number or packed(form.kinds, ids, template.literals)
+        )
+        words[0] = first_word(template.opcode, len(words))
+        return words
 
     def describe(self, id: int, op: Operation) -> None:
         if op.location:

@@ -44,7 +44,8 @@ class _Writer:
         version = re.fullmatch(r'"1\.([0-6])"', self.op.signature.attribute("version") or "")
         if version is None:
             raise ValueError('its version must be one of "1.0" to "1.6"')
-        for op in self.body:
+        # Where among the declarations an OpSource is means nothing, so it must not steer an id.
+        for op in sorted(self.body, key=lambda op: not op.signature.name.startswith("spv.Source")):
             self.op, signature = op, op.signature
             if signature.name == "spv.Function":
                 self.add_function(op)

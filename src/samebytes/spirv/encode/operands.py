@@ -10,9 +10,13 @@ _MOST_WORDS: Final = 0xFFFF
 
 
 def instruction(opcode: int, words: list[int]) -> list[int]:
-    if len(words) >= _MOST_WORDS:
+    return [first_word(opcode, len(words) + 1), *words]
+
+
+def first_word(opcode: int, count: int) -> int:
+    if count > _MOST_WORDS:
         raise ValueError(f"an instruction has at most {_MOST_WORDS:,} words")
-    return [(len(words) + 1) << 16 | opcode, *words]
+    return count << 16 | opcode
 
 
 def packed(kinds: list[str], ids: list[int], literals: list[str]) -> list[int]:

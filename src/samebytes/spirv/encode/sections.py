@@ -97,8 +97,8 @@ class Sections:
             words += self._name_words() if section == opcodes.NAME else []
             words += [word for each in found for word in each]
         self.globals.add([], self.no_line)
-        words += self._annotations + self.globals.words + self.functions
-        return struct.pack(f"<{len(words)}I", *words)
+        parts = [words, self._annotations, self.globals.words, self.functions]
+        return b"".join([struct.pack(f"<{len(part)}I", *part) for part in parts])
 
     def _name_words(self) -> list[int]:
         words: list[int] = []

@@ -144,7 +144,11 @@ class Arithmetic:
     def __init__(self, shader: Shader) -> None:
         self.operations: list[Operation] = []
         self._signatures = shader.signatures
-        self._made: dict[object, Value] = {}
+        self._made: dict[object, Value] = {
+            (op.signature, *op.operands): op.results[0]
+            for op in shader.block.operations
+            if op.signature.facts.constant
+        }
 
     def value(self, count: Count) -> Value:
         return count.value or self._make("spv.Constant", f"{{value = {count.default}}}", [], "i32")

@@ -1,0 +1,53 @@
+"""Hashes of what values compute, alike on every machine. A collision only spoils an order."""
+
+from typing import Final, final
+from zlib import crc32
+
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.signature import Signature, Signatures
+from samebytes.passes.terms.operand_order import DISTINCT
+
+_DIGEST_MASK: Final = (1 << 36) - 1
+_MULTIPLIER: Final = 30_402_457  # Products stay within a machine word.
+
+
+@final
+class Digests:
+    def __init__(self, signatures: Signatures) -> None:
+        self.of: dict[Value, int] = {}
+        self._signatures = signatures
+        self._texts: dict[Signature, int] = {}
+        self._numbered: dict[str, int] = {}
+
+    def computation(self, op: Operation) -> int:
+        inputs = [self.of.get(operand, 0) for operand in op.operands]
+        digest = mixed(self._text(op.signature), inputs)
+        mirror = self._signatures.mirror(op.signature) if op.signature.facts.commutes else None
+        if mirror is not None:
+            first, second = op.signature.facts.commutes[0], op.signature.facts.commutes[1]
+            inputs[first], inputs[second] = inputs[second], inputs[first]
+            digest = min(digest, mixed(self._text(mirror), inputs))
+        return digest
+
+    def declare(self, op: Operation) -> None:
+        """A declaration without results defines the first `distinct` number in it."""
+        if op.results:
+            self.of[op.results[0]] = self.computation(op)
+        elif number := DISTINCT.search(op.signature.properties):
+            self._numbered[number[0]] = self.computation(op)
+
+    def with_definitions(self, op: Operation) -> int:
+        numbers = DISTINCT.findall(op.results[0].type)
+        return mixed(self.of[op.results[0]], [self._numbered.get(each, 0) for each in numbers])
+
+    def _text(self, signature: Signature) -> int:
+        if signature not in self._texts:
+            self._texts[signature] = crc32(DISTINCT.sub("", signature.sort_key()).encode())
+        return self._texts[signature]
+
+
+def mixed(digest: int, others: list[int]) -> int:
+    for other in others:
+        digest = (digest * _MULTIPLIER + other) & _DIGEST_MASK
+        digest ^= digest >> 17
+    return digest * _MULTIPLIER & _DIGEST_MASK
