@@ -5,10 +5,18 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-COMPILED_PACKAGES = ["compare", "ir", "memory", "mlir", "passes", "spirv"]
+COMPILED_PACKAGES = ["compare", "ir", "legalize", "lowering", "memory", "mlir", "passes", "spirv"]
 
 # Not worth compiling: they wait on other libraries, and are imported only when needed.
-SELDOM_USED = {"__init__.py", "bridge.py", "picture.py", "report.py", "table.py", "user_facts.py"}
+SELDOM_USED = {
+    "__init__.py",
+    "bridge.py",
+    "errors.py",
+    "picture.py",
+    "report.py",
+    "table.py",
+    "user_facts.py",
+}
 
 
 def is_compiled(path: Path) -> bool:

@@ -55,7 +55,7 @@ class Program:
         Returns each pass's counts of what it did.
         """
         pipeline = parse_pipeline(passes) if isinstance(passes, str) else passes
-        with _collector_paused():
+        with collector_paused():
             return [each.run(self.module) for each in pipeline]
 
     def op_count(self) -> int:
@@ -63,7 +63,7 @@ class Program:
 
     def text(self, *, generic: bool = False) -> str:
         """The program in the syntax it came in, or in generic form, which SPIR-V always takes."""
-        with _collector_paused():
+        with collector_paused():
             if self.is_shader:
                 return write_mlir(_reread(self.module, keeps_debug=True), None, locations=True)
             return write_mlir(self.module, None if generic else self._bridge, self._locations)
@@ -72,7 +72,7 @@ class Program:
         """The program as a binary. Raises `InputError` unless it is SPIR-V."""
         from samebytes.spirv.encode.module import encode
 
-        with _collector_paused():
+        with collector_paused():
             return encode(self.module)
 
     def fingerprint(self) -> str:
@@ -80,7 +80,7 @@ class Program:
         from hashlib import sha256
 
         self._strip_and_normalize()
-        with _collector_paused():
+        with collector_paused():
             form = self.spirv() if self.is_shader else write_mlir(self.module, None, False).encode()
         return sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode() + form).hexdigest()
 
@@ -88,7 +88,7 @@ class Program:
         """Normalise both programs, and return a unified diff. It is empty if they are the same."""
         from samebytes.compare.report import difference
 
-        with _collector_paused():
+        with collector_paused():
             for each in (self, new):
                 each._strip_and_normalize()
                 if each.is_shader:
@@ -136,7 +136,7 @@ class Reader:
             name = name or files.display_name(os.fspath(source))
             source = files.read_bytes(os.fspath(source))
         name, strips = name or "<string>", self._strip_debug
-        with _collector_paused():
+        with collector_paused():
             if is_binary(source, name):
                 from samebytes.spirv.decode.module import decode
 
@@ -183,7 +183,7 @@ def diff(old: Input, new: Input) -> str:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """The IR is millions of objects that all survive, so collecting while it grows is waste."""
     was_enabled = gc.isenabled()
     gc.disable()

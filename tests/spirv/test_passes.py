@@ -156,3 +156,31 @@ def test_the_commands_take_binaries(tmp_path, monkeypatch):
     assert "need a folder" in tools.samebytes("opt", "a.spv", "b.spv").stderr
     result = tools.samebytes("opt", tools.ROOT / "examples/saxpy.mlir", "-o", "c.spv")
     assert (result.returncode, (tmp_path / "c.spv").exists()) == (2, False)
+
+
+def test_a_gather_with_a_bias_stays_before_a_return():
+    body = "vec4 g = textureGather(SAMPLER, uv, 0, 1.0); if (uv.x > 0.5) return; color = g;"
+    source = FRAGMENT.format(body).replace(
+        "460", "460\n#extension GL_AMD_texture_gather_bias_lod : require"
+    )
+    text = shaders.disassemble(
+        shaders.optimized(shaders.spirv_opt(shaders.glsl(source, stage="frag")))
+    )
+    assert text.index("OpImageGather") < text.index("OpFOrdGreaterThan")
+
+
+@pytest.mark.parametrize("flag", ["-g", "-gVS"])
+def test_debug_information_that_spirv_opt_has_been_through(flag):
+    passes = "normalize,merge-shared-memory,normalize"
+    for seed in range(3):
+        output = shaders.optimized(
+            shaders.spirv_opt(shaders.glsl(random_shader(seed), flag)), passes
+        )
+        assert shaders.optimized(shaders.validate(output), passes) == output
+
+
+def test_a_chain_of_twin_phis_becomes_one():
+    steps = "".join(f"if (n > {k}) {{ x = x * 3 + {k}; y = {k} + y * 3; }}" for k in range(300))
+    source = FRAGMENT.format(f"int x = n, y = n; {steps} plain.v = x; twin.v = y;")
+    binary = shaders.spirv_opt(shaders.glsl(source, stage="frag"), "--ssa-rewrite")
+    assert shaders.disassemble(shaders.optimized(binary)).count("OpPhi") == 300

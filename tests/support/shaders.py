@@ -29,8 +29,8 @@ def assemble(text, *flags, target="vulkan1.1"):
     return _binary_of("spirv-as", "--target-env", target, *flags, "-", data=text.encode())
 
 
-def spirv_opt(binary):
-    return _binary_of("spirv-opt", "-O", "-", data=binary)
+def spirv_opt(binary, passes="-O"):
+    return _binary_of("spirv-opt", passes, "-", data=binary)
 
 
 def disassemble(binary, *flags):

@@ -14,6 +14,7 @@ COMMANDS = {
     "opt": "run passes on MLIR or SPIR-V files",
     "hash": "print a cache key that ignores how a program is spelled",
     "diff": "show how two programs differ, ignoring how they are spelled",
+    "compile": "compile MLIR kernels to a Vulkan compute shader",
     "plan": "lay out buffers in one arena, from a CSV or a kernel",
     "check": "find non-determinism in any compiler",
 }
@@ -46,7 +47,7 @@ def run_and_exit() -> NoReturn:
 
 
 def _without_command(arguments: list[str]) -> int:
-    listing = "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items())
+    listing = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
     epilog = f"commands:\n{listing}\n\nRun 'samebytes COMMAND --help' for its options."
     parser = Parser("", samebytes.__doc__ or "", epilog)
     parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help="see below")

@@ -57,20 +57,21 @@ class AffineMap:
         return f"affine_map<{head} -> ({', '.join(results)})>", [*dimensions, *symbols]
 
 
-def _parse(expression: str, inputs: dict[str, _Sum]) -> _Sum:
-    """By the shunting-yard method."""
-    values: list[_Sum] = []
+def postfix(expression: str) -> list[str]:
+    """Its tokens, each operator after its operands, by the shunting-yard method. A minus that has
+    only one operand is "neg"."""
+    tokens: list[str] = []
     operators: list[str] = []
     wants_value = True
     for token in _TOKEN.findall(f"({expression})"):
         if wants_value and token in ("(", "-"):
             operators.append("neg" if token == "-" else token)
         elif wants_value:
-            values.append(dict(inputs[token]) if token in inputs else {"": int(token, 0)})
+            tokens.append(token)
             wants_value = False
         elif token == ")" or token in ("+", "-", "*", "floordiv", "ceildiv", "mod"):
             while _BINDING[operators[-1]] >= _BINDING.get(token, 1):
-                _reduce(operators.pop(), values)
+                tokens.append(operators.pop())
             if token == ")":
                 operators.pop()
             else:
@@ -78,6 +79,16 @@ def _parse(expression: str, inputs: dict[str, _Sum]) -> _Sum:
                 wants_value = True
         else:
             raise ValueError(expression)
+    return tokens
+
+
+def _parse(expression: str, inputs: dict[str, _Sum]) -> _Sum:
+    values: list[_Sum] = []
+    for token in postfix(expression):
+        if token in _BINDING:
+            _reduce(token, values)
+        else:
+            values.append(dict(inputs[token]) if token in inputs else {"": int(token, 0)})
     return values[0]
 
 

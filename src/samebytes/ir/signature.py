@@ -20,6 +20,8 @@ from samebytes.ir.facts import (
 
 Types: TypeAlias = tuple[str, ...]
 
+DISTINCT: Final = re.compile(r"distinct\[\d+\]")
+
 _WORD: Final = re.compile(r"\w+")
 _RISKY_DIVISION: Final = re.compile(r"(?:floordiv|ceildiv|mod) (?![1-9])")
 _DYNAMIC_TENSOR: Final = re.compile(r"tensor<[0-9x]*[?*]")
@@ -66,11 +68,13 @@ class Signature:
 
 @final
 class Signatures:
-    """The interning table of one module."""
+    """The interning table of one module. `structures` has, for some `distinct[n]`, a digest of
+    what it stands for, which is a better last resort among ties than its number."""
 
     def __init__(self, facts: FactBook) -> None:
         self.facts = facts
         self.all: list[Signature] = []
+        self.structures: dict[str, str] = {}
         self._by_parts: dict[object, Signature] = {}
         self._mirrors: dict[Signature, Signature | None] = {}
 
@@ -89,6 +93,9 @@ class Signatures:
             self._by_parts[parts] = signature
             self.all.append(signature)
         return signature
+
+    def structures_in(self, text: str) -> str:
+        return " ".join([self.structures.get(each, "") for each in DISTINCT.findall(text)])
 
     def with_operand_types(self, old: Signature, operand_types: Types) -> Signature:
         return self.get(old.name, old.properties, old.attributes, operand_types, old.result_types)

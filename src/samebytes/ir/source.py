@@ -18,6 +18,7 @@ class Source:
         self.text = text
         self.first_line = first_line
         self.is_binary = is_binary
+        self.is_own_text = not is_binary  # And not what MLIR printed for it.
         self._line_starts: list[int] = []
 
     def line_and_column(self, position: int) -> tuple[int, int]:

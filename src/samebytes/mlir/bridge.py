@@ -104,7 +104,7 @@ class Bindings(Bridge):
 
 
 def _reprint(ir: Any, data: bytes, generic: bool, locations: bool) -> str:
-    context = ir.Context(load_on_create_dialects=[])
+    context = ir.Context()  # With all dialects loaded: `index` cannot be loaded on demand.
     context.enable_multithreading(False)
     context.allow_unregistered_dialects = True
     # Warnings would go to standard error. Errors reach the exception first.

@@ -61,6 +61,7 @@ def read_mlir(
         raise
     # MLIR has verified this, by the rules of its own version.
     module = read_generic(Source(name, restore_aliases(generic, marked)), facts)
+    module.source.is_own_text = False
     module.resources |= external_resources(source)
     return module, bridge
 

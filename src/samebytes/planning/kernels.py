@@ -8,6 +8,7 @@ from operator import and_
 
 from samebytes.api import Program
 from samebytes.ir.core import Module, Operation
+from samebytes.ir.places import place_of
 from samebytes.memory import Buffer, Problem
 from samebytes.passes.shared_memory.arena import reasons_to_stay_apart
 from samebytes.passes.shared_memory.kernels import Kernel, kernels
@@ -17,7 +18,6 @@ from samebytes.passes.shared_memory.shaders.shader import Shader
 from samebytes.planning.plan import Plan, lay_out
 from samebytes.spirv.dialect import name_in, shader_of
 
-_LINE_AND_COLUMN = re.compile(r'":(\d+):(\d+)')
 _NAME = r"%[\w.$-]+"
 
 
@@ -87,17 +87,7 @@ class _Places:
     def __init__(self, module: Module, text: str) -> None:
         self.module = module
         self.lines = text.split("\n")
-        self.is_own_text = module.source.text == text  # And not what the bridge printed.
-
-    def of(self, op: Operation, location: str | None = None) -> tuple[int, int]:
-        """A line and a column, or zeros."""
-        if self.is_own_text:
-            return self.module.source.line_and_column(op.position)
-        location = op.location if location is None else location
-        match = _LINE_AND_COLUMN.search(
-            self.module.aliases.get(location[len("loc(") : -1], location)
-        )
-        return (int(match[1]), int(match[2])) if match else (0, 0)
+        self.is_own_text = module.source.is_own_text
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
@@ -106,16 +96,16 @@ class _Places:
         if self.module.source.is_binary:
             name = op.signature.name.replace("gpu.barrier", "barrier").removeprefix("spv.")
             return f"the {name} at word {op.position}"
-        line = self.of(op)[0]
+        line = place_of(self.module, op)[0]
         return f"the {op.signature.name}" + f" on line {line}" * bool(line)
 
     def buffer_name(self, kernel: Kernel, number: int) -> str:
         value = kernel.buffers[number].value
         if value.definer is not None:
-            line, column = self.of(value.definer)
+            line, column = place_of(self.module, value.definer)
             found = re.findall(rf"({_NAME})\s*=", self.line(line)[: column + 80 * self.is_own_text])
             return found[0 if self.is_own_text else -1] if found else f"buffer{number}"
-        line, column = self.of(kernel.op, value.location)
+        line, column = place_of(self.module, kernel.op, value.location)
         if self.is_own_text:
             found = re.findall(rf"({_NAME})\s*:", self.line(line + 1))[
                 kernel.first_attribution + number :

@@ -53,12 +53,13 @@ def _sort_declarations(
         if -1 in below:
             return False  # It needs an op that keeps its place.
         heights[op] = 1 + max(below, default=0)
-        digests.declare(op)
+        digests.of.update(dict.fromkeys(op.results, digests.computation(op)))
     keys = {
         op: (
             heights[op],
-            first_uses.get(op.results[0], _NEVER_USED) if op.results else 0,
-            digests.with_definitions(op),
+            first_uses.get(op.results[0], _NEVER_USED),
+            digests.of[op.results[0]],
+            digests.signatures.structures_in(op.results[0].type),
         )
         for op in declarations
         if op.results

@@ -4,8 +4,7 @@ from typing import Final, final
 from zlib import crc32
 
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.signature import Signature, Signatures
-from samebytes.passes.terms.operand_order import DISTINCT
+from samebytes.ir.signature import DISTINCT, Signature, Signatures
 
 _DIGEST_MASK: Final = (1 << 36) - 1
 _MULTIPLIER: Final = 30_402_457  # Products stay within a machine word.
@@ -15,30 +14,18 @@ _MULTIPLIER: Final = 30_402_457  # Products stay within a machine word.
 class Digests:
     def __init__(self, signatures: Signatures) -> None:
         self.of: dict[Value, int] = {}
-        self._signatures = signatures
+        self.signatures = signatures
         self._texts: dict[Signature, int] = {}
-        self._numbered: dict[str, int] = {}
 
     def computation(self, op: Operation) -> int:
         inputs = [self.of.get(operand, 0) for operand in op.operands]
         digest = mixed(self._text(op.signature), inputs)
-        mirror = self._signatures.mirror(op.signature) if op.signature.facts.commutes else None
+        mirror = self.signatures.mirror(op.signature) if op.signature.facts.commutes else None
         if mirror is not None:
             first, second = op.signature.facts.commutes[0], op.signature.facts.commutes[1]
             inputs[first], inputs[second] = inputs[second], inputs[first]
             digest = min(digest, mixed(self._text(mirror), inputs))
         return digest
-
-    def declare(self, op: Operation) -> None:
-        """A declaration without results defines the first `distinct` number in it."""
-        if op.results:
-            self.of[op.results[0]] = self.computation(op)
-        elif number := DISTINCT.search(op.signature.properties):
-            self._numbered[number[0]] = self.computation(op)
-
-    def with_definitions(self, op: Operation) -> int:
-        numbers = DISTINCT.findall(op.results[0].type)
-        return mixed(self.of[op.results[0]], [self._numbered.get(each, 0) for each in numbers])
 
     def _text(self, signature: Signature) -> int:
         if signature not in self._texts:

@@ -4,20 +4,23 @@ from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.exits import Port, Ports, has_constructs, simplify_ports
+from samebytes.ir.exits import Port, Ports, has_constructs
 from samebytes.ir.facts import READS, WRITES
+from samebytes.ir.redundancy import simplify_ports
 from samebytes.ir.signature import Signatures
 from samebytes.passes.effects import is_pinned
 from samebytes.passes.leaves.digests import Digests, mixed
 
-_MOST_REFINEMENTS: Final = 16
+# Refinements times ops. Past it, values that still tie keep the order that they had.
+_MOST_WORK: Final = 2_000_000
+_LEAST_REFINEMENTS: Final = 8
 
 
 def settle_ports(unit: walk.Unit, signatures: Signatures) -> bool:
     """Simplify and sort what constructs carry. Return whether anything changed."""
     if not has_constructs(unit):
         return False
-    simplified = simplify_ports(unit.root, signatures)
+    simplified = simplify_ports(unit.root, signatures, looks_ahead=True)
     ports = Ports(unit.root)
     if not any(len(port.values) > 1 for port in ports.all):
         return simplified
@@ -47,7 +50,7 @@ class _Sorter:
     def sort(self) -> None:
         self.forwards(sorts=False)
         self.forwards(sorts=False)  # Now with what the back edges carry.
-        for _ in range(_MOST_REFINEMENTS if self.ties else 0):
+        for _ in range(max(_LEAST_REFINEMENTS, _MOST_WORK // len(self.events)) if self.ties else 0):
             before = self.ties
             self.backwards()
             self.backwards()
@@ -66,7 +69,7 @@ class _Sorter:
                 for op in block.operations:
                     effects = op.signature.effects
                     if is_pinned(op) and (op.operands or op.results):
-                        self.steps += bool(op.results) or not op.signature.facts.declares
+                        self.steps += bool(op.results) or not holder.signature.facts.declares
                         self.events.append((op, self.steps))
                     elif op.results:
                         self.events.append((op, self.state if effects & READS else 0))

@@ -70,7 +70,7 @@ class Kernel:
             for op in block.operations:
                 signature = op.signature
                 if signature.name in ("memref.get_global", "gpu.dynamic_shared_memory"):
-                    if _WORKGROUP_SPACE.fullmatch(_buffer(op.results[0], None).space):
+                    if is_workgroup_space(_buffer(op.results[0], None).space):
                         return True
                 elif "@" in signature.properties + signature.attributes:
                     return True
@@ -90,7 +90,7 @@ class Kernel:
             for op in block.operations
             if op.signature.name in _ALLOCATIONS
         ]
-        return [buffer for buffer in buffers if _WORKGROUP_SPACE.fullmatch(buffer.space)]
+        return [buffer for buffer in buffers if is_workgroup_space(buffer.space)]
 
 
 def kernels(module: Module) -> list[Kernel]:
@@ -111,6 +111,10 @@ def _buffer(value: Value, alignment: str | None) -> SharedBuffer:
     if memref is None:
         return SharedBuffer(value, None, "", 1)
     return SharedBuffer(value, memref.size(), memref.space, max(1, integer(alignment) or 1))
+
+
+def is_workgroup_space(space: str) -> bool:
+    return _WORKGROUP_SPACE.fullmatch(space) is not None
 
 
 def integer(attribute: str | None) -> int | None:

@@ -1,23 +1,22 @@
 """The order of signatures, and of the two operands that may change places."""
 
-import re
-from typing import Final, final
+from typing import final
 
 from samebytes.ir.core import Operation
-from samebytes.ir.signature import Signature, Signatures
+from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Term
-
-DISTINCT: Final = re.compile(r"distinct\[\d+\]")
 
 
 @final
 class _Entry:
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Signature, signatures: Signatures) -> None:
         self.signature = signature
         text = signature.sort_key()
-        self.text = DISTINCT.sub("distinct", text) if "distinct[" in text else text
-        self.full_text = text
+        self.text = self.full_text = text
+        if "distinct[" in text:
+            self.text = DISTINCT.sub("distinct", text)
+            self.full_text = f"{self.text}\n{signatures.structures_in(text)}\n{text}"
         self.mirror: _Entry | None = None
         self.label = 0
         self.kind = 0
@@ -33,11 +32,11 @@ class OperandOrder:
     """
 
     def __init__(self, graph: TermGraph, signatures: Signatures) -> None:
-        entries = self._entries = {each: _Entry(each) for each in graph.signatures}
+        entries = self._entries = {each: _Entry(each, signatures) for each in graph.signatures}
         for signature in graph.signatures:
             if (mirror := signatures.mirror(signature)) is not None:
                 if mirror not in entries:
-                    entries[mirror] = _Entry(mirror)
+                    entries[mirror] = _Entry(mirror, signatures)
                 entries[signature].mirror = entries[mirror]
         self.argument_group = len(entries)
         name, group, text, kind = "", 0, "", 0
@@ -68,7 +67,7 @@ class OperandOrder:
 
 
 def _text(entry: _Entry) -> str:
-    return entry.text if entry.text is entry.full_text else f"{entry.text}\n{entry.full_text}"
+    return entry.full_text
 
 
 def _comes_before(a: Term, b: Term) -> bool:

@@ -38,21 +38,18 @@ def coherent_addresses(annotations: Annotations) -> set[int]:
             marked.add(words[at + 1])
         elif opcode == opcodes.TYPE_IMAGE or opcode == opcodes.TYPE_SAMPLED_IMAGE:
             storage[words[at + 1]] = _UNIFORM_CONSTANT
-        elif opcode == opcodes.TYPE_POINTER:
+        elif opcode == opcodes.TYPE_POINTER or opcode == opcodes.TYPE_UNTYPED_POINTER:
             storage[words[at + 1]] = words[at + 2]
-            if words[at + 3] in marked:
+            if not marked.isdisjoint(words[at + 3 : stream.end(at)]):
                 marked_pointers.add(words[at + 1])
-                marked_storage.add(words[at + 2])
         elif form.has_type and words[at + 1] in storage:
             id = words[at + 2]
             storage[id] = storage[words[at + 1]]
-            if id in marked:
+            named_types = words[at + 3 : stream.end(at)] if "Untyped" in form.name else []
+            if words[at + 1] in marked_pointers or not marked.isdisjoint([id, *named_types]):
                 marked_storage.add(storage[id])
                 doubtful[id] = None
-            elif opcode == opcodes.VARIABLE:
-                if words[at + 1] in marked_pointers:
-                    doubtful[id] = None
-            elif (
+            elif opcode != opcodes.VARIABLE and (
                 form.name not in _DERIVING
                 or words[at + 3] in doubtful
                 or storage.get(words[at + 3]) != storage[id]

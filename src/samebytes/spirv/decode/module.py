@@ -4,8 +4,8 @@ from typing import Final, final
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Block, Module, Operation, Region, Value
-from samebytes.ir.exits import simplify_ports
 from samebytes.ir.facts import FactBook
+from samebytes.ir.redundancy import simplify_ports
 from samebytes.ir.signature import Signatures
 from samebytes.ir.verify import verify
 from samebytes.spirv import opcodes

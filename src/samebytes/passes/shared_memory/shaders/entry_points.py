@@ -76,7 +76,7 @@ def _used_whole(shader: Shader, ranks: dict[Value, int]) -> set[Value]:
             if len(op.operands) - 1 < rank:
                 partial[op.results[0]] = variable, rank - len(op.operands) + 1
     found = set()
-    for op in ops:
+    for op in ops + [each for each in shader.block.operations if each.signature.facts.declares]:
         name = op.signature.name
         is_access = name in ("spv.Load", "spv.Store") or name.startswith("spv.Atomic")
         for index, operand in enumerate(op.operands):

@@ -5,6 +5,7 @@ from typing import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.passes.shared_memory.shaders.shader import Shader
+from samebytes.spirv.dialect import ID_TYPE
 
 _MOST_OPS: Final = 500_000
 
@@ -14,7 +15,7 @@ class _CannotInlineError(Exception):
 
 
 def inlined(shader: Shader, entry_point: Operation) -> Block | None:
-    """None if it is too large, or if a function has no body or is not structured."""
+    """None if it is too large, or if a function has no body, is not structured or is a callback."""
     block, inliner = Block(), _Inliner(shader)
     try:
         walk.run(inliner.call(entry_point, entry_point.operands[:1], block))
@@ -61,6 +62,8 @@ class _Inliner:
                 yield self.call(op, operands, into)
                 copies.update(zip(op.results, into.operations[-1].results, strict=False))
                 continue
+            if any(each.type == ID_TYPE and self.shader.function(each) for each in operands):
+                raise _CannotInlineError
             if signature.name in ("spv.Return", "spv.ReturnValue"):
                 if len(operands) != returned:
                     raise _CannotInlineError

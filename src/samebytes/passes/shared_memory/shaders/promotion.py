@@ -1,11 +1,13 @@
 """Turning local variables into carried values, so that a loop's counter can be followed."""
 
-from typing import final
+from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.exits import Port, Ports
 from samebytes.ir.signature import Signatures
+
+_MOST_CARRIED: Final = 200_000
 
 
 def promote_variables(root: Operation, signatures: Signatures) -> None:
@@ -19,9 +21,12 @@ def promote_variables(root: Operation, signatures: Signatures) -> None:
     for op in ops:
         is_access = op.signature.name in ("spv.Load", "spv.Store")
         variables.difference_update(op.operands[is_access:])
-    promoter = _Promoter(Ports(root), variables, _stored_inside(unit, variables))
+    ports, stored = Ports(root), _stored_inside(unit, variables)
+    if sum([len(port.edges) * len(stored[port.holder]) for port in ports.all]) > _MOST_CARRIED:
+        return  # What is loaded from them then counts as unknown.
+    promoter = _Promoter(ports, variables, stored)
     walk.run(promoter.visit(root.regions[0].blocks[0]))
-    promoter.ports.commit(signatures)
+    ports.commit(signatures)
     for op in ops:
         op.operands = [promoter.loaded.get(operand, operand) for operand in op.operands]
 

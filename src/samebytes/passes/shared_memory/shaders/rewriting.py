@@ -81,6 +81,10 @@ class _Rewriter:
                 self.places[member.results[0]] = _Place(
                     variable.results[0], merge.overlaid, shape.element, offset, None, shape.lengths
                 )
+        merged = [entry.variables[number] for each in merge.arenas for number in each.offsets]
+        for other in self.shader.all("spv.EntryPoint"):
+            if other is not entry.op:  # It may list them, but does not use them.
+                other.operands = [each for each in other.operands if each.definer not in merged]
         if merge.overlaid:  # One that is listed but never used would have to be a Block too.
             unused = [v.results[0] for v in self.shader.all("spv.Variable") if is_shared(v)]
             unused = [each for each in unused if each.definer not in entry.variables]

@@ -6,7 +6,7 @@ from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.passes.shared_memory.kernels import integer
-from samebytes.spirv.dialect import items_of
+from samebytes.spirv.dialect import ID_TYPE, items_of
 
 
 @final
@@ -35,13 +35,13 @@ class Shader:
         return _text(self.definitions[type], "type") if type in self.definitions else type
 
     def workgroup_variables(self, entry_point: Operation) -> list[Operation]:
-        """Those that it, or a function that it calls, mentions."""
+        """Those that it, or a function that it calls or passes on, mentions."""
         functions, used = [self.function(entry_point.operands[0])], set[Value]()
         for function in functions:  # Grows as it is read.
             for block in walk.all_blocks(function) if function else []:
                 for op in block.operations:
-                    if op.signature.name == "spv.FunctionCall" and op.operands[0] not in used:
-                        functions.append(self.function(op.operands[0]))
+                    references = [v for v in op.operands if v.type == ID_TYPE and v not in used]
+                    functions += [self.function(each) for each in references]
                     used.update(op.operands)
         variables = self.all("spv.Variable") + self.all("spv.UntypedVariableKHR")
         return [each for each in variables if is_shared(each) and each.results[0] in used]

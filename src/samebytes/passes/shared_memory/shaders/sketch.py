@@ -135,7 +135,8 @@ class _Speller:
     def access(self, op: Operation) -> bool:
         """Return whether `op` is one that is done with its pointer when it ends."""
         name, (variable, *indices) = op.signature.name, self.path(op.operands[0])
-        is_ordered = self.barriers_order_all or "NonPrivate" in op.signature.properties
+        needed = "MakePointerAvailable" if "Store" in name else "NonPrivate"
+        is_ordered = self.barriers_order_all or needed in op.signature.properties
         if name.startswith("spv.Atomic"):
             self.become(op, "memref.atomic_rmw", "", [variable])
         elif not is_ordered or any(self.path(each)[0] in self.buffers for each in op.operands[1:]):

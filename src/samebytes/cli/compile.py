@@ -1,0 +1,59 @@
+"""Compile the kernels of an MLIR file to one Vulkan compute shader.
+
+Each kernel is an entry point under its own name. Its memrefs are storage buffers at set 0, bound
+in order from 0. Its scalars and dynamic sizes are push constants. An index has 32 bits.
+"""
+
+import re
+from argparse import ArgumentTypeError
+
+from samebytes import files
+from samebytes.cli.common import Parser, emit, emit_binary, reader_for, report
+from samebytes.lowering import Vulkan, compile_kernels
+from samebytes.lowering.vulkan import FEATURES, SPIRV_VERSIONS
+
+
+def run(arguments: list[str]) -> int:
+    options = _parser().parse_args(arguments)
+    features = [each.strip() for given in options.enable for each in given.split(",")]
+    vulkan = Vulkan(options.target, features)
+    data, name = files.read_bytes(options.file), files.display_name(options.file)
+    program = reader_for(options, locations=True).read(data, name)
+    compiled = compile_kernels(program, vulkan, options.workgroup_size, explain=options.explain)
+    if options.explain:
+        report(compiled.outcome.explanation().rstrip("\n"))
+    if options.output.lower().endswith(".mlir"):
+        emit(compiled.shader.text(), options.output)
+    else:
+        emit_binary(compiled.shader.spirv(), options.output)
+    if options.interface:
+        emit(compiled.interface_json(), options.interface)
+    return 0
+
+
+def _parser() -> Parser:
+    parser = Parser("compile", __doc__, f"features:\n  {', '.join(FEATURES)}")
+    add = parser.add_argument
+    add("file", metavar="KERNEL.mlir", help="- is standard input")
+    add(
+        "-o", "--output", metavar="OUT.spv", default="-", help="a name that ends in .mlir gets text"
+    )
+    add(
+        "--target",
+        choices=SPIRV_VERSIONS,
+        default="vulkan1.1",
+        metavar="VERSION",
+        help="vulkan1.0 to vulkan1.4; by default 1.1",
+    )
+    add("--enable", metavar="FEATURE,...", action="append", default=[], help="see below")
+    add("--workgroup-size", metavar="X[,Y[,Z]]", type=_size, help="for kernels that state none")
+    add("--interface", metavar="OUT.json", help="write the bindings and push constants")
+    add("--explain", action="store_true", help="say which rules lowered each op, and why")
+    parser.add_reader_options()
+    return parser
+
+
+def _size(text: str) -> list[int]:
+    if not re.fullmatch(r"[1-9]\d{0,8}([,x][1-9]\d{0,8}){0,2}", text):
+        raise ArgumentTypeError(f"'{text}' is not a size like 64 or 16,16")
+    return [*map(int, re.split("[,x]", text)), 1, 1][:3]

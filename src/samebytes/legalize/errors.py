@@ -1,0 +1,22 @@
+"""The error that reports every failure at once."""
+
+from samebytes.errors import InputError
+from samebytes.legalize.report import Outcome
+
+
+class LegalizationError(InputError):
+    """Its place is that of the first failure, and its message goes on with the others."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        first, *others = [
+            InputError(
+                "\n".join([f"cannot legalize '{step.op}': {step.obstacle}", *step.details()]),
+                outcome.file,
+                step.line,
+                step.column,
+            )
+            for step in outcome.failures
+        ]
+        message = "\n".join([first.message, *map(str, others)])
+        super().__init__(message, first.file, first.line, first.column)
+        self.outcome = outcome

@@ -1,0 +1,60 @@
+"""Which ops and types may be left."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Final, final
+
+from samebytes.ir.core import Operation
+
+LEGAL: Final = "legal"
+ILLEGAL: Final = "illegal"
+DYNAMIC: Final = "dynamic"
+UNMARKED: Final = "unmarked"
+
+
+class DeclinedError(Exception):
+    """A rule does not apply, an op is not legal or a type has no conversion, for this reason."""
+
+
+def _unchanged(type: str) -> str:
+    return type
+
+
+@final
+class Target:
+    """Each mark is for an op or a whole dialect, and an op's own mark wins.
+
+    A `dynamic` op is legal if its function says so. `types` gives the type that stands for each
+    type. Either may raise `DeclinedError` to say why not.
+    """
+
+    def __init__(
+        self,
+        legal: Iterable[str] = (),
+        illegal: Iterable[str] = (),
+        dynamic: Mapping[str, Callable[[Operation], bool]] | None = None,
+        types: Callable[[str], str] = _unchanged,
+    ) -> None:
+        self._tests = dict(dynamic or {})
+        self._convert = types
+        self._converted: dict[str, str] = {}
+        self._marks: dict[str, str] = {}
+        for mark, names in ((LEGAL, legal), (ILLEGAL, illegal), (DYNAMIC, list(self._tests))):
+            for name in [names] if isinstance(names, str) else names:
+                if self._marks.setdefault(name, mark) != mark:
+                    raise ValueError(f"'{name}' is marked both {self._marks[name]} and {mark}")
+
+    def mark(self, name: str) -> str:
+        return self._marks.get(name) or self._marks.get(name.partition(".")[0], UNMARKED)
+
+    def dynamic(self) -> list[str]:
+        return sorted(self._tests)
+
+    def test(self, name: str) -> Callable[[Operation], bool]:
+        """The function of an op that is marked dynamic."""
+        return self._tests.get(name) or self._tests[name.partition(".")[0]]
+
+    def convert(self, type: str) -> str:
+        converted = self._converted.get(type)
+        if converted is None:
+            converted = self._converted[type] = self._convert(type)
+        return converted

@@ -1,0 +1,103 @@
+"""Affine maps, as index arithmetic, and the ops that hold them."""
+
+from typing import Final
+
+from samebytes.ir.affine import AffineMap, postfix
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.flow import operand_segments
+from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering.indices import ARITHMETIC, Index, add, known, multiply, value_of
+from samebytes.lowering.types import INT
+from samebytes.passes.shared_memory.kernels import integer
+
+_DIVISIONS: Final = {"floordiv": "arith.floordivsi", "ceildiv": "arith.ceildivsi"}
+_EVALUATING: Final = [
+    *ARITHMETIC,
+    *_DIVISIONS.values(),
+    "spv.ShiftRightArithmetic",
+    "spv.BitwiseAnd",
+]
+
+
+def _results(builder: Builder, op: Operation, key: str, operands: list[Value]) -> list[Value]:
+    try:
+        affine = AffineMap(op.signature.attribute(key) or "")
+        inputs = dict(zip(affine.dimensions + affine.symbols, operands, strict=True))
+        return [value_of(builder, _evaluate(builder, each, inputs)) for each in affine.results]
+    except (ValueError, IndexError):
+        raise DeclinedError(f"its {key} is no affine map of its operands") from None
+
+
+def _evaluate(builder: Builder, expression: str, inputs: dict[str, Value]) -> Index:
+    stack: list[Index] = []
+    for token in postfix(expression):
+        if token in ("neg", "-"):
+            stack.append(multiply(builder, stack.pop(), -1))
+        if token in ("+", "-", "*", "floordiv", "ceildiv", "mod"):
+            right = stack.pop()
+            stack.append(_apply(builder, token, stack.pop(), right))
+        elif token != "neg":
+            stack.append(known(inputs[token]) if token in inputs else int(token, 0))
+    return stack.pop()
+
+
+def _apply(builder: Builder, operator: str, a: Index, b: Index) -> Index:
+    if operator in ("+", "-", "*"):
+        return multiply(builder, a, b) if operator == "*" else add(builder, a, b)
+    dividend = value_of(builder, a)
+    if isinstance(b, int) and 0 < b < 1 << 31 and not b & b - 1 and operator != "ceildiv":
+        if operator == "mod":
+            return builder.value("spv.BitwiseAnd", [dividend, value_of(builder, b - 1)])
+        shift = value_of(builder, b.bit_length() - 1)
+        return builder.value("spv.ShiftRightArithmetic", [dividend, shift])
+    name = _DIVISIONS.get(operator, "arith.floordivsi")
+    quotient = builder.value(name, [dividend, value_of(builder, b)])
+    if operator == "mod":
+        return add(builder, a, multiply(builder, quotient, multiply(builder, b, -1)))
+    return quotient
+
+
+def _folded(builder: Builder, name: str, values: list[Value]) -> Value:
+    total, *others = values
+    for other in others:
+        total = builder.value(name, [total, other])
+    return total
+
+
+def _extreme(root: str, name: str) -> Rule:
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        return [_folded(builder, name, _results(builder, op, "map", operands))]
+
+    return Rule(f"affine-{root}", f"affine.{root}", [*_EVALUATING, name], rewrite)
+
+
+def _access(root: str, own: int) -> Rule:
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        indices = _results(builder, op, "map", operands[own:])
+        return builder.op(f"memref.{root}", operands[:own] + indices, builder.result_types())
+
+    return Rule(f"affine-{root}", f"affine.{root}", [*_EVALUATING, f"memref.{root}"], rewrite)
+
+
+def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    middle, end = sum(operand_segments(op)[:1]), sum(operand_segments(op)[:2])
+    lower = _results(builder, op, "lowerBoundMap", operands[:middle])
+    upper = _results(builder, op, "upperBoundMap", operands[middle:end])
+    bounds = [_folded(builder, "arith.maxsi", lower), _folded(builder, "arith.minsi", upper)]
+    step = value_of(builder, integer(op.signature.attribute("step")) or 1)
+    body, inside, arguments = builder.region([INT, *[each.type for each in operands[end:]]])
+    inside.op("scf.yield", inside.inline(op.regions[0], arguments))
+    inputs = [*bounds, step, *operands[end:]]
+    return builder.op("scf.for", inputs, builder.result_types(), regions=[body])
+
+
+def rules() -> list[Rule]:
+    looping = [*_EVALUATING, "arith.maxsi", "arith.minsi", "scf.for", "scf.yield"]
+    return [
+        _extreme("apply", "arith.minsi"),
+        _extreme("min", "arith.minsi"),
+        _extreme("max", "arith.maxsi"),
+        _access("load", 1),
+        _access("store", 2),
+        Rule("affine-for", "affine.for", looping, _for),
+    ]

@@ -1,0 +1,160 @@
+"""The `spv.module` around the kernels: its declarations, and the capabilities that they need."""
+
+import re
+from collections.abc import Sequence
+from typing import Final, final
+
+from samebytes.errors import InputError
+from samebytes.ir import attributes
+from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.places import place_of
+from samebytes.ir.signature import Signature
+from samebytes.lowering.interface import Interface
+from samebytes.lowering.types import INT
+from samebytes.lowering.vulkan import PRESERVE_NAN, TYPE_FEATURES, Vulkan
+from samebytes.spirv.dialect import ID_TYPE, listed, with_literals
+
+_SCALAR: Final = re.compile(r"(?:\b|(?<=x))[if](?:8|16|32|64)\b")
+
+# What a narrow type needs in each storage class, beside the capability for the type itself.
+_STORAGE: Final = {
+    ("StorageBuffer", "8"): "StorageBuffer8BitAccess",
+    ("StorageBuffer", "16"): "StorageBuffer16BitAccess",
+    ("PushConstant", "8"): "StoragePushConstant8",
+    ("PushConstant", "16"): "StoragePushConstant16",
+}
+
+# The extension that a capability needs before the version of SPIR-V that took it in.
+_EXTENSIONS: Final = {
+    "Shader": ("SPV_KHR_storage_buffer_storage_class", "1.3"),
+    "StorageBuffer8BitAccess": ("SPV_KHR_8bit_storage", "1.5"),
+    "StoragePushConstant8": ("SPV_KHR_8bit_storage", "1.5"),
+    "StorageBuffer16BitAccess": ("SPV_KHR_16bit_storage", "1.3"),
+    "StoragePushConstant16": ("SPV_KHR_16bit_storage", "1.3"),
+    "SignedZeroInfNanPreserve": ("SPV_KHR_float_controls", "1.4"),
+}
+
+
+@final
+class Assembly:
+    def __init__(self, module: Module, vulkan: Vulkan) -> None:
+        self.module = module
+        self.signatures = module.signatures
+        self.vulkan = vulkan
+        self.capabilities = {"Shader": None}
+        self._declarations: list[Operation] = []
+        self._functions: list[Operation] = []
+        self._entry_points: list[Operation] = []
+        self._constants: dict[object, Value] = {}
+        self._noted: set[Signature] = set()
+        self._scalars: set[str] = set()
+
+    def make(
+        self,
+        name: str,
+        properties: str,
+        decorations: str,
+        operands: Sequence[Value],
+        types: list[str],
+    ) -> Operation:
+        operand_types = tuple([each.type for each in operands])
+        signature = self.signatures.get(name, properties, decorations, operand_types, tuple(types))
+        self.note(signature)
+        return Operation(signature, list(operands))
+
+    def note(self, signature: Signature) -> None:
+        """Add the capabilities that an op with this signature needs."""
+        if signature in self._noted or not signature.name.startswith("spv."):
+            return
+        self._noted.add(signature)
+        self._note_types(" ".join(signature.result_types))
+        if signature.name.startswith("spv.GroupNonUniform"):
+            self.capabilities["GroupNonUniformArithmetic"] = None
+        if "Subgroup" in signature.attributes:
+            self.capabilities["GroupNonUniform"] = None
+
+    def _note_types(self, text: str) -> None:
+        for scalar in _SCALAR.findall(text):
+            self._scalars.add(scalar)
+            if scalar in TYPE_FEATURES:
+                self.capabilities[TYPE_FEATURES[scalar].capitalize()] = None
+
+    def declare(self, signature: Signature, operands: list[Value]) -> Value:
+        key: object = (signature, *operands)
+        if key not in self._constants:
+            self._declarations.append(Operation(signature, operands))
+            self._constants[key] = self._declarations[-1].results[0]
+        return self._constants[key]
+
+    def integer(self, number: int) -> Value:
+        return self.declare(
+            self.signatures.get("spv.Constant", f"{{value = {number}}}", "", (), (INT,)), []
+        )
+
+    def variable(
+        self, storage: str, type: str, decorations: dict[str, str], contents: Sequence[Value] = ()
+    ) -> Value:
+        text = attributes.dictionary(decorations) if decorations else ""
+        pointer = f"!spv.Pointer<{storage}, {type}>"
+        literals = with_literals([f'"{storage}"'])
+        self._declarations.append(self.make("spv.Variable", literals, text, contents, [pointer]))
+        return self._declarations[-1].results[0]
+
+    def block_type(self, members: list[tuple[str, int]], storage: str) -> str:
+        """Each member is a type and its offset."""
+        name = f"!spv.Struct<distinct[{len(self._declarations)}]>"
+        types = ", ".join([type for type, _ in members])
+        offsets = listed([f"{{Offset = {offset}}}" for _, offset in members])
+        properties = f"{{id = {name}, members = {offsets}, type = !spv.Struct<{types}, {{Block}}>}}"
+        self._declarations.append(self.make("spv.define", properties, "", [], []))
+        self._note_types(types)
+        for scalar in _SCALAR.findall(types):
+            if (storage, scalar[1:]) in _STORAGE:
+                self.capabilities[_STORAGE[storage, scalar[1:]]] = None
+        return name
+
+    def add_entry_point(
+        self, function: Operation, interface: Interface, variables: list[Value]
+    ) -> None:
+        symbol = f"function{len(self._functions)}"
+        function.signature = self.signatures.with_attribute(
+            function.signature, "sym_name", f'"{symbol}"'
+        )
+        self._functions.append(function)
+        reference = self.make("spv.reference", f"{{function = @{symbol}}}", "", [], [ID_TYPE])
+        self._entry_points.append(reference)
+        listed_class = "!spv.Pointer<Input," if self.vulkan.spirv < "1.4" else "!spv.Pointer<"
+        used = [
+            v for v in variables if v.type.startswith(listed_class) and "<Function," not in v.type
+        ]
+        name = attributes.quoted(interface.name)
+        self._state("spv.EntryPoint", ['"GLCompute"', name], reference.results + used)
+        modes = [['"LocalSize"', *[str(size) for size in interface.workgroup_size]]]
+        if PRESERVE_NAN in self.vulkan.features:
+            self.capabilities["SignedZeroInfNanPreserve"] = None
+            widths = [bits for bits in ("16", "32", "64") if f"f{bits}" in self._scalars]
+            modes += [['"SignedZeroInfNanPreserve"', bits] for bits in widths]
+        for mode in modes:
+            self._state("spv.ExecutionMode", mode, reference.results)
+
+    def extensions(self) -> list[str]:
+        needs = [_EXTENSIONS[each] for each in self.capabilities if each in _EXTENSIONS]
+        return sorted({name for name, version in needs if self.vulkan.spirv < version})
+
+    def finish(self) -> None:
+        """Make the shader all that the module holds."""
+        for name in self.capabilities:
+            self._state("spv.Capability", [f'"{name}"'], [])
+        for name in self.extensions():
+            self._state("spv.Extension", [f'"{name}"'], [])
+        self._state("spv.MemoryModel", ['"Logical"', '"GLSL450"'], [])
+        shader = self.make("spv.module", f'{{version = "{self.vulkan.spirv}"}}', "", [], [])
+        shader.regions = (Region([body := Block()]),)
+        body.operations = self._declarations + self._functions + self._entry_points
+        self.module.root.regions[0].blocks[0].operations = [shader]
+
+    def error(self, op: Operation, message: str) -> InputError:
+        return InputError(message, self.module.source.name, *place_of(self.module, op))
+
+    def _state(self, name: str, literals: list[str], operands: list[Value]) -> None:
+        self._entry_points.append(self.make(name, with_literals(literals), "", operands, []))

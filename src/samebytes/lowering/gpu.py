@@ -1,0 +1,147 @@
+"""Kernels, and what they ask of the device."""
+
+import re
+from collections.abc import Callable
+from typing import Final
+
+from samebytes.ir.attributes import quoted
+from samebytes.ir.core import Operation, Value
+from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering import views
+from samebytes.lowering.indices import Index, value_of
+from samebytes.lowering.interface import Interface, stated
+from samebytes.lowering.types import BOOL, INT, is_float
+from samebytes.lowering.views import ARRAY, BUFFER, MAKING_A_VIEW, View
+from samebytes.spirv.dialect import with_literals
+
+BUILT_IN: Final = "lowering.built_in"
+PUSHED: Final = "lowering.pushed"
+BARRIER: Final = "lowering.barrier"
+
+_BUILT_INS: Final = {
+    "thread_id": "LocalInvocationId",
+    "block_id": "WorkgroupId",
+    "global_id": "GlobalInvocationId",
+    "block_dim": "WorkgroupSize",
+    "grid_dim": "NumWorkgroups",
+    "lane_id": "SubgroupLocalInvocationId",
+    "subgroup_id": "SubgroupId",
+    "num_subgroups": "NumSubgroups",
+    "subgroup_size": "SubgroupSize",
+}
+_REDUCTIONS: Final = {
+    "addi": "IAdd",
+    "addf": "FAdd",
+    "muli": "IMul",
+    "mulf": "FMul",
+    "minsi": "SMin",
+    "minui": "UMin",
+    "maxsi": "SMax",
+    "maxui": "UMax",
+    "minnumf": "FMin",
+    "maxnumf": "FMax",
+    "andi": "BitwiseAnd",
+    "ori": "BitwiseOr",
+    "xori": "BitwiseXor",
+}
+_SUBGROUP_SCOPE: Final = 3
+
+
+def _built_in(root: str, name: str, has_subgroups: bool) -> Rule:
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        if "Subgroup" in name and not has_subgroups:
+            raise DeclinedError("subgroups need --target vulkan1.1")
+        axis = re.search(r"\b[xyz]\b", op.signature.attribute("dimension") or "")
+        if axis is None and "Subgroup" not in name:
+            raise DeclinedError("its dimension is unknown")
+        entries = f"axis = {'xyz'.index(axis[0])}, " if axis else ""
+        return [builder.value(BUILT_IN, [], INT, f'{{{entries}name = "{name}"}}')]
+
+    return Rule(root, f"gpu.{root}", [BUILT_IN], rewrite)
+
+
+def _barrier(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    if operands or "scope" in op.signature.properties.replace("scope<workgroup>", ""):
+        raise DeclinedError("it must be for the whole workgroup")
+    return builder.op(BARRIER)
+
+
+def _subgroup_reduce(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    kind = "".join(re.findall(r"(\w+)>", op.signature.attribute("op") or ""))
+    kind += "" if kind in _REDUCTIONS else "f" if is_float(operands[0].type) else "i"
+    if kind not in _REDUCTIONS or op.signature.attribute("cluster_size") is not None:
+        raise DeclinedError("it must be over a whole subgroup, and neither minimumf nor maximumf")
+    inputs = [value_of(builder, _SUBGROUP_SCOPE), operands[0]]
+    name = f"spv.GroupNonUniform{_REDUCTIONS[kind]}"
+    return builder.op(name, inputs, builder.result_types(), with_literals(['"Reduce"']))
+
+
+def _arguments(builder: Builder, interface: Interface, types: list[str]) -> list[Value]:
+    pushed = {
+        (each.argument, each.meaning): builder.value(
+            PUSHED, [], each.type, f"{{member = {member}}}"
+        )
+        for member, each in enumerate(interface.push_constants)
+    }
+    values = {
+        argument: value for (argument, meaning), value in pushed.items() if meaning == "value"
+    }
+    for each in interface.buffers:
+        array = views.new_buffer(builder, each.type, "StorageBuffer", f"binding = {each.binding}")
+        numbers: list[Index] = [
+            pushed[each.argument, meaning] if number is None else number
+            for meaning, number in stated(each.type).items()
+        ]
+        rank = len(views.stated_sizes(each.type))
+        sizes, layout = numbers[:rank], numbers[rank:]
+        view = (
+            View(array, layout[0], sizes, layout[1:])
+            if layout
+            else views.row_major(builder, array, 0, sizes)
+        )
+        values[each.argument] = view.pack(builder)
+    return [
+        builder.value("spv.INotEqual", [values[n], value_of(builder, 0)], BOOL)
+        if type == BOOL
+        else values[n]
+        for n, type in enumerate(types)
+    ]
+
+
+def rules(
+    describe: Callable[[Operation], tuple[Interface, int, int]], has_subgroups: bool
+) -> list[Rule]:
+    """`describe` gives a kernel's interface, and how many arguments are passed and shared."""
+
+    def kernel(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        interface, passed, shared = describe(op)
+        types = [each.type for each in op.regions[0].blocks[0].arguments]
+        body, inside, _ = builder.region()
+        arguments = _arguments(inside, interface, types[:passed])
+        for number, type in enumerate(types[passed:]):
+            storage = "Workgroup" if number < shared else "Function"
+            arguments.append(views.whole_view(inside, type, storage))
+        if inside.inline(op.regions[0], arguments):
+            raise DeclinedError("a kernel cannot return a value")
+        inside.op("spv.Return")
+        name = f"sym_name = {quoted(interface.name)}"
+        properties = f'{{literals = ["None"], result = none, {name}, type = !spv.Function<none>}}'
+        return builder.op("spv.Function", properties=properties, regions=[body])
+
+    entering = [
+        *MAKING_A_VIEW,
+        BUFFER,
+        ARRAY,
+        PUSHED,
+        "spv.INotEqual",
+        "spv.Function",
+        "spv.Return",
+    ]
+    reducing = ["spv.Constant", *[f"spv.GroupNonUniform{each}" for each in _REDUCTIONS.values()]]
+    return [
+        Rule("gpu-kernel", "gpu.func", entering, kernel),
+        Rule("func-kernel", "func.func", entering, kernel),
+        *[_built_in(root, name, has_subgroups) for root, name in _BUILT_INS.items()],
+        Rule("barrier", "gpu.barrier", [BARRIER], _barrier),
+        Rule("subgroup_reduce", "gpu.subgroup_reduce", reducing, _subgroup_reduce),
+    ]

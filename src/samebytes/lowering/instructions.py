@@ -1,0 +1,242 @@
+"""Rules that turn one op into one instruction, and rules that widen what Vulkan lacks."""
+
+import re
+from typing import Final
+
+from samebytes.ir.core import Operation, Value
+from samebytes.ir.types import element_size
+from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering.formulas import FLOAT_PREDICATES, INTEGER_PREDICATES
+from samebytes.lowering.types import BOOL, INT, element, is_float, lanes, like, width
+from samebytes.spirv.dialect import with_literals
+from samebytes.spirv.numbers import number_text, number_words
+
+GLSL: Final = "spv.GLSL.std.450."
+AS_SINGLE: Final = "formula.as_single"  # From any float to f32.
+
+_CORE: Final = """
+    addi IAdd  subi ISub  muli IMul  divsi SDiv  divui UDiv  remsi SRem  remui UMod
+    andi BitwiseAnd  ori BitwiseOr  xori BitwiseXor
+    shli ShiftLeftLogical  shrsi ShiftRightArithmetic  shrui ShiftRightLogical
+    addf FAdd  subf FSub  mulf FMul  divf FDiv  remf FRem  negf FNegate
+    sitofp ConvertSToF  uitofp ConvertUToF  fptosi ConvertFToS  fptoui ConvertFToU
+    extsi SConvert  extui UConvert  trunci UConvert  extf FConvert  truncf FConvert  bitcast Bitcast
+"""
+_LOGICAL: Final = "andi LogicalAnd  ori LogicalOr  xori LogicalNotEqual"
+_EXTENDED: Final = "minsi SMin  minui UMin  maxsi SMax  maxui UMax  minnumf NMin  maxnumf NMax"
+_MATH: Final = """
+    absf FAbs  absi SAbs  ceil Ceil  floor Floor  trunc Trunc  roundeven RoundEven  fma Fma
+    sqrt Sqrt  rsqrt InverseSqrt  exp Exp  exp2 Exp2  log Log  log2 Log2  sin Sin  cos Cos  tan Tan
+    asin Asin  acos Acos  atan Atan  sinh Sinh  cosh Cosh  asinh Asinh  acosh Acosh  atanh Atanh
+"""
+_MATH_CORE: Final = "ctpop BitCount  isnan IsNan  isinf IsInf"
+_RELATIONS: Final = {
+    "eq": "Equal",
+    "ne": "NotEqual",
+    "lt": "LessThan",
+    "le": "LessThanEqual",
+    "gt": "GreaterThan",
+    "ge": "GreaterThanEqual",
+}
+
+# Vulkan lets a driver fuse and reorder these, which MLIR allows only by a flag.
+_ROUNDED: Final = ("spv.FAdd", "spv.FSub", "spv.FMul", "spv.FDiv")
+
+_WIDENED_SIGNED: Final = """arith.addi arith.subi arith.muli arith.divsi arith.minsi arith.maxsi
+    arith.shli arith.shrsi arith.sitofp arith.fptosi math.absi"""
+_WIDENED_UNSIGNED: Final = """arith.divui arith.remui arith.minui arith.maxui arith.shrui
+    arith.uitofp arith.fptoui arith.cmpi math.ctpop"""
+_WIDENED_FLOAT: Final = "math.erf math.erfc math.expm1 math.log1p math.cbrt math.powf math.log10"
+
+
+def _pairs(table: str) -> list[tuple[str, str]]:
+    words = table.split()
+    return list(zip(words[::2], words[1::2], strict=True))
+
+
+def direct(name: str, root: str, instruction: str, benefit: int = 1) -> Rule:
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        flags = op.signature.properties
+        if "rounding" in flags and op.signature.attribute("roundingmode") != "0 : i32":
+            raise DeclinedError("Vulkan has no such rounding mode")
+        is_loose = "<fast>" in flags or ("reassoc" in flags and "contract" in flags)
+        decorations = "{NoContraction}" if instruction in _ROUNDED and not is_loose else ""
+        return builder.op(instruction, operands, builder.result_types(), "", decorations)
+
+    return Rule(name, root, [instruction], rewrite, benefit)
+
+
+def _logical(root: str, instruction: str) -> Rule:
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        if element(operands[0].type) != BOOL:
+            raise DeclinedError("it is for i1")
+        return [builder.value(instruction, operands)]
+
+    return Rule(f"{root}-of-booleans", f"arith.{root}", [instruction], rewrite)
+
+
+def widened(root: str, extension: str) -> Rule:
+    """The same op on 32 bits, for types that are narrower."""
+    is_real = extension == "arith.extf"
+    wide, truncation = ("f32", "arith.truncf") if is_real else (INT, "arith.trunci")
+
+    def is_narrow(type: str) -> bool:
+        return is_float(type) == is_real and width(type) < 32
+
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        type, is_comparison = builder.result_types()[0], root == "arith.cmpi"
+        truncates = is_narrow(type) and not is_comparison
+        if not truncates and not is_narrow(operands[0].type):
+            raise DeclinedError("it is for types of under 32 bits")
+        extend = "arith.extsi" if is_comparison else extension  # That keeps both kinds of order.
+        operands = [
+            builder.value(extend, [each], like(each.type, wide)) if is_narrow(each.type) else each
+            for each in operands
+        ]
+        result = builder.value(
+            root, operands, like(type, wide) if truncates else type, op.signature.properties
+        )
+        return [builder.value(truncation, [result], type) if truncates else result]
+
+    emits = [root, truncation, "arith.extsi" if root == "arith.cmpi" else extension]
+    return Rule(f"{root.partition('.')[2]}-in-32-bits", root, emits, rewrite, benefit=-1)
+
+
+def _predicate(op: Operation, names: list[str]) -> str:
+    number = (op.signature.attribute("predicate") or "").partition(" ")[0]
+    if not number.isdecimal() or int(number) >= len(names):
+        raise DeclinedError("its predicate is unknown")
+    return names[int(number)]
+
+
+def _integer_comparison(predicate: str) -> str:
+    prefix = "I" if len(predicate) == 2 else predicate[0].upper()
+    return f"spv.{prefix}{_RELATIONS[predicate[-2:]]}"
+
+
+def _float_comparison(predicate: str) -> str:
+    return f"spv.F{'Ord' if predicate[0] == 'o' else 'Unord'}{_RELATIONS[predicate[1:]]}"
+
+
+def _cmpi(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    instruction = _integer_comparison(_predicate(op, INTEGER_PREDICATES))
+    return builder.op(instruction, operands, builder.result_types())
+
+
+def _cmpf(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    predicate, type = _predicate(op, FLOAT_PREDICATES), builder.result_types()[0]
+    if predicate in ("true", "false"):
+        return [_splat(builder, _scalar(builder, predicate, BOOL), type)]
+    if predicate not in ("ord", "uno"):
+        return [builder.value(_float_comparison(predicate), operands, type)]
+    either = builder.value(
+        "spv.LogicalOr", [builder.value("spv.IsNan", [v], type) for v in operands]
+    )
+    return [either if predicate == "uno" else builder.value("spv.LogicalNot", [either])]
+
+
+def _select(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    condition, yes, no = operands
+    if yes.type.startswith("!"):
+        raise DeclinedError("Vulkan cannot choose between memrefs")
+    condition = _splat(builder, condition, like(yes.type, BOOL))  # As SPIR-V 1.3 requires.
+    return [builder.value("spv.Select", [condition, yes, no], yes.type)]
+
+
+def _splat(builder: Builder, value: Value, type: str) -> Value:
+    if value.type == type:
+        return value
+    return builder.value("spv.CompositeConstruct", [value] * lanes(type), type)
+
+
+def _constant(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    return [
+        constant_of_text(builder, op.signature.attribute("value") or "", builder.result_types()[0])
+    ]
+
+
+def constant_of_text(builder: Builder, text: str, type: str) -> Value:
+    """From an attribute such as `1.5 : f32` or `dense<[1, 2]> : vector<2xi32>`."""
+    number = text.rpartition(" : ")[0] or text
+    if not type.startswith("vector<"):
+        return _scalar(builder, number, type)
+    numbers = dense_numbers(number, lanes(type), element(type))
+    parts = [_scalar(builder, each, element(type)) for each in numbers]
+    return builder.value("spv.ConstantComposite", parts, type)
+
+
+def dense_numbers(text: str, count: int, type: str) -> list[str]:
+    """MLIR prints a long list as a string of its bytes in hexadecimal."""
+    numbers = re.findall(r"[^][, ]+", text[len("dense<") : -1]) if text.startswith("dense<") else []
+    if len(numbers) == 1 and re.fullmatch(r'"0x([0-9A-Fa-f]{2})+"', numbers[0]) and type != BOOL:
+        data, size = bytes.fromhex(numbers[0][3:-1]), element_size(type) or 1
+        pieces = [data[start : start + size] for start in range(0, len(data), size)]
+        numbers = [hex(int.from_bytes(each, "little", signed=type == "index")) for each in pieces]
+    if len(numbers) not in (1, count) or numbers[0].startswith('"'):
+        raise DeclinedError("its value must be a list of numbers")
+    return numbers * (count // len(numbers))
+
+
+def _scalar(builder: Builder, number: str, type: str) -> Value:
+    if type == BOOL:
+        return builder.value(f"spv.Constant{number not in ('false', '0')}", [], type)
+    try:
+        text = number_text(number_words(number, type), type)
+        if not is_float(type) and not -(1 << width(type) - 1) <= int(number, 0) < 1 << width(type):
+            raise ValueError
+    except (ValueError, OverflowError):
+        raise DeclinedError(f"{number} does not fit in {type}") from None
+    return builder.value("spv.Constant", [], type, f"{{value = {text}}}")
+
+
+def _as_single(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    type = builder.result_types()[0]
+    return operands if operands[0].type == type else [builder.value("spv.FConvert", operands, type)]
+
+
+def _both_halves(root: str, instruction: str) -> Rule:
+    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        type = operands[0].type
+        pair = builder.value(instruction, operands, f"!spv.Struct<{type}, {type}>")
+        return [
+            builder.value("spv.CompositeExtract", [pair], type, with_literals([n])) for n in "01"
+        ]
+
+    return Rule(root, f"arith.{root}", [instruction, "spv.CompositeExtract"], rewrite)
+
+
+CONSTANTS: Final = [
+    "spv.Constant",
+    "spv.ConstantTrue",
+    "spv.ConstantFalse",
+    "spv.ConstantComposite",
+]
+
+
+def rules() -> list[Rule]:
+    tables = [("arith", "spv.", _CORE), ("arith", GLSL, _EXTENDED)]
+    tables += [("math", "spv.", _MATH_CORE), ("math", GLSL, _MATH)]
+    extensions = {"extsi": _WIDENED_SIGNED, "extui": _WIDENED_UNSIGNED, "extf": _WIDENED_FLOAT}
+    float_comparisons = [_float_comparison(p) for p in FLOAT_PREDICATES if p[1:] in _RELATIONS]
+    float_comparisons += ["spv.IsNan", "spv.LogicalOr", "spv.LogicalNot", "spv.CompositeConstruct"]
+    return [
+        *[
+            direct(root, f"{dialect}.{root}", prefix + instruction)
+            for dialect, prefix, table in tables
+            for root, instruction in _pairs(table)
+        ],
+        *[_logical(root, f"spv.{instruction}") for root, instruction in _pairs(_LOGICAL)],
+        *[
+            widened(root, f"arith.{each}")
+            for each, roots in extensions.items()
+            for root in roots.split()
+        ],
+        Rule("cmpi", "arith.cmpi", [_integer_comparison(p) for p in INTEGER_PREDICATES], _cmpi),
+        Rule("cmpf", "arith.cmpf", float_comparisons + CONSTANTS, _cmpf),
+        Rule("select", "arith.select", ["spv.Select", "spv.CompositeConstruct"], _select),
+        Rule("constant", "arith.constant", CONSTANTS, _constant),
+        Rule("as_single", AS_SINGLE, ["spv.FConvert"], _as_single),
+        direct("poison", "ub.poison", "spv.ConstantNull"),
+        _both_halves("mului_extended", "spv.UMulExtended"),
+        _both_halves("mulsi_extended", "spv.SMulExtended"),
+    ]

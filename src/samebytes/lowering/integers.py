@@ -1,0 +1,128 @@
+"""Integer ops that have no instruction of their own, and the `index` dialect."""
+
+from typing import Final
+
+from samebytes.ir.core import Operation, Value
+from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering.formulas import (
+    INTEGER_PREDICATES,
+    RESULT,
+    Formula,
+    constant,
+    formula_rule,
+    operands,
+)
+from samebytes.lowering.instructions import GLSL
+from samebytes.lowering.types import BOOL, INT, width
+
+_NAMESAKES: Final = """add addi  sub subi  mul muli  divs divsi  divu divui  rems remsi  remu remui
+    ceildivs ceildivsi  ceildivu ceildivui  floordivs floordivsi  maxs maxsi  maxu maxui
+    mins minsi  minu minui  shl shli  shrs shrsi  shru shrui  and andi  or ori  xor xori
+    constant constant  bool.constant constant  casts index_cast  castu index_castui""".split()
+
+
+def _divisions() -> list[Rule]:
+    a, b, _ = operands(is_real=False)
+    quotient, unsigned = a / b, a.then("arith.divui", b)
+    inexact = (quotient * b).compare("ne", a)
+    is_negative, is_positive = (a ^ b).compare("slt", 0), (a ^ b).compare("sge", 0)
+    floor = (inexact & is_negative).choose(quotient - 1, quotient)
+    ceiling = (inexact & is_positive).choose(quotient + 1, quotient)
+    unsigned_ceiling = (unsigned * b).compare("ne", a).choose(unsigned + 1, unsigned)
+    total = a + b
+    return [
+        formula_rule("remsi-by-division", "arith.remsi", a - quotient * b),
+        formula_rule("floordivsi", "arith.floordivsi", floor),
+        formula_rule("ceildivsi", "arith.ceildivsi", ceiling),
+        formula_rule("ceildivui", "arith.ceildivui", unsigned_ceiling),
+        formula_rule("addui_extended", "arith.addui_extended", total, total.compare("ult", a)),
+    ]
+
+
+def _bit_counts() -> list[Rule]:
+    a, _, _ = operands(is_real=False)
+    low, high = a.cast("arith.trunci", INT), a.then("arith.shrui", 32).cast("arith.trunci", INT)
+
+    def leading(word: Formula) -> Formula:
+        return word.then(f"{GLSL}FindUMsb").taken_from(31)
+
+    def trailing(word: Formula) -> Formula:
+        return word.then(f"{GLSL}FindILsb").then("arith.minui", 32)  # That of 0 is -1.
+
+    in_halves = {
+        "ctpop": low.then("math.ctpop") + high.then("math.ctpop"),
+        "ctlz": high.compare("eq", 0).choose(leading(low) + 32, leading(high)),
+        "cttz": low.compare("eq", 0).choose(trailing(high) + 32, trailing(low)),
+    }
+    wide = a.cast("arith.extui", INT)
+    narrow = {
+        "ctlz": leading(wide).cast("arith.trunci", RESULT) - (lambda bits: 32 - bits),
+        "cttz": trailing(wide).cast("arith.trunci", RESULT).then("arith.minui", lambda bits: bits),
+    }
+    return [
+        formula_rule("ctlz", "math.ctlz", leading(a), only=INT, benefit=2),
+        formula_rule("cttz", "math.cttz", trailing(a), only=INT, benefit=2),
+        *[
+            formula_rule(
+                f"{root}-in-halves", f"math.{root}", f.cast("arith.extui", RESULT), only="i64"
+            )
+            for root, f in in_halves.items()
+        ],
+        *[
+            formula_rule(f"{root}-in-32-bits", f"math.{root}", f, only="i8 i16", benefit=1)
+            for root, f in narrow.items()
+        ],
+    ]
+
+
+def _booleans() -> list[Rule]:
+    a, _, _ = operands(is_real=False)
+    return [
+        formula_rule("extui-of-booleans", "arith.extui", a.choose(1, 0), only=BOOL),
+        formula_rule("extsi-of-booleans", "arith.extsi", a.choose(-1, 0), only=BOOL),
+        formula_rule("trunci-to-booleans", "arith.trunci", (a & 1).compare("ne", 0)),
+    ]
+
+
+def _index_cast(root: str, extension: str) -> Rule:
+    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+        type = builder.result_types()[0]
+        if type == values[0].type:
+            return values
+        name = extension if width(type) > width(values[0].type) else "arith.trunci"
+        return [builder.value(name, values, type)]
+
+    return Rule(root, f"arith.{root}", [extension, "arith.trunci"], rewrite)
+
+
+def _namesake(root: str, name: str) -> Rule:
+    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+        return builder.op(name, values, builder.result_types(), op.signature.properties)
+
+    return Rule(root.replace(".", "-"), root, [name], rewrite)
+
+
+def _compare(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+    stated = (op.signature.attribute("pred") or "").rstrip(">").replace("<", " ").split()[-1:]
+    if not stated or stated[0] not in INTEGER_PREDICATES:
+        raise DeclinedError("its predicate is unknown")
+    properties = f"{{predicate = {INTEGER_PREDICATES.index(stated[0])} : i64}}"
+    return [builder.value("arith.cmpi", values, BOOL, properties)]
+
+
+def _size_of_index(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+    return [constant(builder, 32, INT)]
+
+
+def rules() -> list[Rule]:
+    pairs = zip(_NAMESAKES[::2], _NAMESAKES[1::2], strict=True)
+    return [
+        *_divisions(),
+        *_bit_counts(),
+        *_booleans(),
+        _index_cast("index_cast", "arith.extsi"),
+        _index_cast("index_castui", "arith.extui"),
+        *[_namesake(f"index.{root}", f"arith.{name}") for root, name in pairs],
+        Rule("index-cmp", "index.cmp", ["arith.cmpi"], _compare),
+        Rule("index-sizeof", "index.sizeof", ["arith.constant"], _size_of_index),
+    ]

@@ -1,0 +1,144 @@
+"""Vectors of two to four elements."""
+
+import re
+from typing import Final
+
+from samebytes.ir.attributes import integer_array
+from samebytes.ir.core import Operation, Value
+from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering import views
+from samebytes.lowering.formulas import constant
+from samebytes.lowering.indices import add, known, mixed, multiply
+from samebytes.lowering.instructions import GLSL, direct
+from samebytes.lowering.memory import ACCESSING, pointer
+from samebytes.lowering.types import INT, element, is_float, lanes
+from samebytes.spirv.dialect import with_literals
+
+_CONSTRUCT: Final = "spv.CompositeConstruct"
+_EXTRACT: Final = "spv.CompositeExtract"
+_REDUCTIONS: Final = """addi addf muli mulf andi ori xori minsi minui maxsi maxui
+    minnumf maxnumf minimumf maximumf""".split()
+
+
+def _elements(builder: Builder, vector: Value) -> list[Value]:
+    return [
+        builder.value(_EXTRACT, [vector], element(vector.type), with_literals([str(lane)]))
+        for lane in range(lanes(vector.type))
+    ]
+
+
+def _broadcast(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    type = builder.result_types()[0]
+    if operands[0].type == type:
+        return operands
+    return [builder.value(_CONSTRUCT, operands * lanes(type), type)]
+
+
+def _step(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    type = builder.result_types()[0]
+    return [
+        builder.value(_CONSTRUCT, [constant(builder, n, INT) for n in range(lanes(type))], type)
+    ]
+
+
+def _to_elements(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    return _elements(builder, operands[0])
+
+
+def _extract(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    vector, type = operands[0], builder.result_types()[0]
+    for lane in mixed(op, "static_position", operands[1:]):
+        if isinstance(lane, Value):
+            return [builder.value("spv.VectorExtractDynamic", [vector, lane], type)]
+        return [builder.value(_EXTRACT, [vector], type, _lanes([lane], lanes(vector.type)))]
+    return [vector]
+
+
+def _insert(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    value, vector = operands[:2]
+    for lane in mixed(op, "static_position", operands[2:]):
+        if isinstance(lane, Value):
+            return [builder.value("spv.VectorInsertDynamic", [vector, value, lane])]
+        literals = _lanes([lane], lanes(vector.type))
+        return [builder.value("spv.CompositeInsert", [value, vector], vector.type, literals)]
+    return [value]
+
+
+def _shuffle(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    mask = integer_array(op.signature.attribute("mask") or "")
+    literals = _lanes(mask, sum([lanes(each.type) for each in operands]))
+    return builder.op("spv.VectorShuffle", operands, builder.result_types(), literals)
+
+
+def _lanes(positions: list[int], count: int) -> str:
+    """A position that is out of range gives poison, so any lane will do."""
+    return with_literals([str(each if 0 <= each < count else 0) for each in positions])
+
+
+def _reduction(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    kind = "".join(re.findall(r"(\w+)>", op.signature.attribute("kind") or ""))
+    if kind not in _REDUCTIONS:
+        kind += "f" if is_float(operands[0].type) else "i"
+    if kind not in _REDUCTIONS:
+        raise DeclinedError("its kind is unknown")
+    total, *others = operands[1:] + _elements(builder, operands[0])
+    for other in others:
+        total = builder.value(f"arith.{kind}", [total, other])
+    return [total]
+
+
+def _pointers(builder: Builder, op: Operation, operands: list[Value], type: str) -> list[Value]:
+    """For each lane, or one for all if the memref holds vectors. `operands` begin at the memref."""
+    signature, view = op.signature, views.unpack(operands[0])
+    if signature.name.startswith("vector.transfer"):
+        is_plain = re.search(r"(d\d+)\) -> \(\1\)>", signature.attribute("permutation_map") or "")
+        has_mask = integer_array(signature.attribute("operandSegmentSizes") or "")[-1:] != [0]
+        if not is_plain or has_mask or signature.attribute("in_bounds") != "[true]":
+            raise DeclinedError("it must be in bounds, unmasked and along the last dimension")
+    first = view.place(builder, [known(each) for each in operands[1 : 1 + len(view.sizes)]])
+    stated = next(each for each in signature.operand_types if each.startswith("memref<"))
+    if builder.convert(views.memref(stated).element) == type:
+        return [pointer(builder, view, first, type)]
+    stride = view.strides[-1] if view.strides else 1
+    places = [add(builder, first, multiply(builder, lane, stride)) for lane in range(lanes(type))]
+    return [pointer(builder, view, place, element(type)) for place in places]
+
+
+def _load(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    type = builder.result_types()[0]
+    pointers = _pointers(builder, op, operands, type)
+    if len(pointers) == 1:
+        return [builder.value("spv.Load", pointers, type)]
+    parts = [builder.value("spv.Load", [each], element(type)) for each in pointers]
+    return [builder.value(_CONSTRUCT, parts, type)]
+
+
+def _store(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    pointers = _pointers(builder, op, operands[1:], operands[0].type)
+    parts = operands[:1] if len(pointers) == 1 else _elements(builder, operands[0])
+    for address, part in zip(pointers, parts, strict=True):
+        builder.op("spv.Store", [address, part])
+    return []
+
+
+def rules() -> list[Rule]:
+    loading, storing = [*ACCESSING, "spv.Load", _CONSTRUCT], [*ACCESSING, "spv.Store", _EXTRACT]
+    reducing = [_EXTRACT, *[f"arith.{kind}" for kind in _REDUCTIONS]]
+    return [
+        Rule("broadcast", "vector.broadcast", [_CONSTRUCT], _broadcast),
+        Rule("splat", "vector.splat", [_CONSTRUCT], _broadcast),
+        Rule("step", "vector.step", [_CONSTRUCT, "arith.constant"], _step),
+        direct("from_elements", "vector.from_elements", _CONSTRUCT),
+        Rule("to_elements", "vector.to_elements", [_EXTRACT], _to_elements),
+        Rule("extract", "vector.extract", [_EXTRACT, "spv.VectorExtractDynamic"], _extract),
+        Rule(
+            "insert", "vector.insert", ["spv.CompositeInsert", "spv.VectorInsertDynamic"], _insert
+        ),
+        Rule("shuffle", "vector.shuffle", ["spv.VectorShuffle"], _shuffle),
+        Rule("reduction", "vector.reduction", reducing, _reduction),
+        direct("vector-fma", "vector.fma", f"{GLSL}Fma"),
+        Rule("vector-load", "vector.load", loading, _load),
+        Rule("vector-store", "vector.store", storing, _store),
+        Rule("transfer_read", "vector.transfer_read", loading, _load),
+        Rule("transfer_write", "vector.transfer_write", storing, _store),
+    ]
