@@ -48,6 +48,9 @@ def test_every_build_gives_the_same_bytes(inputs):
     passes = ["sort-commutative", "cse", "normalize,merge-shared-memory"]
     commands = [["opt", "--generic", "-p", name, *inputs] for name in passes]
     commands += [["hash", *inputs], ["diff", inputs[0], inputs[1]]]
+    kernel = tools.generic((tools.ROOT / "examples/kernels/attention.mlir").read_text())
+    (inputs[0].parent / "kernel").write_text(kernel.replace("math.exp", "math.erf"))
+    commands += [["compile", inputs[0].parent / "kernel", "--explain"]]
     outcomes = []
     for python, path, build, seed, locale in [
         (sys.executable, compiled, "compiled", "0", "C.UTF-8"),
@@ -57,7 +60,9 @@ def test_every_build_gives_the_same_bytes(inputs):
     ]:
         env = {"PYTHONPATH": path, "PYTHONHASHSEED": seed, "LC_ALL": locale}
         assert f"({build})" in tools.output_of(python, "-m", "samebytes", "--version", env=env)
-        results = [tools.run(python, "-m", "samebytes", *each, env=env) for each in commands]
+        results = [
+            tools.run(python, "-m", "samebytes", *each, env=env, text=False) for each in commands
+        ]
         outcomes.append([(each.returncode, each.stdout, each.stderr) for each in results])
     assert all(stdout for _, stdout, _ in outcomes[0])
     assert all(outcome == outcomes[0] for outcome in outcomes)

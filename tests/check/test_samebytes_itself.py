@@ -16,6 +16,7 @@ from tests.support.random_glsl import random_shader
         ["opt", "{example}"],
         ["opt", "{generic}", "-p", "sort-commutative,cse,normalize", "--statistics"],
         ["opt", "{kernel}", "-p", "normalize,merge-shared-memory,normalize"],
+        ["compile", "{kernel}", "--explain"],
         ["plan", "{kernel}", "--svg", "-"],
         ["plan", "{table}", "-o", "-"],
         ["opt", "{shader}", "-p", "normalize,merge-shared-memory,normalize"],

@@ -6,7 +6,7 @@ from samebytes.legalize.engine import ANALYSIS, FULL, PARTIAL, legalize
 from samebytes.legalize.errors import LegalizationError
 from samebytes.legalize.report import Attempt, Outcome, Step
 from samebytes.legalize.rules import ANY_OP, SAME_OP, Rule, RuleError
-from samebytes.legalize.target import DeclinedError, Target
+from samebytes.legalize.target import DeclinedError, KnockOnError, Target
 
 __all__ = [
     "ANALYSIS",
@@ -17,6 +17,7 @@ __all__ = [
     "Attempt",
     "Builder",
     "DeclinedError",
+    "KnockOnError",
     "LegalizationError",
     "Outcome",
     "Rule",

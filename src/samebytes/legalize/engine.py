@@ -12,7 +12,7 @@ from samebytes.legalize.errors import LegalizationError
 from samebytes.legalize.replacements import Replacements
 from samebytes.legalize.report import Attempt, Outcome, Step
 from samebytes.legalize.rules import Rule, RuleError
-from samebytes.legalize.target import DYNAMIC, LEGAL, UNMARKED, DeclinedError, Target
+from samebytes.legalize.target import DYNAMIC, LEGAL, UNMARKED, DeclinedError, KnockOnError, Target
 
 FULL: Final = "full"  # Only legal ops may be left.
 PARTIAL: Final = "partial"  # An unmarked op may be left too, if no rule converts it.
@@ -71,6 +71,7 @@ class _Engine:
         self.failures: dict[Operation, Step] = {}
         self.steps: dict[Operation, Step] = {}
         self.doomed: set[Operation] = set()  # The terminators of failures, which are no news.
+        self.is_knock_on = False
 
     def run(self) -> Operation:
         out: list[Operation] = []
@@ -107,12 +108,13 @@ class _Engine:
         if not objection:
             return [self.copy(op)]
         out: list[Operation] = []
+        self.is_knock_on = op in self.doomed
         step = self.convert(op, objection, out)
         if self.explains:
             self.steps[op] = step
         if not step.obstacle:
             return out
-        if (self.mode == FULL or self.mark(op) != UNMARKED) and op not in self.doomed:
+        if (self.mode == FULL or self.mark(op) != UNMARKED) and not self.is_knock_on:
             self.failures[op] = step
             ends = [each for block in walk.blocks_of(op) for each in block.operations[-1:]]
             self.doomed.update([each for each in ends if each.signature.facts.terminator])
@@ -154,6 +156,7 @@ class _Engine:
             results = rule.rewrite(Builder(self.workshop, op, ops, built), op, operands)
         except DeclinedError as error:
             attempt.objection = str(error) or "it does not apply"
+            self.is_knock_on |= isinstance(error, KnockOnError) and bool(self.failures)
             return attempt
         for each in built:
             if each.signature.name not in candidate.emits:

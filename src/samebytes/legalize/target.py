@@ -15,6 +15,10 @@ class DeclinedError(Exception):
     """A rule does not apply, an op is not legal or a type has no conversion, for this reason."""
 
 
+class KnockOnError(DeclinedError):
+    """A rule does not apply only because an earlier op failed. That one alone is reported."""
+
+
 def _unchanged(type: str) -> str:
     return type
 

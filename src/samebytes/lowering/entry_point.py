@@ -47,10 +47,10 @@ class EntryPoint:
 
     def stays(self, op: Operation) -> bool:
         assembly, name, same = self.assembly, op.signature.name, self.same
-        op.location = ""
         if name == "spv.AccessChain":
             op.operands[0] = self.variable_for(op)
             retype(op, assembly.signatures)
+        op.location = ""
         for index, operand in enumerate(op.operands):
             op.operands[index] = same.get(operand, operand)
         if op.signature.facts.constant:

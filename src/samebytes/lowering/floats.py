@@ -57,7 +57,7 @@ def _exact() -> list[Rule]:
     a, b, _ = operands(is_real=True)
     joined = (_size(a).bits() | (b.bits() & _sign_bit)).real()
     whole = a.then("math.trunc")
-    away = whole + a.compare("olt", 0).choose(-1, 1)
+    away = whole + a.compare("olt", 0).choose(-1.0, 1.0)
     is_finite = (_is_nan(a) | _is_infinite(a)) ^ 1
     normal = [
         formula_rule(
@@ -148,7 +148,9 @@ def _angles() -> list[Rule]:
     y, x, _ = operands(is_real=True)
     # Vulkan's tanh may be sinh / cosh, which overflow. In 16 bits they do so from 11.
     tanh = (
-        _size(y).compare("ogt", 10).choose(y.compare("olt", 0).choose(-1, 1), y.then(f"{GLSL}Tanh"))
+        _size(y)
+        .compare("ogt", 10)
+        .choose(y.compare("olt", 0).choose(-1.0, 1.0), y.then(f"{GLSL}Tanh"))
     )
     on_axis = _has_sign(x).choose(math.pi, 0).then("math.copysign", y)
     is_flat = y.compare("oeq", 0) & (_is_nan(x) ^ 1)

@@ -8,7 +8,7 @@ from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering.types import BOOL, element, is_float, like, width
 
 # A literal has the type of the last operand beside it that is none. It may depend on the width.
-Literal: TypeAlias = float | Callable[[int], int]
+Literal: TypeAlias = int | float | Callable[[int], int]
 
 # The type of a formula is that of its last operand, or one of these, or a scalar in that shape.
 SAME: Final = ""
@@ -94,7 +94,7 @@ class Formula:
 
     def choose(self, yes: "Formula | Literal", no: "Formula | Literal") -> "Formula":
         formulas = [each for each in (yes, no) if isinstance(each, Formula)]
-        is_real = bool(formulas) and formulas[0].is_real
+        is_real = formulas[0].is_real if formulas else isinstance(yes, float)
         return Formula("arith.select", [self, yes, no], is_real, SAME if formulas else RESULT)
 
     def polynomial(self, coefficients: list[float]) -> "Formula":

@@ -57,6 +57,8 @@ def _pairs(table: str) -> list[tuple[str, str]]:
 def direct(name: str, root: str, instruction: str, benefit: int = 1) -> Rule:
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         flags = op.signature.properties
+        if instruction == "spv.Bitcast" and [operands[0].type] == builder.result_types():
+            return operands
         if "rounding" in flags and op.signature.attribute("roundingmode") != "0 : i32":
             raise DeclinedError("Vulkan has no such rounding mode")
         is_loose = "<fast>" in flags or ("reassoc" in flags and "contract" in flags)

@@ -10,7 +10,7 @@ from typing import Final, final
 
 from samebytes.ir.core import Value
 from samebytes.ir.types import MemRefType, element_size, parse_memref
-from samebytes.legalize import Builder, DeclinedError
+from samebytes.legalize import Builder, DeclinedError, KnockOnError
 from samebytes.lowering.indices import ARITHMETIC, Index, add, known, multiply, value_of
 from samebytes.lowering.types import VIEW
 from samebytes.passes.shared_memory.kernels import is_workgroup_space
@@ -61,7 +61,7 @@ class View:
 
 def unpack(value: Value) -> View:
     if value.definer is None or value.definer.signature.name != "lowering.view":
-        raise DeclinedError("the memref that it uses could not be lowered")
+        raise KnockOnError("the memref that it uses could not be lowered")
     start, offset, *indices = [known(each) for each in value.definer.operands[1:]]
     rank = len(indices) // 2
     view = View(value.definer.operands[0], offset, indices[:rank], indices[rank:])
