@@ -18,7 +18,7 @@ from tests.support.examples import EXAMPLES
 CONVERT = [
     "mlir-opt-22",
     "--mlir-disable-threading",
-    "--pass-pipeline=builtin.module(lower-affine,convert-gpu-to-spirv,"
+    "--pass-pipeline=builtin.module(lower-affine,convert-math-to-spirv,convert-gpu-to-spirv,"
     "spirv.module(spirv-lower-abi-attrs,spirv-update-vce))",
 ]
 SERIALIZE = ["mlir-translate-22", "--no-implicit-module", "--serialize-spirv"]

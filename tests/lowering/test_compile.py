@@ -58,7 +58,8 @@ def test_the_built_in_rules_have_no_tie_and_no_dead_end():
 
 GRID = "memref<8x8xi64>"
 HELPERS = f"""func.func @pick(%a: i64, %m: {GRID}, %i: index) -> (i64, i64) {{
-      %v = memref.load %m[%i, %i] : {GRID}  %s = arith.addi %a, %v : i64  return %s, %a : i64, i64 }}
+      %v = memref.load %m[%i, %i] : {GRID}  %s = arith.addi %a, %v : i64
+        return %s, %a : i64, i64 }}
     memref.global "private" constant @table : memref<200xi64> = dense<{list(range(-99, 301, 2))}>"""
 
 BODIES = {
@@ -66,57 +67,73 @@ BODIES = {
           %w:2 = scf.while (%a = %s, %n = %c0) : (i64, index) -> (i64, index) {
             %go = arith.cmpi ult, %n, %k : index  %b = arith.muli %a, %x : i64
             scf.condition(%go) %b, %n : i64, index
-          } do { ^bb0(%a: i64, %n: index): %m = arith.addi %n, %c1 : index  scf.yield %a, %m : i64, index }
+          } do { ^bb0(%a: i64, %n: index): %m = arith.addi %n, %c1 : index
+          scf.yield %a, %m : i64, index }
           scf.yield %w#0 : i64 }""",
     "branches": """%low = arith.cmpi slt, %i, %c2 : index
         %r = scf.if %low -> i64 { scf.yield %x : i64 } else {
           %s = scf.index_switch %i -> i64
           case 5 { %y = arith.muli %x, %x : i64  scf.yield %y : i64 }
-          case 3 { %y = scf.execute_region -> i64 { %z = arith.addi %x, %x : i64  scf.yield %z : i64 }
+          case 3 { %y = scf.execute_region -> i64 { %z = arith.addi %x, %x : i64
+          scf.yield %z : i64 }
                    scf.yield %y : i64 }
           default { %y = arith.index_cast %i : index to i64  scf.yield %y : i64 }
           scf.yield %s : i64 }""",
     "calls": f"""%p:2 = func.call @pick(%x, %m0, %c1) : (i64, {GRID}, index) -> (i64, i64)
         %q:2 = func.call @pick(%p#0, %m0, %i) : (i64, {GRID}, index) -> (i64, i64)
-        %s = arith.muli %p#0, %q#0 : i64  %t = arith.subi %s, %p#1 : i64  %r = arith.xori %t, %q#1 : i64""",
+        %s = arith.muli %p#0, %q#0 : i64  %t = arith.subi %s, %p#1 : i64
+        %r = arith.xori %t, %q#1 : i64""",
     "affine": f"""%r = affine.for %k = 1 to 8 step 3 iter_args(%s = %x) -> i64 {{
           %u = affine.for %l = affine_map<(d) -> (d)>(%k) to 8 iter_args(%t = %s) -> i64 {{
             %v = affine.load %m0[%k, (%l * 3 + 1) mod 7] : {GRID}  %w = arith.addi %t, %v : i64
             affine.yield %w : i64 }}
           affine.yield %u : i64 }}""",
-    "subviews": f"""%v = memref.subview %m0[1, 0] [3, 8] [2, 1] : {GRID} to memref<3x8xi64, strided<[16, 1], offset: 8>>
+    "subviews": f"""%v = memref.subview %m0[1, 0] [3, 8] [2, 1] : {GRID}
+        to memref<3x8xi64, strided<[16, 1], offset: 8>>
         %w = memref.subview %v[0, %i] [3, 1] [1, 1] : memref<3x8xi64, strided<[16, 1], offset: 8>>
           to memref<3xi64, strided<[16], offset: ?>>
         %r = memref.load %w[%c2] : memref<3xi64, strided<[16], offset: ?>>""",
     "reshapes": f"""%f = memref.collapse_shape %m0 [[0, 1]] : {GRID} into memref<64xi64>
-        %e = memref.expand_shape %f [[0, 1, 2]] output_shape [2, 4, 8] : memref<64xi64> into memref<2x4x8xi64>
-        %t = memref.transpose %e (a, b, c) -> (c, a, b) : memref<2x4x8xi64> to memref<8x2x4xi64, strided<[1, 32, 8]>>
+        %e = memref.expand_shape %f [[0, 1, 2]] output_shape [2, 4, 8] : memref<64xi64>
+        into memref<2x4x8xi64>
+        %t = memref.transpose %e (a, b, c) -> (c, a, b) : memref<2x4x8xi64>
+        to memref<8x2x4xi64, strided<[1, 32, 8]>>
         %c = memref.reinterpret_cast %t to offset: [3], sizes: [%c2], strides: [%i]
           : memref<8x2x4xi64, strided<[1, 32, 8]>> to memref<?xi64, strided<[?], offset: 3>>
         %n = memref.dim %c, %c0 : memref<?xi64, strided<[?], offset: 3>>
         %y = memref.load %t[%i, %c1, %n] : memref<8x2x4xi64, strided<[1, 32, 8]>>
-        %z = memref.load %c[%c1] : memref<?xi64, strided<[?], offset: 3>>  %r = arith.subi %y, %z : i64""",
-    "private memory": """%p = memref.alloca() : memref<8xi64>  %t = memref.get_global @table : memref<200xi64>
-        affine.for %k = 0 to 8 { %v = affine.load %t[%k * 20] : memref<200xi64>  affine.store %v, %p[7 - %k] : memref<8xi64> }
+        %z = memref.load %c[%c1] : memref<?xi64, strided<[?], offset: 3>>
+        %r = arith.subi %y, %z : i64""",
+    "private memory": """%p = memref.alloca() : memref<8xi64>
+        %t = memref.get_global @table : memref<200xi64>
+        affine.for %k = 0 to 8 { %v = affine.load %t[%k * 20] : memref<200xi64>
+        affine.store %v, %p[7 - %k] : memref<8xi64> }
         %r = memref.load %p[%i] : memref<8xi64>""",
     "vectors": f"""%v = vector.load %m0[%i, %c2] : {GRID}, vector<4xi64>
         %w = vector.transfer_read %m0[%c1, %c0], %x {{in_bounds = [true]}} : {GRID}, vector<3xi64>
         %s = vector.shuffle %v, %w [6, 0, 3] : vector<4xi64>, vector<3xi64>
-        %k = arith.constant dense<[1, -2, 3]> : vector<3xi64>  %b = vector.broadcast %x : i64 to vector<3xi64>
+        %k = arith.constant dense<[1, -2, 3]> : vector<3xi64>
+        %b = vector.broadcast %x : i64 to vector<3xi64>
         %less = arith.cmpi slt, %s, %b : vector<3xi64>  %d = arith.floordivsi %s, %k : vector<3xi64>
         %e = arith.select %less, %d, %k : vector<3xi1>, vector<3xi64>
-        %lane = arith.andi %i, %c1 : index  %f = vector.insert %x, %e[%lane] : i64 into vector<3xi64>
-        %p = memref.alloca() : memref<4xi64>  vector.store %f, %p[%c1] : memref<4xi64>, vector<3xi64>
-        %g = memref.load %p[%c2] : memref<4xi64>  %h = vector.extract %v[%lane] : i64 from vector<4xi64>
-        %j = vector.from_elements %g, %h : vector<2xi64>  %l = vector.reduction <xor>, %j : vector<2xi64> into i64
+        %lane = arith.andi %i, %c1 : index
+        %f = vector.insert %x, %e[%lane] : i64 into vector<3xi64>
+        %p = memref.alloca() : memref<4xi64>
+        vector.store %f, %p[%c1] : memref<4xi64>, vector<3xi64>
+        %g = memref.load %p[%c2] : memref<4xi64>
+        %h = vector.extract %v[%lane] : i64 from vector<4xi64>
+        %j = vector.from_elements %g, %h : vector<2xi64>
+        %l = vector.reduction <xor>, %j : vector<2xi64> into i64
         %r = vector.reduction <add>, %f, %l : vector<3xi64> into i64""",
 }
 
 
 @pytest.mark.parametrize("name", BODIES)
 def test_a_kernel_agrees_with_the_cpu(name):
-    body = f"""%c0 = arith.constant 0 : index  %c1 = index.constant 1  %c2 = arith.constant 2 : index
-        %x = memref.load %m0[%c0, %i] : {GRID}  {BODIES[name]}  memref.store %r, %m1[%i] : memref<8xi64>"""
+    body = f"""%c0 = arith.constant 0 : index  %c1 = index.constant 1
+        %c2 = arith.constant 2 : index
+        %x = memref.load %m0[%c0, %i] : {GRID}  {BODIES[name]}
+        memref.store %r, %m1[%i] : memref<8xi64>"""
     arrays = [np.random.default_rng(0).integers(-999, 999, 64), np.zeros(8, np.int64)]
     program = arrays, [GRID, "memref<8xi64>"], body, 8, HELPERS
     assert list(lowering.on_the_device(*program)) == list(lowering.on_the_cpu(*program))
@@ -157,9 +174,11 @@ def test_each_kernel_is_an_entry_point_and_host_code_is_left_behind():
           %one = arith.constant 1 : i32  %zero = arith.constant 0 : index
           %old = memref.atomic_rmw addi %one, %m[%zero] : (i32, memref<2xi32>) -> i32  gpu.return }
         func.func @"size é"(%m: memref<2xi32>)
-            attributes {spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [8, 1, 1]>} {
+            attributes {spirv.entry_point_abi
+            = #spirv.entry_point_abi<workgroup_size = [8, 1, 1]>} {
           %one = arith.constant 1 : index  %size = gpu.block_dim x
-          %n = arith.index_cast %size : index to i32  %most = gpu.subgroup_reduce maxsi %n : (i32) -> i32
+          %n = arith.index_cast %size : index to i32
+          %most = gpu.subgroup_reduce maxsi %n : (i32) -> i32
           memref.store %most, %m[%one] : memref<2xi32>  return } }"""
     binary = lowering.binary(text, workgroup_size=[5, 2, 1])
     jobs = [
@@ -172,7 +191,8 @@ def test_each_kernel_is_an_entry_point_and_host_code_is_left_behind():
 @pytest.mark.parametrize("version", ["vulkan1.0", "vulkan1.3"])
 def test_narrow_types_bring_their_capabilities(version):
     body = """%i = gpu.thread_id x  %v = memref.load %h[%i] : memref<4xf16>
-        %n = arith.fptosi %v : f16 to i8  %s = arith.addi %n, %b : i8  memref.store %s, %o[%i] : memref<4xi8>"""
+        %n = arith.fptosi %v : f16 to i8  %s = arith.addi %n, %b : i8
+        memref.store %s, %o[%i] : memref<4xi8>"""
     text = kernel("%h: memref<4xf16>, %o: memref<4xi8>, %b: i8", body, size=4)
     result = lowering.compiled(text, version, ["float16", "int8", "preserve-nan"])
     assert bool(result.extensions) == (version == "vulkan1.0")
@@ -215,25 +235,30 @@ USE = "memref.store %r, %m[] : memref<f32>"
             "Vulkan has no type for bf16",
         ),
         (
-            f"%v = vector.broadcast %x : f32 to vector<8xf32> %r = vector.reduction <add>, %v : vector<8xf32> into f32 {USE}",
+            f"""%v = vector.broadcast %x : f32 to vector<8xf32>
+            %r = vector.reduction <add>, %v : vector<8xf32> into f32 {USE}""",
             "dimension of 2, 3 or 4",
         ),
         (
-            f"%n = arith.constant 5000000000 : index  %i = arith.index_cast %n : index to i32  %r = arith.sitofp %i : i32 to f32 {USE}",
+            f"""%n = arith.constant 5000000000 : index  %i = arith.index_cast %n : index to i32
+            %r = arith.sitofp %i : i32 to f32 {USE}""",
             "5000000000 does not fit in i32",
         ),
         ("func.call @again() : () -> ()", "1:.*@again calls itself"),
         ("func.call @elsewhere() : () -> ()", "@elsewhere is not defined here"),
         (
-            f"%n = gpu.thread_id x  %a = memref.alloca(%n) : memref<?xf32>  %r = memref.load %a[%n] : memref<?xf32> {USE}",
+            f"""%n = gpu.thread_id x  %a = memref.alloca(%n) : memref<?xf32>
+            %r = memref.load %a[%n] : memref<?xf32> {USE}""",
             "needs a static, row-major memref",
         ),
         (
             f"""%a = memref.alloc() : {SHARED}  %z = arith.constant 0 : index
-          %f = memref.view %a[%z][] : {SHARED} to memref<f32, 3>  memref.store %x, %f[] : memref<f32, 3>
-          %i = memref.view %a[%z][] : {SHARED} to memref<i32, 3>  %v = memref.load %i[] : memref<i32, 3>
+          %f = memref.view %a[%z][] : {SHARED} to memref<f32, 3>
+          memref.store %x, %f[] : memref<f32, 3>
+          %i = memref.view %a[%z][] : {SHARED} to memref<i32, 3>
+          %v = memref.load %i[] : memref<i32, 3>
           %r = arith.bitcast %v : i32 to f32 {USE}""",
-            "5:.*one buffer as both f32 and i32",
+            "7:.*one buffer as both f32 and i32",
         ),
         (
             """affine.for %k = 0 to 4 { %a = memref.alloc() : memref<f32, 3>
@@ -244,7 +269,8 @@ USE = "memref.store %r, %m[] : memref<f32>"
     ],
 )
 def test_what_is_missing_is_named_at_its_place(body, expected):
-    around = "func.func @again() { func.call @again() : () -> ()  return }  func.func private @elsewhere()"
+    around = """func.func @again() { func.call @again() : () -> ()  return }
+        func.func private @elsewhere()"""
     with pytest.raises(InputError, match=expected):
         lowering.compiled(kernel("%x: f32, %m: memref<f32>", body, around))
 

@@ -50,7 +50,7 @@ class Case:
 
 def integer_cases(type):
     bits = width(type)
-    divides = lambda a, b: b and (a, b) != (-(1 << bits - 1), -1)  # noqa: E731
+    divides = lambda a, b: b and (a, b) != (-(1 << bits - 1), -1)
     same = "addi subi muli andi ori xori minsi maxsi minui maxui".split()
     cases = [Case(f"arith.{name} %a, %b : {type}", type) for name in same]
     for name in "divsi divui remsi remui floordivsi ceildivsi ceildivui".split():
@@ -74,7 +74,7 @@ def integer_cases(type):
 
 def index_cases():
     """A 64-bit index agrees with ours in its low half, if unsigned operands are not negative."""
-    natural = lambda a, b: a >= 0 < b  # noqa: E731
+    natural = lambda a, b: a >= 0 < b
     cases = [
         Case(f"index.{name} %a, %b", "index") for name in "add sub mul and or xor mins maxs".split()
     ]
@@ -107,7 +107,7 @@ def ulps(count):
 def float_cases(type):
     limits, is_half = np.finfo(np.float32 if type == "f64" else FLOATS[type]), type == "f16"
     unit = float(limits.eps)
-    in_range = lambda *values: all(not 1 / limits.tiny < abs(v) < math.inf for v in values)  # noqa: E731
+    in_range = lambda *values: all(not 1 / float(limits.tiny) < abs(v) < math.inf for v in values)
 
     def case(name, *rest, operands="%a"):
         return Case(f"{name} {operands} : {type}", type, *rest)
@@ -115,7 +115,7 @@ def float_cases(type):
     def binary(name, *rest):
         return case(name, *rest, operands="%a, %b")
 
-    anywhere = lambda *_: True  # noqa: E731
+    anywhere = lambda *_: True
     cases = [binary(f"arith.{name}") for name in "addf subf mulf maximumf minimumf".split()]
     cases += [binary(f"arith.{name}", lambda a, b: a or b) for name in ("maxnumf", "minnumf")]
     cases += [binary("arith.divf", lambda a, b: in_range(b), ulps(2.5)), case("arith.negf")]
@@ -161,10 +161,10 @@ def float_cases(type):
     if type == "f64":
         return cases
 
-    growing = lambda a, b, r, u: (4 + 2 * min(abs(a), 999)) * u  # noqa: E731
-    logarithmic = lambda a, b, r, u: max(4 * u, 2.0 ** (-7 if is_half else -21))  # noqa: E731
-    absolute = lambda *_: 2.0 ** (-7 if is_half else -11)  # noqa: E731
-    angular = lambda *rest: (5 if is_half else 4096) * rest[-1] + 8 * unit  # noqa: E731
+    growing = lambda a, b, r, u: (4 + 2 * min(abs(a), 999)) * u
+    logarithmic = lambda a, b, r, u: max(4 * u, 2.0 ** (-7 if is_half else -21))
+    absolute = lambda *_: 2.0 ** (-7 if is_half else -11)
+    angular = lambda *rest: (5 if is_half else 4096) * rest[-1] + 8 * unit
     cases += [case(f"math.{name}", anywhere, growing) for name in ("exp", "exp2")]
     cases.append(case("math.expm1", anywhere, lambda *rest: 3 * growing(*rest)))
     cases += [
@@ -178,12 +178,12 @@ def float_cases(type):
         case("math.atan", lambda a, b: a == a, angular),
         binary("math.atan2", lambda a, b: abs(a) < 1e4 > abs(b), angular),
     ]
-    hyperbolic = lambda a, b, r, u: 2 * growing(a, b, r, u) + 16 * unit  # noqa: E731
+    hyperbolic = lambda a, b, r, u: 2 * growing(a, b, r, u) + 16 * unit
     cases += [
         case(f"math.{name}", lambda a, b: abs(a) < 10, hyperbolic) for name in ("sinh", "cosh")
     ]
     cases.append(case("math.tanh", anywhere, lambda *_: 16 * unit))
-    inverse = lambda a, b, r, u: 16 * unit * (1 + a * a)  # noqa: E731
+    inverse = lambda a, b, r, u: 16 * unit * (1 + a * a)
     cases += [
         case("math.asinh", lambda a, b: abs(a) < 10, inverse),
         case("math.acosh", lambda a, b: 1 <= a < 99, inverse),
@@ -199,7 +199,7 @@ def float_cases(type):
     ]
     power = lambda a, b, r, u: (
         (8 + 8 * (abs(math.log2(abs(r))) if r else 0) + 4 * min(2e3, abs(b))) * u
-    )  # noqa: E731
+    )
     cases.append(binary("math.powf", lambda a, b: in_range(b), power))
     return [
         *cases,
@@ -237,7 +237,8 @@ def decoded(bits, type):
 def from_bits(name, source, type):
     if type == "index":
         return f"{name} = arith.index_cast {source} : i64 to index\n"
-    narrow = f"{name}n = arith.{'bitcast' if width(type) == 64 else 'trunci'} {source} : i64 to i{width(type)}\n"
+    cast = "bitcast" if width(type) == 64 else "trunci"
+    narrow = f"{name}n = arith.{cast} {source} : i64 to i{width(type)}\n"
     return f"{narrow}{name} = arith.bitcast {name}n : i{width(type)} to {type}\n"
 
 

@@ -133,6 +133,18 @@ def test_a_phi_keeps_its_name_and_decorations():
     assert re.search(r"OpBranchConditional %\w+ %then %\w+ 3 1", text)
 
 
+def test_a_volatile_read_through_an_untyped_pointer_is_repeated():
+    body = """%q = OpUntypedAccessChainKHR %untyped %B %v %c0
+        %y = OpLoad %int %q  %z = OpLoad %int %q  %r = OpISub %int %y %z  OpStore %p %r  OpReturn"""
+    text = 'OpCapability UntypedPointersKHR OpExtension "SPV_KHR_untyped_pointers" ' + HEAD.format(
+        body=body,
+        annotations="OpDecorate %v Volatile",
+        declarations="""%untyped = OpTypeUntypedPointerKHR StorageBuffer
+            %v = OpUntypedVariableKHR %untyped StorageBuffer %B""",
+    )
+    assert shaders.disassemble(shaders.optimized(shaders.assemble(text))).count("OpLoad") == 2
+
+
 def test_nesting_as_deep_as_spirv_allows():
     opening = "OpSelectionMerge %m{0} None OpBranchConditional %low %t{0} %f{0} %t{0} = OpLabel\n"
     closing = "OpBranch %m{0} %f{0} = OpLabel OpReturn %m{0} = OpLabel\n"

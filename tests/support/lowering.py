@@ -23,8 +23,9 @@ def binary(text, *arguments, **options):
 
 
 def kernel(arguments, body, around="", size=1):
+    block_size = f"known_block_size = array<i32: {size}, 1, 1>"
     return f"""gpu.module @m {{ {around}
-      gpu.func @main({arguments}) kernel attributes {{known_block_size = array<i32: {size}, 1, 1>}} {{
+      gpu.func @main({arguments}) kernel attributes {{{block_size}}} {{
         {body}
         gpu.return
       }}
