@@ -225,10 +225,10 @@ USE = "memref.store %r, %m[] : memref<f32>"
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        (f'%r = "my.op"() : () -> f32 {USE}', "3:14: .*'my.op': no rule converts it"),
+        (f'%r = "my.op"() : () -> f32 {USE}', "4:14: .*'my.op': no rule converts it"),
         (
             "%d = arith.extf %x : f32 to f64  vector.print %d : f64",
-            "3:14: .*f64 needs --enable float64",
+            "4:14: .*f64 needs --enable float64",
         ),
         (
             "%h = arith.truncf %x : f32 to bf16  vector.print %h : bf16",
@@ -258,7 +258,7 @@ USE = "memref.store %r, %m[] : memref<f32>"
           %i = memref.view %a[%z][] : {SHARED} to memref<i32, 3>
           %v = memref.load %i[] : memref<i32, 3>
           %r = arith.bitcast %v : i32 to f32 {USE}""",
-            "7:.*one buffer as both f32 and i32",
+            "8:.*one buffer as both f32 and i32",
         ),
         (
             """affine.for %k = 0 to 4 { %a = memref.alloc() : memref<f32, 3>

@@ -18,9 +18,6 @@ def compute(body, declarations="shared uint a[64], b[64];", target="vulkan1.2"):
     source = f"""#version 450
         #extension GL_EXT_shader_explicit_arithmetic_types : require
         #extension GL_EXT_null_initializer : require
-        #extension GL_NV_cooperative_matrix2 : require
-        #extension GL_KHR_cooperative_matrix : require
-        #extension GL_KHR_memory_scope_semantics : require
         #extension GL_KHR_shader_subgroup_basic : require
         layout(local_size_x = 64) in;
         layout(binding = 0) buffer D {{ uint d[]; }};
@@ -116,12 +113,15 @@ def test_a_store_to_part_of_each_element_rewrites_nothing():
 
 
 def test_a_variable_that_a_callback_reads_stays_apart():
-    declarations = """shared uint a[64], b[64];
+    declarations = """#extension GL_NV_cooperative_matrix2 : require
+        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        shared uint a[64], b[64];
         float look_up(const in uint r, const in uint c, const in float x) { return a[r]; }"""
     body = f"""put a barrier(); {B}
         coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator> m;
         coopMatPerElementNV(m, m, look_up); x += uint(m[0]);"""
-    assert saving(compute(body, declarations)) == 0
+    assert saving(compute(body, declarations, "vulkan1.3")) == 0
 
 
 def test_a_variable_that_starts_zeroed_stays_apart():

@@ -181,6 +181,6 @@ def test_debug_information_that_spirv_opt_has_been_through(flag):
 
 def test_a_chain_of_twin_phis_becomes_one():
     steps = "".join(f"if (n > {k}) {{ x = x * 3 + {k}; y = {k} + y * 3; }}" for k in range(300))
-    source = FRAGMENT.format(f"int x = n, y = n; {steps} plain.v = x; twin.v = y;")
+    source = FRAGMENT.format(f"int x = n, y = x; {steps} plain.v = x; twin.v = y;")
     binary = shaders.spirv_opt(shaders.glsl(source, stage="frag"), "--ssa-rewrite")
     assert shaders.disassemble(shaders.optimized(binary)).count("OpPhi") == 300
