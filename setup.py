@@ -50,9 +50,16 @@ def shim() -> Extension:
 
 
 def layout_search() -> Extension:
+    """On the stable ABI, so that a checkout serves every version of Python."""
     folder = "src/samebytes/memory/native"
     sources = [f"{folder}/module.c", f"{folder}/search.c"]
-    return Extension("samebytes.memory._search", sources, depends=[f"{folder}/search.h"])
+    return Extension(
+        "samebytes.memory._search",
+        sources,
+        depends=[f"{folder}/search.h"],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+    )
 
 
 extensions = [layout_search(), shim()] if sys.platform == "linux" else [layout_search()]

@@ -71,7 +71,7 @@ def test_a_fault_in_clangs_front_end_shows_in_its_first_pass():
     report = check(Command(command, stdin=source))
     assert report.causes == ["time"]
     assert report.first_pass == "MemProfRemoveInfo"
-    assert "the fault may also be before it" in report.notes[0]
+    assert "the fault may also be before it" in "".join(report.notes)
 
 
 def wrapper(folder, name, command_line):

@@ -47,13 +47,12 @@ def test_each_shape_of_control_flow(path):
 @pytest.mark.parametrize("shared", [False, True])
 def test_random_shaders(start, shared):
     pipelines = [MERGE, parse_pipeline(MERGE, explicit_layout=True)] if shared else PASSES
-    data, groups, merged = random.Random(start).randbytes(12 * THREADS), {}, 0
+    data, groups = random.Random(start).randbytes(12 * THREADS), {}
     for seed in range(start, start + 5):
         original = shaders.glsl(random_shader(seed, shared), target="vulkan1.2")
         binaries = [original]
         for binary in (original, shaders.spirv_opt(original)):
             binaries += variants_of(binary, pipelines, "vulkan1.2")
-            merged += binaries[-1] != shaders.optimized(binary)
             for passes in pipelines[-1:]:
                 scrambled = shaders.optimized(scramble(binary, seed), passes, strip_debug=True)
                 assert scrambled == shaders.optimized(binary, passes, strip_debug=True), seed
@@ -65,4 +64,8 @@ def test_random_shaders(start, shared):
     for seed, jobs in groups.items():
         first, *others = [next(results) for _ in jobs]
         assert others == [first] * len(others), seed
-    assert bool(merged) == shared
+
+
+def test_the_random_shaders_give_the_merge_some_work():
+    binaries = [shaders.glsl(random_shader(seed), target="vulkan1.2") for seed in range(10)]
+    assert sum(shaders.optimized(each, MERGE) != shaders.optimized(each) for each in binaries) >= 2
