@@ -151,3 +151,33 @@ def test_deep_nesting_needs_no_stack():
     program = Reader().read(text)
     legalize(program.module, [Rule("end", "my.end", [], lambda *_: [])], Target(legal=["my.nest"]))
     assert (program.op_count(), "my.end" in program.text()) == (3001, False)
+
+
+def test_a_rule_serves_again_for_an_op_that_was_built_inside_its_own():
+    def nest(builder, op, operands):
+        outer, inside, _ = builder.region()
+        inside.op("my.box", regions=[inside.region()[0]])
+        return builder.op("my.box", regions=[outer])
+
+    def box(builder, op, operands):
+        return builder.op("ok.box", regions=[builder.converted_region(op.regions[0])])
+
+    rules = [Rule("nest", "my.nest", ["my.box"], nest), Rule("box", "my.box", ["ok.box"], box)]
+    text, _ = converted(rules, text='"my.nest"() : () -> ()', target=Target(legal=["ok"]))
+    assert text.count("ok.box") == 2
+
+
+def test_a_region_can_be_copied_unless_it_branches():
+    def twice(builder, op, operands):
+        return builder.op("ok.two", regions=[builder.converted_region(op.regions[0]) for _ in "ab"])
+
+    rules, target = [Rule("twice", "my.one", ["ok.two"], twice)], Target(legal=["ok"])
+    text = '"my.one"() ({ BRANCH "ok.end"() : () -> () }) : () -> ()'
+    assert converted(rules, FULL, text.replace("BRANCH", ""), target)[0].count("ok.end") == 2
+    with pytest.raises(LegalizationError, match="cannot copy a region that branches"):
+        converted(rules, FULL, text.replace("BRANCH", '"ok.br"()[^a] : () -> () ^a:'), target)
+
+
+def test_a_rule_cannot_give_the_results_that_it_replaces():
+    with pytest.raises(RuleError, match="a result of the op that it replaces"):
+        converted([*RULES, Rule("keep", "my.keep", [], lambda _, op, operands: op.results)])

@@ -300,3 +300,37 @@ def test_the_command(tmp_path, monkeypatch):
         == 0
     )
     assert (tmp_path / "a.spv").read_bytes() == (tmp_path / "k.spv").read_bytes()
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(1, 8), (8, 1)])
+def test_a_collapsed_axis_whose_size_turns_out_to_be_one_gives_no_stride(columns, expected):
+    part, flat = "memref<4x?xi32, strided<[8, 1]>>", "memref<?xi32, strided<[?]>>"
+    body = f"""%c1 = arith.constant 1 : index
+        %s = memref.subview %m[0, 0][4, %n][1, 1] : memref<4x8xi32> to {part}
+        %c = memref.collapse_shape %s [[0, 1]] : {part} into {flat}
+        %r = memref.load %c[%c1] : {flat}  memref.store %r, %o[] : memref<i32>"""
+    binary = lowering.binary(kernel("%m: memref<4x8xi32>, %o: memref<i32>, %n: index", body))
+    buffers = [struct.pack("32i", *range(32)), bytes(4)]
+    (results,) = shaders.run([shaders.job(binary, buffers, pushed=struct.pack("i", columns))])
+    assert results[1] == struct.pack("i", expected)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (
+            "%i = affine.min affine_map<(d) -> (d, 4294967296)>(%n)"
+            "  %v = memref.load %m[%i] : memref<2xf32>",
+            "4294967296 does not fit in a 32-bit index",
+        ),
+        (
+            "%b = arith.bitcast %m : memref<2xf32> to memref<2xi32>"
+            "  %i = memref.load %b[%n] : memref<2xi32>  %v = arith.sitofp %i : i32 to f32",
+            "cannot see a memref as another type",
+        ),
+    ],
+)
+def test_what_would_change_its_meaning_is_refused(value, expected):
+    body = f"{value}  memref.store %v, %m[%n] : memref<2xf32>"
+    with pytest.raises(InputError, match=expected):
+        lowering.binary(kernel("%m: memref<2xf32>, %n: index", body))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import final
 
-from samebytes.ir import attributes
+from samebytes.ir import attributes, walk
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.legalize.replacements import Replacements
 from samebytes.legalize.target import DeclinedError, Target
@@ -30,6 +30,17 @@ class Workshop:
         self.splices: dict[Operation, Splice] = {}
         self.built_blocks: set[Block] = set()
         self._successors: dict[Block, Block] = {}
+        self._takers: dict[Region, object] = {}
+
+    def claim(self, region: Region, taker: object) -> None:
+        """A rule may take in a region twice, to unroll it, only if one copy can be finished before
+        the next begins."""
+        if self._takers.get(region) is taker:
+            ops = [op for block in region.blocks for op in block.operations]
+            blocks = region.blocks + [block for op in ops for block in walk.all_blocks(op)]
+            if any([each in self.built_blocks or each.successors() for each in blocks]):
+                raise DeclinedError("it cannot copy a region that branches, or that a rule built")
+        self._takers[region] = taker
 
     def take_in(
         self, block: Block, ops: list[Operation], values: list[Value], out: list[Operation]
@@ -127,6 +138,7 @@ class Builder:
 
     def converted_region(self, region: Region) -> Region:
         """`region` with all that is in it, and with its arguments converted."""
+        self._workshop.claim(region, self._built)
         return self._workshop.new_region(region, converts=True)
 
     def converted_signature(self, function_type: str) -> str:
@@ -143,6 +155,7 @@ class Builder:
         block, workshop = region.blocks[0], self._workshop
         if len(arguments) != len(block.arguments):
             raise DeclinedError(f"it needs a region with {len(arguments)} arguments")
+        workshop.claim(region, self._built)
         workshop.take_in(block, block.operations[:-1], list(arguments), self._ops)
         return [
             workshop.replacements.cast(each, self.convert(each.type), self._root, self._ops)

@@ -67,7 +67,8 @@ class _Engine:
         self.replacements = Replacements(module.signatures)
         self.workshop = Workshop(self.target, self.replacements)
         self.marks: dict[str, str] = {}
-        self.chain: list[Rule] = []
+        self.chains: dict[Operation, list[Rule]] = {}  # The rules that led to each built op.
+        self.depth = 0
         self.failures: dict[Operation, Step] = {}
         self.steps: dict[Operation, Step] = {}
         self.doomed: set[Operation] = set()  # The terminators of failures, which are no news.
@@ -110,6 +111,7 @@ class _Engine:
         out: list[Operation] = []
         self.is_knock_on = op in self.doomed
         step = self.convert(op, objection, out)
+        self.chains.clear()
         if self.explains:
             self.steps[op] = step
         if not step.obstacle:
@@ -130,13 +132,13 @@ class _Engine:
             ):
                 self.target.convert(type)
         except DeclinedError as error:
-            step.obstacle = str(error)
+            step.obstacle = str(error) or "one of its types has no conversion"
             return step
         for candidate in candidates:
-            if candidate.rule not in self.chain and len(self.chain) < _LONGEST_CHAIN:
-                self.chain.append(candidate.rule)
+            if candidate.rule not in self.chains.get(op, ()) and self.depth < _LONGEST_CHAIN:
+                self.depth += 1
                 step.attempts.append(self.attempt(candidate, op, out))
-                self.chain.pop()
+                self.depth -= 1
                 if not step.attempts[-1].objection:
                     return step
         for rule, dead_end in self.rule_set.dropped(name):
@@ -158,13 +160,17 @@ class _Engine:
             attempt.objection = str(error) or "it does not apply"
             self.is_knock_on |= isinstance(error, KnockOnError) and bool(self.failures)
             return attempt
+        chain = [*self.chains.get(op, []), rule]
         for each in built:
+            self.chains[each] = chain
             if each.signature.name not in candidate.emits:
                 raise RuleError(f"'{rule.name}' emits '{each.signature.name}' without declaring it")
         if len(results) != len(op.results):
             raise RuleError(
                 f"'{rule.name}' gives {len(results)} values for {len(op.results)} results"
             )
+        if any([each.definer is op for each in results]):
+            raise RuleError(f"'{rule.name}' gives a result of the op that it replaces")
         start = len(out)
         if self.legalize_built(ops, out, attempt):
             for index, result in enumerate(op.results):

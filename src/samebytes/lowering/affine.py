@@ -36,8 +36,12 @@ def _evaluate(builder: Builder, expression: str, inputs: dict[str, Value]) -> In
         if token in ("+", "-", "*", "floordiv", "ceildiv", "mod"):
             right = stack.pop()
             stack.append(_apply(builder, token, stack.pop(), right))
+        elif token in inputs:
+            stack.append(known(inputs[token]))
         elif token != "neg":
-            stack.append(known(inputs[token]) if token in inputs else int(token, 0))
+            if int(token, 0) >> 31:
+                raise DeclinedError(f"{token} does not fit in a 32-bit index")
+            stack.append(int(token, 0))
     return stack.pop()
 
 

@@ -57,6 +57,8 @@ def _pairs(table: str) -> list[tuple[str, str]]:
 def direct(name: str, root: str, instruction: str, benefit: int = 1) -> Rule:
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         flags = op.signature.properties
+        if instruction == "spv.Bitcast" and operands[0].type.startswith("!"):
+            raise DeclinedError("Vulkan cannot see a memref as another type")
         if instruction == "spv.Bitcast" and [operands[0].type] == builder.result_types():
             return operands
         if "rounding" in flags and op.signature.attribute("roundingmode") != "0 : i32":
@@ -174,7 +176,7 @@ def dense_numbers(text: str, count: int, type: str) -> list[str]:
         data, size = bytes.fromhex(numbers[0][3:-1]), element_size(type) or 1
         pieces = [data[start : start + size] for start in range(0, len(data), size)]
         numbers = [hex(int.from_bytes(each, "little", signed=type == "index")) for each in pieces]
-    if len(numbers) not in (1, count) or numbers[0].startswith('"'):
+    if not numbers or len(numbers) not in (1, count) or numbers[0].startswith('"'):
         raise DeclinedError("its value must be a list of numbers")
     return numbers * (count // len(numbers))
 

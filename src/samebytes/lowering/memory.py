@@ -117,8 +117,22 @@ def _collapse_shape(builder: Builder, op: Operation, view: View, dynamic: list[V
     sizes, strides = list[Index](), list[Index]()
     for group in _groups(op):
         sizes.append(reduce(partial(multiply, builder), [view.sizes[axis] for axis in group]))
-        strides.append(view.strides[([n for n in group if view.sizes[n] != 1] or group)[-1]])
+    if views.stated_layout(op.signature.result_types[0]) is None:
+        return views.row_major(builder, view.array, view.offset, sizes)
+    for first, *others in _groups(op):
+        stride = view.strides[first]
+        for axis in others:  # The stride of an axis of size 1 means nothing.
+            stride = _if_one(builder, view.sizes[axis], stride, view.strides[axis])
+        strides.append(stride)
     return View(view.array, view.offset, sizes, strides)
+
+
+def _if_one(builder: Builder, size: Index, then: Index, otherwise: Index) -> Index:
+    if isinstance(size, int):
+        return then if size == 1 else otherwise
+    is_one = builder.value("spv.IEqual", [size, value_of(builder, 1)], BOOL)
+    choices = [value_of(builder, each) for each in (then, otherwise)]
+    return builder.value("spv.Select", [is_one, *choices], INT)
 
 
 def _expand_shape(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> View:
@@ -141,7 +155,10 @@ def _transpose(builder: Builder, op: Operation, view: View, dynamic: list[Value]
 def _view(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> View:
     type = op.signature.result_types[0]
     array = views.array_of(builder, view.buffer(), type)
-    size = element_size(views.memref(type).element) or 1
+    scalar = views.memref(type).element  # An index takes 8 bytes of an arena, but 4 of a buffer.
+    size = (
+        element_size(builder.convert(scalar) if view.storage() == "StorageBuffer" else scalar) or 1
+    )
     shift = add(builder, view.offset, known(dynamic.pop(0)))
     if isinstance(shift, int) and shift % size:
         raise DeclinedError(f"its offset is no multiple of {size} bytes")
@@ -163,7 +180,8 @@ def _reshaping(reshape: Callable[[Builder, Operation, View, list[Value]], View],
         view.start = view.offset if name == "view" else source.start
         return [view.pack(builder)]
 
-    return Rule(name, f"memref.{name}", [*MAKING_A_VIEW, ARRAY, "spv.UDiv"], rewrite)
+    emits = [*MAKING_A_VIEW, ARRAY, "spv.UDiv", "spv.IEqual", "spv.Select"]
+    return Rule(name, f"memref.{name}", emits, rewrite)
 
 
 def _unchanged(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:

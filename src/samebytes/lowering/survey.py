@@ -49,11 +49,11 @@ class Survey:
 
     def _size_of(self, kernel: Kernel) -> list[int]:
         size = kernel.block_size or self.workgroup_size
-        if size is None or min(size) < 1:
+        if not size or min(size) < 1:
             raise DeclinedError(
                 "it has no workgroup size; state known_block_size, or pass --workgroup-size"
             )
-        return size
+        return [*size, 1, 1][:3]
 
     def _measure(self, function: Operation) -> walk.Task:
         self._sizes[function], size = None, 0
