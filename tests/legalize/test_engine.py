@@ -181,3 +181,9 @@ def test_a_region_can_be_copied_unless_it_branches():
 def test_a_rule_cannot_give_the_results_that_it_replaces():
     with pytest.raises(RuleError, match="a result of the op that it replaces"):
         converted([*RULES, Rule("keep", "my.keep", [], lambda _, op, operands: op.results)])
+
+
+def test_rules_that_only_lead_in_circles_are_given_up():
+    rules = [Rule(f"r{n}", "a.x", ["a.x"], lambda b, *_: b.op("a.x"), n) for n in range(15)]
+    with pytest.raises(LegalizationError, match="reached its limit"):
+        converted(rules, FULL, '"a.x"() : () -> ()', Target(dynamic={"a": lambda op: None}))

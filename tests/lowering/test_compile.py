@@ -225,10 +225,10 @@ USE = "memref.store %r, %m[] : memref<f32>"
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        (f'%r = "my.op"() : () -> f32 {USE}', "4:14: .*'my.op': no rule converts it"),
+        (f'%r = "my.op"() : () -> f32 {USE}', "6:14: .*'my.op': no rule converts it"),
         (
             "%d = arith.extf %x : f32 to f64  vector.print %d : f64",
-            "4:14: .*f64 needs --enable float64",
+            "6:14: .*f64 needs --enable float64",
         ),
         (
             "%h = arith.truncf %x : f32 to bf16  vector.print %h : bf16",
@@ -258,7 +258,7 @@ USE = "memref.store %r, %m[] : memref<f32>"
           %i = memref.view %a[%z][] : {SHARED} to memref<i32, 3>
           %v = memref.load %i[] : memref<i32, 3>
           %r = arith.bitcast %v : i32 to f32 {USE}""",
-            "8:.*one buffer as both f32 and i32",
+            "10:.*one buffer as both f32 and i32",
         ),
         (
             """affine.for %k = 0 to 4 { %a = memref.alloc() : memref<f32, 3>
@@ -266,11 +266,14 @@ USE = "memref.store %r, %m[] : memref<f32>"
           %r = memref.load %a[] : memref<f32, 3>  memref.store %r, %m[] : memref<f32> }""",
             "in a loop, with no barrier between",
         ),
+        ("affine.for %k = 0 to 4 { func.call @scratch() : () -> () }", "shared memory in a loop"),
     ],
 )
 def test_what_is_missing_is_named_at_its_place(body, expected):
     around = """func.func @again() { func.call @again() : () -> ()  return }
-        func.func private @elsewhere()"""
+        func.func private @elsewhere()
+        func.func @scratch() { %a = memref.alloc() : memref<index, 3>  %t = gpu.thread_id x
+          memref.store %t, %a[] : memref<index, 3>  return }"""
     with pytest.raises(InputError, match=expected):
         lowering.compiled(kernel("%x: f32, %m: memref<f32>", body, around))
 

@@ -38,7 +38,7 @@ class Workshop:
         if self._takers.get(region) is taker:
             ops = [op for block in region.blocks for op in block.operations]
             blocks = region.blocks + [block for op in ops for block in walk.all_blocks(op)]
-            if any([each in self.built_blocks or each.successors() for each in blocks]):
+            if any(each in self.built_blocks or each.successors() for each in blocks):
                 raise DeclinedError("it cannot copy a region that branches, or that a rule built")
         self._takers[region] = taker
 

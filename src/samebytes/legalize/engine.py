@@ -19,6 +19,7 @@ PARTIAL: Final = "partial"  # An unmarked op may be left too, if no rule convert
 ANALYSIS: Final = "analysis"  # Say what PARTIAL would do, and change nothing.
 
 _LONGEST_CHAIN: Final = 200
+_MOST_SETBACKS: Final = 10_000  # For one op. Rules that lead in circles can be tried in any order.
 
 
 def legalize(
@@ -69,6 +70,7 @@ class _Engine:
         self.marks: dict[str, str] = {}
         self.chains: dict[Operation, list[Rule]] = {}  # The rules that led to each built op.
         self.depth = 0
+        self.setbacks = 0
         self.failures: dict[Operation, Step] = {}
         self.steps: dict[Operation, Step] = {}
         self.doomed: set[Operation] = set()  # The terminators of failures, which are no news.
@@ -112,6 +114,7 @@ class _Engine:
         self.is_knock_on = op in self.doomed
         step = self.convert(op, objection, out)
         self.chains.clear()
+        self.setbacks = 0
         if self.explains:
             self.steps[op] = step
         if not step.obstacle:
@@ -135,7 +138,10 @@ class _Engine:
             step.obstacle = str(error) or "one of its types has no conversion"
             return step
         for candidate in candidates:
-            if candidate.rule not in self.chains.get(op, ()) and self.depth < _LONGEST_CHAIN:
+            if self.depth >= _LONGEST_CHAIN or self.setbacks >= _MOST_SETBACKS:
+                step.obstacle = "the search for a chain of rules reached its limit"
+                return step
+            if candidate.rule not in self.chains.get(op, ()):
                 self.depth += 1
                 step.attempts.append(self.attempt(candidate, op, out))
                 self.depth -= 1
@@ -169,7 +175,7 @@ class _Engine:
             raise RuleError(
                 f"'{rule.name}' gives {len(results)} values for {len(op.results)} results"
             )
-        if any([each.definer is op for each in results]):
+        if op in [each.definer for each in results]:
             raise RuleError(f"'{rule.name}' gives a result of the op that it replaces")
         start = len(out)
         if self.legalize_built(ops, out, attempt):
@@ -177,6 +183,7 @@ class _Engine:
                 replacements.replace(result, results[index])
         else:
             del out[start:]
+            self.setbacks += 1
         return attempt
 
     def legalize_built(self, ops: list[Operation], out: list[Operation], attempt: Attempt) -> bool:
@@ -223,7 +230,7 @@ class _Engine:
         mark = self.mark(op)
         try:
             is_legal = mark == LEGAL or (
-                mark == DYNAMIC and self.target.test(op.signature.name)(op)
+                mark == DYNAMIC and bool(self.target.test(op.signature.name)(op))
             )
         except DeclinedError as error:
             return str(error) or "the target does not accept it"

@@ -35,7 +35,7 @@ class Target:
         self,
         legal: Iterable[str] = (),
         illegal: Iterable[str] = (),
-        dynamic: Mapping[str, Callable[[Operation], bool]] | None = None,
+        dynamic: Mapping[str, Callable[[Operation], object]] | None = None,
         types: Callable[[str], str] = _unchanged,
     ) -> None:
         self._tests = dict(dynamic or {})
@@ -53,7 +53,7 @@ class Target:
     def dynamic(self) -> list[str]:
         return sorted(self._tests)
 
-    def test(self, name: str) -> Callable[[Operation], bool]:
+    def test(self, name: str) -> Callable[[Operation], object]:
         """The function of an op that is marked dynamic."""
         return self._tests.get(name) or self._tests[name.partition(".")[0]]
 

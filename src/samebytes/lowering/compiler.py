@@ -1,7 +1,7 @@
 """The whole pipeline."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from samebytes.api import Program, collector_paused
@@ -39,7 +39,7 @@ class Compiled:
 def compile_kernels(
     program: Program,
     vulkan: Vulkan | None = None,
-    workgroup_size: list[int] | None = None,
+    workgroup_size: Sequence[int] | None = None,
     rules: Iterable[Rule] = (),
     explain: bool = False,
 ) -> Compiled:
@@ -51,7 +51,7 @@ def compile_kernels(
     with collector_paused():
         strip_debug_information(program.module)
         program.run("normalize")
-        survey = Survey(program.module, vulkan, workgroup_size)
+        survey = Survey(program.module, vulkan, list(workgroup_size or []))
         module = _holding(list(survey.kernels), program.module)
         outcome = legalize(
             module, [*built_in_rules(survey), *rules], vulkan.target(), explain=explain

@@ -87,6 +87,8 @@ def _booleans() -> list[Rule]:
 def _index_cast(root: str, extension: str) -> Rule:
     def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
         type = builder.result_types()[0]
+        if type.startswith("!"):
+            raise DeclinedError("Vulkan cannot see a memref as another type")
         if type == values[0].type:
             return values
         name = extension if width(type) > width(values[0].type) else "arith.trunci"

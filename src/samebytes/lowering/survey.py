@@ -3,11 +3,12 @@
 from typing import Final, final
 
 from samebytes.ir import attributes, walk
-from samebytes.ir.core import Module, Operation
+from samebytes.ir.core import Block, Module, Operation
+from samebytes.ir.types import parse_memref
 from samebytes.legalize import DeclinedError
 from samebytes.lowering.interface import Interface, interface_of
 from samebytes.lowering.vulkan import Vulkan
-from samebytes.passes.shared_memory.kernels import Kernel, kernels
+from samebytes.passes.shared_memory.kernels import Kernel, is_workgroup_space, kernels
 from samebytes.passes.shared_memory.liveness import Liveness
 
 _MOST_OPS: Final = 2_000_000
@@ -30,13 +31,19 @@ class Survey:
             table = {name_of(op): op for op in named}
             self._tables.update(dict.fromkeys(named, table))
         self._sizes: dict[Operation, int | None] = {}  # With calls inlined. None while under way.
+        self._allocating: set[Operation] = set()  # Callees that allocate shared memory.
+        self._repeating: set[Operation] = set()  # Functions with a callee's allocation in a loop.
+        self._names: set[str] = set()
         for op in self.kernels:
             walk.run(self._measure(op))
 
     def describe(self, op: Operation) -> tuple[Interface, int, int]:
         kernel = self.kernels[op]
-        if any(each.name == name_of(op) for each in self.interfaces):
+        if name_of(op) in self._names:
             raise DeclinedError(f"two kernels are called {name_of(op)}")
+        self._names.add(name_of(op))
+        if op in self._repeating:
+            raise DeclinedError("a function that it calls allocates shared memory in a loop")
         if (self._sizes[op] or 0) > _MOST_OPS:
             raise DeclinedError(f"with its calls inlined it has over {_MOST_OPS:,} ops, the limit")
         if any(each.value.definer for each in kernel.buffers) and Liveness(kernel).reallocated:
@@ -73,6 +80,26 @@ class Survey:
                     yield self._measure(named)
                 size += self._sizes[named] or 0
         self._sizes[function] = size
+        self._note_allocations(function)
+
+    def _note_allocations(self, function: Operation) -> None:
+        """`Liveness` judges a kernel's own allocations, but does not look into calls."""
+        in_loop: set[Block] = set()
+        for block in walk.all_blocks(function):
+            for op in block.operations:
+                if block in in_loop or op.signature.name not in ("scf.if", "scf.index_switch"):
+                    in_loop.update(walk.blocks_of(op))
+                callee = self.symbols.get(op)
+                if callee in self._allocating or (_is_shared(op) and function not in self.kernels):
+                    self._allocating.add(function)
+                    if block in in_loop or callee in self._repeating:
+                        self._repeating.add(function)
+
+
+def _is_shared(op: Operation) -> bool:
+    allocates = op.signature.name in ("memref.alloc", "memref.alloca")
+    memref = parse_memref(op.results[0].type) if allocates and op.results else None
+    return memref is not None and is_workgroup_space(memref.space)
 
 
 def name_of(op: Operation) -> str:

@@ -19,6 +19,8 @@ class Shader:
         for each in self.block.operations:
             self._by_name.setdefault(each.signature.name, []).append(each)
         self._functions = {f"@{_text(each, 'sym_name')}": each for each in self.all("spv.Function")}
+        variables = self.all("spv.Variable") + self.all("spv.UntypedVariableKHR")
+        self._shared = [each for each in variables if is_shared(each)]
         self.definitions = {
             _text(each, "id"): each for each in self.all("spv.define") + self.all("spv.mention")
         }
@@ -43,8 +45,7 @@ class Shader:
                     references = [v for v in op.operands if v.type == ID_TYPE and v not in used]
                     functions += [self.function(each) for each in references]
                     used.update(op.operands)
-        variables = self.all("spv.Variable") + self.all("spv.UntypedVariableKHR")
-        return [each for each in variables if is_shared(each) and each.results[0] in used]
+        return [each for each in self._shared if each.results[0] in used]
 
     def workgroup_size(self, entry_point: Operation) -> list[int] | None:
         """None if a specialization constant has a say in it."""
