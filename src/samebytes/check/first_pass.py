@@ -14,12 +14,14 @@ from samebytes.check.variation import Variation
 @dataclass(frozen=True)
 class Family:
     """Compilers whose `program` takes `flags`, and then starts each dump with a `header` line
-    whose first group is a pass. The dump shows the IR after that pass, unless `dumps_before`."""
+    whose first group is a pass. The dump shows the IR after that pass, unless `dumps_before`.
+    Where there is no flag, the folder `hook` goes on PYTHONPATH."""
 
     program: str
     flags: tuple[str, ...]
     header: bytes
     dumps_before: bool = False
+    hook: str = ""
 
 
 _MLIR_HEADER = rb"// -----// IR Dump After (.+?)(?::? .*)? //----- //"
@@ -44,6 +46,9 @@ FAMILIES = (
     Family(rf"clang(\+\+)?{_VERSION}", ("-mllvm", "-print-after-all"), _LLVM_HEADER),
 )
 
+_PYTHON = re.compile(r"python[\d.]*|pytest|.*\.py")
+_TVM = Family("", (), _MLIR_HEADER, hook="tvm_hook")
+
 # Programs that run the rest of their command line.
 _WRAPPER = re.compile(r"env|nice|timeout|python[\d.]*|-.*|\w+=.*|[\d.]+[smh]?")
 
@@ -67,12 +72,13 @@ class Divergence:
 
 def family_of(words: list[str]) -> Family | None:
     names = [os.path.basename(word) if "=" not in word else word for word in words]
+    is_python = False
     while names and _WRAPPER.fullmatch(names[0]):
-        del names[0]
+        is_python |= bool(_PYTHON.fullmatch(names.pop(0)))
     for family in FAMILIES:
         if any(re.fullmatch(family.program, " ".join(names[:count])) for count in (1, 2)):
             return family
-    return None
+    return _TVM if is_python or any(map(_PYTHON.fullmatch, names[:1])) else None
 
 
 def first_diverging_pass(
@@ -85,11 +91,11 @@ def first_diverging_pass(
         return None
 
     def dumps_of(variation: Variation) -> list[_Dump]:
-        runner.run(variation, family.flags)
+        runner.run(variation, family.flags, family.hook)
         return _read_dumps(runner.stderr, family)
 
     expected = dumps_of(baseline)
-    for suspect in suspects:
+    for suspect in suspects if expected or not family.hook else []:
         if (dumps := dumps_of(suspect)) != expected:
             if suspect != baseline and dumps_of(baseline) != expected:
                 return None

@@ -48,14 +48,14 @@ class Runner:
         self._progress = progress
         self._store = Store(folder, command.masks)
 
-    def run(self, variation: Variation, flags: Sequence[str] = ()) -> Run:
+    def run(self, variation: Variation, flags: Sequence[str] = (), hook: str = "") -> Run:
         """Raises `InconclusiveError` if the command cannot start or does not end."""
         command = self.command
         self._progress(f"run {len(self.history) + 1}: {self.activity or variation}")
         self._outputs.clear()
         streams = {STDOUT: self._folder / "stdout", STDERR: self.stderr}
-        status = self._execute(variation, [*command.words, *flags], streams)
-        if command.ignore_stderr or flags:  # The flags we add ask for dumps on standard error.
+        status = self._execute(variation, [*command.words, *flags], hook, streams)
+        if command.ignore_stderr or flags or hook:  # What we add asks for dumps on standard error.
             del streams[STDERR]
         files = streams | self._outputs.files()
         self.history.append(Run(variation, self._store.result(status, files), self.shim.tally()))
@@ -66,11 +66,11 @@ class Runner:
         return self.history[-1]
 
     def _execute(
-        self, variation: Variation, words: list[str], streams: dict[str, Path]
+        self, variation: Variation, words: list[str], hook: str, streams: dict[str, Path]
     ) -> int | None:
         command = self.command
         environment = self.shim.prepare(
-            variation, os.environ if command.env is None else command.env
+            variation, os.environ if command.env is None else command.env, hook
         )
         with (
             open(self.stdin.open(), "rb") as stdin,

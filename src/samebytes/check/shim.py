@@ -48,7 +48,9 @@ class Shim:
         if library is not None and library.origin is not None:
             self._library.symlink_to(library.origin)
 
-    def prepare(self, variation: Variation, inherited: Mapping[str, str]) -> dict[str, str]:
+    def prepare(
+        self, variation: Variation, inherited: Mapping[str, str], hook: str
+    ) -> dict[str, str]:
         """The environment of a run. Its size moves the stack and the heap, so every value that
         changes from run to run has a fixed width."""
         (self._folder / "tally").write_bytes(bytes(_TALLY.size * _TALLIES))
@@ -56,6 +58,10 @@ class Shim:
         # LLVM's crash handler would run a symbolizer for seconds, and under the shim too.
         environment = {**inherited, "LLVM_DISABLE_SYMBOLIZATION": "1"}
         environment["SAMEBYTES_FOLDER"] = str(self._folder)
+        # With these caches, every run would get the kernel of the first.
+        environment |= {"TILELANG_DISABLE_CACHE": "1", "TILELANG_AUTO_TUNING_DISABLE_CACHE": "1"}
+        if hook:
+            _prepend(environment, "PYTHONPATH", Path(__file__).parent / hook)
         if variation.cause == PLAIN:
             return environment
 

@@ -4,7 +4,6 @@ The CSV has the columns id,lower,upper,size and perhaps alignment. A buffer is l
 to, but not at, upper. Without a capacity the height is minimised. Exits 1 if they do not fit.
 """
 
-import os
 import re
 from argparse import ArgumentTypeError, Namespace
 
@@ -13,7 +12,7 @@ from samebytes.cli.common import Parser, emit, reader_for, report
 from samebytes.errors import InputError
 from samebytes.memory.devices import capacity_of
 from samebytes.memory.table import has_header, write_layout
-from samebytes.planning import Plan, plan_kernels, plan_table
+from samebytes.planning import Plan, draw_plans, plan_kernels, plan_table
 
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
@@ -28,21 +27,7 @@ def run(arguments: list[str]) -> int:
     if options.output:
         emit(write_layout(plans[0].buffers, plans[0].layout.offsets), options.output)
     if options.svg:
-        from samebytes.memory.picture import Panel, draw
-
-        panels = [
-            Panel(
-                os.path.basename(p.title),
-                p.outcome(),
-                p.time_label,
-                p.buffers,
-                p.spans,
-                p.layout,
-                p.capacity,
-            )
-            for p in plans
-        ]
-        emit(draw(panels), options.svg)
+        emit(draw_plans(plans), options.svg)
     text = "\n".join(map(str, plans)) + answers
     if files.STANDARD_STREAM in (options.output, options.svg):
         report(text.rstrip("\n"))

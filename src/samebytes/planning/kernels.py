@@ -10,9 +10,10 @@ from samebytes.api import Program
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.places import place_of
 from samebytes.memory import Buffer, Problem
+from samebytes.memory.flow import members, runs
 from samebytes.passes.shared_memory.arena import reasons_to_stay_apart
 from samebytes.passes.shared_memory.kernels import Kernel, kernels
-from samebytes.passes.shared_memory.liveness import Liveness, members
+from samebytes.passes.shared_memory.liveness import Liveness
 from samebytes.passes.shared_memory.shaders.entry_points import EntryPoint, entry_points
 from samebytes.passes.shared_memory.shaders.shader import Shader
 from samebytes.planning.plan import Plan, lay_out
@@ -152,7 +153,7 @@ class _Planner:
             buffers=buffers,
             layout=lay_out(Problem(buffers, conflicts), capacity, steps),
             capacity=capacity,
-            spans=[_runs(live) for live in phases],
+            spans=[runs(live) for live in phases],
             time_label="phase: 0 begins at the entry, and each other at a barrier",
             reason=self.reason,
             notes=[*notes, *subject.notes],
@@ -182,8 +183,3 @@ class _Planner:
         if self.subject.apart[number]:
             return f"{name} shares nothing"
         return f"{name} holds values that may be read later"
-
-
-def _runs(bits: int) -> list[tuple[int, int]]:
-    edges = members(bits ^ bits << 1)
-    return list(zip(edges[::2], edges[1::2], strict=True))

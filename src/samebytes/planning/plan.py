@@ -1,5 +1,6 @@
 """A layout, explained to a person."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -93,6 +94,26 @@ def lay_out(problem: Problem, capacity: int | None, steps: int | None) -> Layout
         if lowest.status == OPTIMAL and lowest.height <= capacity:
             return lowest
     return solve(problem, capacity, steps)
+
+
+def draw_plans(plans: Sequence[Plan]) -> str:
+    """An SVG of time against offset, with a panel for each."""
+    from samebytes.memory.picture import Panel, draw
+
+    return draw(
+        [
+            Panel(
+                os.path.basename(p.title),
+                p.outcome(),
+                p.time_label,
+                p.buffers,
+                p.spans,
+                p.layout,
+                p.capacity,
+            )
+            for p in plans
+        ]
+    )
 
 
 def _printable(line: str) -> str:

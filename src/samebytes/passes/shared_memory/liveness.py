@@ -7,6 +7,7 @@ barrier. Within a phase, threads are in no order at all.
 from typing import final
 
 from samebytes.ir.core import Operation
+from samebytes.memory.flow import members
 from samebytes.passes.shared_memory.carriers import Carriers
 from samebytes.passes.shared_memory.kernels import Kernel, integer
 from samebytes.passes.shared_memory.lanes import Evaluator
@@ -30,7 +31,7 @@ class Liveness:
 
         self._barriers = dict.fromkeys(timeline.barriers, -1)
         openers = {node: 1 << phase for phase, node in enumerate(timeline.barriers)}
-        self._phases = timeline.spread(openers, self._barriers, forwards=True)
+        self._phases = timeline.flow.spread(openers, self._barriers, forwards=True)
         self._allocations = {
             timeline.node_of[op]: 1 << number
             for number, buffer in enumerate(kernel.buffers)
@@ -40,9 +41,9 @@ class Liveness:
         self._prolong_copies(reads, accesses)
         self.used = self._phases_by_buffer(accesses)
 
-        written = timeline.spread(accesses, self._allocations, forwards=True)
+        written = timeline.flow.spread(accesses, self._allocations, forwards=True)
         dead = self._allocations | self._overwritten(reads, written)
-        needed = timeline.spread(reads, dead, forwards=False)
+        needed = timeline.flow.spread(reads, dead, forwards=False)
         self.kept = self._phases_by_buffer({n: written[n] & needed[n] for n in timeline.barriers})
         self.reallocated = self._reallocated(accesses)
 
@@ -69,7 +70,7 @@ class Liveness:
         bits = {copy: 1 << number for number, copy in enumerate(copies)}
         begun = {timeline.node_of[copy]: bit for copy, bit in bits.items()}
         ended = {node: _copies_ended_by(op, bits) for op, node in timeline.node_of.items()}
-        for node, running in enumerate(timeline.spread(begun, ended, forwards=True)):
+        for node, running in enumerate(timeline.flow.spread(begun, ended, forwards=True)):
             for number in members(running):
                 accesses[node] = accesses.get(node, 0) | self.uses.accesses[copies[number]]
                 reads[node] = reads.get(node, 0) | self.uses.reads.get(copies[number], 0)
@@ -95,12 +96,12 @@ class Liveness:
     def _reallocated(self, accesses: dict[int, int]) -> int:
         """A buffer allocated in a loop is a new one on each trip, yet would get the same bytes."""
         timeline = self._timeline
-        just_before = timeline.spread(accesses, self._barriers, forwards=True)
-        just_after = timeline.spread(accesses, self._barriers, forwards=False)
-        earlier = timeline.spread(self._allocations, {}, forwards=True)
+        just_before = timeline.flow.spread(accesses, self._barriers, forwards=True)
+        just_after = timeline.flow.spread(accesses, self._barriers, forwards=False)
+        earlier = timeline.flow.spread(self._allocations, {}, forwards=True)
         found = 0
         for node, buffer in self._allocations.items():
-            repeats = earlier[timeline.predecessors[node][0]]
+            repeats = earlier[timeline.flow.predecessors[node][0]]
             found |= buffer & repeats & (just_before[node] & just_after[node] | self.uses.carried)
         return found
 
@@ -118,12 +119,3 @@ def _copies_ended_by(wait: Operation, bits: dict[Operation, int]) -> int:
         return 0
     copies = dict.fromkeys([token.definer for token in group.operands])
     return sum([bits.get(copy, 0) for copy in copies if copy is not None])
-
-
-def members(bits: int) -> list[int]:
-    found = []
-    while bits:
-        lowest = bits & -bits
-        found.append(lowest.bit_length() - 1)
-        bits ^= lowest
-    return found

@@ -7,6 +7,7 @@ from samebytes.ir.attributes import entries
 from samebytes.ir.core import Block, Operation, Region
 from samebytes.ir.exits import Port
 from samebytes.ir.flow import reverse_post_order
+from samebytes.memory.flow import Flow
 from samebytes.passes.shared_memory.carriers import Carriers, is_structured
 from samebytes.passes.shared_memory.divergence import Divergence
 from samebytes.passes.shared_memory.kernels import Kernel, constant_of
@@ -15,16 +16,13 @@ from samebytes.passes.shared_memory.uses import Uses
 
 @final
 class Timeline:
-    """A graph whose nodes are numbers. Node 0 is the kernel's entry.
-
-    `node_of` has the node of each op that matters. `barriers` are the nodes that all threads pass
-    together, the entry first. `stretches` are the longest runs of ops that all threads enter
-    together and that hold no such barrier, by the node at which each begins.
+    """`node_of` has the node in `flow` of each op that matters. `barriers` are the nodes that all
+    threads pass together, the entry first. `stretches` are the longest runs of ops that all threads
+    enter together and that hold no such barrier, by the node at which each begins.
     """
 
     def __init__(self, kernel: Kernel, uses: Uses, carriers: Carriers) -> None:
-        self.successors: list[list[int]] = [[]]
-        self.predecessors: list[list[int]] = [[]]
+        self.flow = Flow()
         self.node_of: dict[Operation, int] = {}
         self.barriers: dict[int, Operation] = {0: kernel.op}
         self.stretches: dict[int, list[Operation]] = {}
@@ -34,43 +32,25 @@ class Timeline:
         self._starts: dict[Port, int] = {}
         self._noted = {*uses.accesses, *[each.value.definer for each in kernel.buffers]}
         self._synchronising = _synchronising_ops(kernel, divergence)
-        self._current = 0
         walk.run(self._visit_region(kernel.op.regions[0], True))
-
-    def spread(
-        self, generated: dict[int, int], killed: dict[int, int], forwards: bool
-    ) -> list[int]:
-        """For each node, the bits that leave it along some path on which nothing kills them."""
-        edges = self.successors if forwards else self.predecessors
-        leaving = [generated.get(node, 0) for node in range(len(edges))]
-        order = list(range(len(edges))) if forwards else list(reversed(range(len(edges))))
-        changed = True
-        while changed:  # Nodes are numbered along the flow, so this takes a sweep per nested loop.
-            changed = False
-            for node in order:
-                for target in edges[node]:
-                    if fresh := leaving[node] & ~killed.get(target, 0) & ~leaving[target]:
-                        leaving[target] |= fresh
-                        changed = True
-        return leaving
 
     def _visit_region(self, region: Region, has_stretches: bool) -> walk.Task:
         """Enter from the current node, and make the node after the region current."""
         blocks = reverse_post_order(region)
         starts: dict[Block, int] = {}
-        arrivals = {block: [self._current] if block is blocks[0] else [] for block in blocks}
-        exits = [] if blocks else [self._current]
+        arrivals = {block: [self.flow.current] if block is blocks[0] else [] for block in blocks}
+        exits = [] if blocks else [self.flow.current]
         for block in blocks:
-            starts[block] = self._join(arrivals[block])
+            starts[block] = self.flow.join(arrivals[block])
             yield self._visit_block(block, has_stretches)
             for successor in block.successors():
                 if successor in starts:
-                    self._link(self._current, starts[successor])
+                    self.flow.link(self.flow.current, starts[successor])
                 else:
-                    arrivals[successor].append(self._current)
+                    arrivals[successor].append(self.flow.current)
             if not block.successors():
-                exits.append(self._current)
-        self._join(exits)
+                exits.append(self.flow.current)
+        self.flow.join(exits)
 
     def _visit_block(self, block: Block, has_stretches: bool) -> walk.Task:
         stretch: list[Operation] = []
@@ -79,10 +59,10 @@ class Timeline:
                 stretch = []
             elif has_stretches and self._divergence.is_uniform(op):
                 if not stretch:
-                    self.stretches[self._join([self._current])] = stretch
+                    self.stretches[self.flow.advance()] = stretch
                 stretch.append(op)
             if op in self._noted or op.signature.name == "nvgpu.device_async_wait":
-                self.node_of[op] = self._join([self._current])
+                self.node_of[op] = self.flow.advance()
             if op in self._carriers.departures:
                 stretch = []
             if op in self._carriers.ports.edges:
@@ -90,52 +70,40 @@ class Timeline:
             elif op.regions and not op.signature.is_unit:
                 yield self._visit_holder(op)
             elif op in self._synchronising:
-                self.barriers[self._join([self._current])] = op
+                self.barriers[self.flow.advance()] = op
 
     def _follow_edges(self, op: Operation) -> walk.Task:
         """An exit, or a construct. Only through exits does control get out of its regions."""
         ports = self._carriers.ports
         for edge in ports.edges[op]:
             if edge.port in self._starts:
-                self._link(self._current, self._starts[edge.port])
+                self.flow.link(self.flow.current, self._starts[edge.port])
             else:
-                self._arrivals.setdefault(edge.port, []).append(self._current)
+                self._arrivals.setdefault(edge.port, []).append(self.flow.current)
         for index, port in enumerate(ports.of.get(op, [])):
-            self._starts[port] = self._join(self._arrivals.get(port, []))
+            self._starts[port] = self.flow.join(self._arrivals.get(port, []))
             if index < len(op.regions):
                 yield self._visit_region(op.regions[index], op in self._synchronising)
 
     def _visit_holder(self, op: Operation) -> walk.Task:
         has_stretches = op in self._synchronising
-        head = self._join([self._current])
+        head = self.flow.advance()
         ends = []
         if op.signature.name == "scf.while":
             yield self._visit_region(op.regions[0], has_stretches)
-            ends.append(self._current)
+            ends.append(self.flow.current)
             yield self._visit_region(op.regions[1], has_stretches)
-            self._link(self._current, head)
+            self.flow.link(self.flow.current, head)
         else:
             for region in op.regions:
-                self._current = head
+                self.flow.current = head
                 yield self._visit_region(region, has_stretches)
-                ends.append(self._current)
+                ends.append(self.flow.current)
             if op.signature.facts.regions == "loop" or not is_structured(op):
                 for end in ends:
-                    self._link(end, head)
+                    self.flow.link(end, head)
                 ends = ends if _runs_at_least_once(op) else [head]
-        self._join(ends)
-
-    def _join(self, sources: list[int]) -> int:
-        self._current = len(self.successors)
-        self.successors.append([])
-        self.predecessors.append([])
-        for source in sources:
-            self._link(source, self._current)
-        return self._current
-
-    def _link(self, source: int, target: int) -> None:
-        self.successors[source].append(target)
-        self.predecessors[target].append(source)
+        self.flow.join(ends)
 
 
 def _synchronising_ops(kernel: Kernel, divergence: Divergence) -> set[Operation]:

@@ -1,0 +1,87 @@
+"""The pass. TileLang's own makes the arena and its aliases, and we then give them our numbers."""
+
+import warnings
+from typing import Any
+
+import tilelang
+from tilelang import tvm
+
+from samebytes.memory.problem import aligned
+from samebytes.tir.tilelang.arena import Arena
+from samebytes.tir.tilelang.barriers import barriers_needed, with_barriers
+from samebytes.tir.tilelang.statements import Kernel, key_of, name_of
+
+tirx = tvm.tirx
+
+STOCK_PASS = tilelang.transform.MergeSharedMemoryAllocations
+
+
+def MergeSharedMemoryAllocations(  # noqa: N802 - TileLang's name
+    enable_aggressive_merge: bool = False, align_bytes: int = 16, disable_reuse: bool = False
+) -> Any:
+    """Stands in for TileLang's pass. `enable_aggressive_merge` counts only for what it leaves to
+    that one: other targets than CUDA, static shared memory, and sizes that are not constant."""
+    stock = STOCK_PASS(enable_aggressive_merge, align_bytes, disable_reuse)
+
+    def merge(function: Any, module: Any, context: Any) -> Any:
+        has_no_sync = context.config.get("tl.disable_thread_storage_sync", False)
+        arena = plan_arena(function, align_bytes, may_share=not (disable_reuse or has_no_sync))
+        if arena is None:
+            return run_on(stock, function)
+        paths = [each.path for each in barriers_needed(arena.liveness, arena.overlaps())]
+        merged = run_on(stock, function.with_body(with_barriers(function.body, paths)))
+        return merged.with_body(_renumbered(merged.body, arena, align_bytes))
+
+    return tirx.transform.prim_func_pass(merge, 0, "samebytes.MergeSharedMemoryAllocations")
+
+
+def plan_arena(function: Any, alignment: int, may_share: bool, least: int = 2) -> Arena | None:
+    """None for a function that is left to TileLang."""
+    target = function.attrs.get("target")
+    if target is None or target.kind.name != "cuda" or target.host is not None:
+        return None
+    try:
+        kernel = Kernel(function)
+    except NotImplementedError as error:
+        warnings.warn(f"samebytes leaves a kernel with a {error} to TileLang", stacklevel=1)
+        return None
+    if len(kernel.buffers) < least or any(each.size is None for each in kernel.buffers):
+        return None
+    return Arena(function, kernel, alignment, may_share)
+
+
+def run_on(transform: Any, function: Any) -> Any:
+    return transform(tvm.IRModule({"kernel": function}))["kernel"]
+
+
+def stock_layout(body: Any) -> tuple[Any, dict[int, Any]]:
+    """The statement that allocates the arena, and that which binds each buffer to a part of it."""
+    while isinstance(body, tirx.SeqStmt) or body.attr_key != "thread_extent":
+        body = body.seq[-1] if isinstance(body, tirx.SeqStmt) else body.body
+    allocation, *rest = body.body.seq
+    aliases = [
+        each
+        for each in rest
+        if isinstance(each, tirx.Bind) and name_of(each.value) == "handle_add_byte_offset"
+        if each.value.args[0].same_as(allocation.buffer.data)
+    ]
+    return allocation, {key_of(each.var): each for each in aliases}
+
+
+def _renumbered(body: Any, arena: Arena, alignment: int) -> Any:
+    allocation, aliases = stock_layout(body)
+    base, size = allocation.buffer, aligned(arena.layout.height, alignment)
+    buffer = tirx.decl_buffer((size,), base.dtype, base.name, data=base.data)
+    prologue = [tirx.AllocBuffer(buffer)]
+    for number, offset in sorted(
+        zip(arena.numbers, arena.layout.offsets, strict=True), key=lambda each: each[1]
+    ):
+        address = tirx.call_intrin("handle", "tirx.handle_add_byte_offset", base.data, offset)
+        prologue.append(tirx.Bind(arena.kernel.buffers[number].variable, address))
+
+    def replace(node: Any) -> Any:
+        if not node.seq[0].same_as(allocation):
+            return None
+        return tirx.SeqStmt([*prologue, *list(node.seq)[1 + len(aliases) :]])
+
+    return tirx.stmt_functor.ir_transform(body, replace, None, ["tirx.SeqStmt"])

@@ -1,0 +1,252 @@
+"""A kernel as a tree of statements, each with the shared buffers that it touches as bits."""
+
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+from tilelang import tvm
+
+from samebytes.memory.flow import members
+from samebytes.tir.tilelang import intrinsics
+
+tirx = tvm.tirx
+
+_EXPRESSIONS = ["tirx.BufferLoad", "tirx.Call"]
+_SHARED = "shared.dyn"
+_READ, _WRITE = 1, 2
+_ADDRESSES = ("handle", "uint64", "int64", "uint32")
+
+
+@dataclass
+class SharedBuffer:
+    """`size` is None if it is no constant."""
+
+    variable: Any
+    size: int | None
+    is_swizzled: bool = False
+
+
+@dataclass(eq=False)
+class Statement:
+    """A loop has one of `bodies` and a branch two. Sequences and attributes are looked through.
+
+    Every set of buffers, and every flag but `diverges`, includes those of the statements inside.
+    """
+
+    node: Any
+    path: tuple[int, ...]
+    bodies: "list[list[Statement]]" = field(default_factory=list)
+    calls: list[tuple[str, Any, int]] = field(default_factory=list)  # Name, call and buffers.
+    reads: int = 0
+    writes: int = 0
+    busy_reading: int = 0  # By asynchronous work that began earlier.
+    busy_writing: int = 0
+    allocates: int = 0
+    opaque: int = 0  # Passed to something that we know nothing of.
+    diverges: bool = False  # Whether the threads of a block may take different ways here.
+    is_specialised: bool = False  # Whether TileLang made it to part producers from consumers.
+    has_jump: bool = False
+    has_handshake: bool = False
+    has_divergent_handshake: bool = False
+    has_queues: bool = False
+
+    @property
+    def touches(self) -> int:
+        return self.reads | self.writes
+
+    @property
+    def busy(self) -> int:
+        return self.busy_reading | self.busy_writing
+
+    @property
+    def is_loop(self) -> bool:
+        return len(self.bodies) == 1
+
+    @property
+    def is_election(self) -> bool:
+        """Whether it is a branch that one thread takes, always the same."""
+        return len(self.bodies) == 2 and name_of(self.node.condition) == intrinsics.ELECTION
+
+    def absorb(self, inner: "Statement") -> None:
+        self.reads |= inner.reads
+        self.writes |= inner.writes
+        self.opaque |= inner.opaque
+        self.has_jump |= inner.has_jump
+        self.has_handshake |= inner.has_handshake
+        self.has_divergent_handshake |= inner.has_divergent_handshake
+        self.has_queues |= inner.has_queues
+
+
+def name_of(expression: Any) -> str:
+    """That of a call, without its namespace, or ""."""
+    if not isinstance(expression, tirx.Call):
+        return ""
+    name: str = getattr(expression.op, "name", "").rpartition(".")[2]
+    return expression.args[0].value if name.endswith("_extern") else name
+
+
+def key_of(variable: Any) -> int:
+    """For lookups only: comparing two variables builds an expression."""
+    key: int = variable.__chandle__()
+    return key
+
+
+def parts_of(node: Any) -> list[Any]:
+    """The statements right inside `node`. A path is a sequence of indices into these."""
+    if isinstance(node, tirx.SeqStmt):
+        return list(node.seq)
+    if isinstance(node, tirx.IfThenElse):
+        return [node.then_case] + ([] if node.else_case is None else [node.else_case])
+    return [node.body] if isinstance(node, (tirx.For, tirx.While, tirx.AttrStmt)) else []
+
+
+class Kernel:
+    """`buffers` are those in dynamic shared memory, in the order of their allocation."""
+
+    def __init__(self, function: Any) -> None:
+        self.buffers: list[SharedBuffer] = []
+        self.threads: list[tuple[Any, Any]] = []  # Each index with its extent.
+        self.definitions: dict[int, Any] = {}
+        self.may_lose_threads = False
+        self.reaches_other_blocks = False
+        self._pointees: dict[int, int] = {}  # For a variable, the buffers that it may lead to.
+        self._divergent: set[int] = set()
+        self.body = self._sequence(function.body, (), False)
+
+    def buffer_of(self, variable: Any) -> int | None:
+        numbers = members(self._pointees.get(key_of(variable), 0))
+        return (
+            numbers[0] if numbers and self.buffers[numbers[0]].variable.same_as(variable) else None
+        )
+
+    def _sequence(self, node: Any, path: tuple[int, ...], is_specialised: bool) -> list[Statement]:
+        if isinstance(node, tirx.AttrStmt):
+            is_specialised |= node.attr_key == "kWarpSpecializationScope"
+            if node.attr_key == "thread_extent" and node.node.thread_tag.startswith("threadIdx"):
+                self.threads.append((node.node.var, node.value))
+                self._divergent.add(key_of(node.node.var))
+        elif isinstance(node, tirx.DeclBuffer):
+            return []
+        elif not isinstance(node, tirx.SeqStmt):
+            return [self._statement(node, path, is_specialised)]
+        parts = enumerate(parts_of(node))
+        return [
+            each for n, part in parts for each in self._sequence(part, (*path, n), is_specialised)
+        ]
+
+    def _statement(self, node: Any, path: tuple[int, ...], is_specialised: bool) -> Statement:
+        statement = Statement(node, path)
+        if isinstance(node, tirx.AllocBuffer):
+            self._allocate(node, statement)
+        elif isinstance(node, (tirx.For, tirx.While, tirx.IfThenElse)):
+            self._control(node, statement)
+            statement.is_specialised = is_specialised and not statement.is_loop
+        else:
+            self._scan(node, statement)
+            self._define(node, statement)
+        return statement
+
+    def _allocate(self, node: Any, statement: Statement) -> None:
+        buffer = node.buffer
+        if buffer.scope() == _SHARED:
+            statement.allocates = self._pointees[key_of(buffer.data)] = 1 << len(self.buffers)
+            size, dtype = None, tvm.DataType(buffer.dtype)
+            if all(isinstance(extent, tirx.IntImm) for extent in buffer.shape):
+                bits = dtype.bits if dtype.bits == 4 else -(-dtype.bits // 8) * 8
+                size = -(-prod(extent.value for extent in buffer.shape) * dtype.lanes * bits // 8)
+            self.buffers.append(SharedBuffer(buffer.data, size))
+
+    def _control(self, node: Any, statement: Statement) -> None:
+        steering = [node.min, node.extent] if isinstance(node, tirx.For) else [node.condition]
+        for each in steering:
+            if not isinstance(each, tirx.IntImm):
+                self._scan(tirx.Evaluate(each), statement)
+                statement.diverges |= self._differs_by_thread(each)
+        statement.opaque |= statement.touches
+        if isinstance(node, tirx.For) and statement.diverges:
+            self._divergent.add(key_of(node.loop_var))
+        for index, part in enumerate(parts_of(node)):
+            statement.bodies.append(self._sequence(part, (*statement.path, index), False))
+            for inner in statement.bodies[-1]:
+                statement.absorb(inner)
+        if isinstance(node, tirx.IfThenElse):
+            statement.bodies += [[]] * (2 - len(statement.bodies))
+        if statement.diverges and statement.has_handshake and not statement.is_election:
+            statement.has_divergent_handshake = True
+
+    def _define(self, node: Any, statement: Statement) -> None:
+        if isinstance(node, tirx.Bind):
+            self.definitions[key_of(node.var)] = node.value
+            if self._differs_by_thread(node.value):
+                self._divergent.add(key_of(node.var))
+            self._point(node.var, self._pointed_at(node.value))
+        elif isinstance(node, tirx.BufferStore):
+            statement.writes |= self._pointees.get(key_of(node.buffer.data), 0)
+            self._point(node.buffer.data, self._pointed_at(node.value))
+        elif not isinstance(node, (tirx.Evaluate, tirx.AssertStmt)):
+            raise NotImplementedError(type(node).__name__)
+
+    def _scan(self, node: Any, statement: Statement) -> None:
+        def visit(expression: Any) -> None:
+            if isinstance(expression, tirx.Call):
+                self._call(expression, statement)
+            else:
+                statement.reads |= self._pointees.get(key_of(expression.buffer.data), 0)
+
+        tirx.stmt_functor.ir_transform(node, None, visit, _EXPRESSIONS)
+
+    def _call(self, call: Any, statement: Statement) -> None:
+        name = name_of(call)
+        if name.startswith((*intrinsics.ARITHMETIC, "type_annotation", *intrinsics.POINTERS)):
+            return
+        is_known = intrinsics.queue_of(name) or name.startswith(intrinsics.SYNCHRONOUS)
+        pointed = 0
+        for argument in call.args:
+            buffers = self._pointed_at(argument)
+            is_stated = is_known and name_of(argument) == "tvm_access_ptr"
+            mask = argument.args[4].value if is_stated else _READ | _WRITE
+            statement.reads |= buffers if mask & _READ else 0
+            statement.writes |= buffers if mask & _WRITE else 0
+            statement.opaque |= 0 if is_known else buffers
+            pointed |= buffers
+        if name in intrinsics.DESCRIPTORS:
+            self._point(call.args[0].buffer.data, pointed)
+        for number in members(pointed) if name.startswith(intrinsics.SWIZZLED) else []:
+            self.buffers[number].is_swizzled = True
+        statement.calls.append((name, call, pointed))
+        statement.has_jump |= name in intrinsics.JUMPS
+        statement.has_handshake |= intrinsics.is_handshake(name)
+        statement.has_queues |= (
+            bool(intrinsics.queue_of(name)) or name in intrinsics.COMMITS | intrinsics.WAITS
+        )
+        self.may_lose_threads |= name in intrinsics.RETURNS
+        self.reaches_other_blocks |= intrinsics.reaches_other_blocks(name)
+
+    def _point(self, variable: Any, buffers: int) -> None:
+        if buffers:
+            self._pointees[key_of(variable)] = self._pointees.get(key_of(variable), 0) | buffers
+
+    def _pointed_at(self, expression: Any) -> int:
+        """The buffers whose address may be in the value of `expression`."""
+        if isinstance(expression, tirx.Var):
+            return self._pointees.get(key_of(expression), 0)
+        if not str(getattr(expression, "dtype", "")).startswith(_ADDRESSES):
+            return 0
+        variables = tirx.analysis.undefined_vars(expression)
+        buffers = 0
+        for variable in variables:
+            buffers |= self._pointees.get(key_of(variable), 0)
+        return buffers
+
+    def _differs_by_thread(self, expression: Any) -> bool:
+        found = any(key_of(v) in self._divergent for v in tirx.analysis.undefined_vars(expression))
+
+        def visit(each: Any) -> None:
+            nonlocal found
+            if isinstance(each, tirx.Call):
+                found |= not name_of(each).startswith(intrinsics.ARITHMETIC)
+            else:
+                found |= each.buffer.scope() != "global"
+
+        tirx.stmt_functor.ir_transform(tirx.Evaluate(expression), None, visit, _EXPRESSIONS)
+        return found

@@ -1,0 +1,104 @@
+"""Taking TIR's nodes apart, and putting them together from other parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tvm import ir, s_tir, tirx
+from tvm.ir import prim
+
+_BINARY = """Add Sub Mul Div Mod FloorDiv FloorMod Min Max LShift RShift BitwiseAnd BitwiseOr
+    BitwiseXor EQ NE LT LE GT GE And Or""".split()
+
+# Each of these takes its fields, in this order, as its arguments.
+_PLAIN: dict[type, tuple[str, ...]] = {
+    **{getattr(prim, name): ("a", "b") for name in _BINARY},
+    prim.Not: ("a",),
+    prim.BitwiseNot: ("a",),
+    prim.Select: ("condition", "true_value", "false_value"),
+    prim.Ramp: ("base", "stride", "lanes"),
+    prim.Broadcast: ("value", "lanes"),
+    tirx.Evaluate: ("value",),
+    tirx.Return: ("value",),
+}
+
+_EXPRESSIONS: dict[type, Callable[[Any], list[Any]]] = {
+    prim.Cast: lambda node: [node.value],
+    ir.TensorLoad: lambda node: [node.source, *node.indices],
+    ir.Call: lambda node: [] if node.attrs is not None or node.ty_args else [node.op, *node.args],
+    tirx.Bind: lambda node: [node.value],
+    tirx.BufferStore: lambda node: [node.value, *node.indices],
+    tirx.AssertStmt: lambda node: [node.condition],
+    tirx.IfThenElse: lambda node: [node.condition],
+    tirx.While: lambda node: [node.condition],
+    tirx.For: lambda node: [node.min, node.extent] if is_sequential(node) else [],
+}
+
+
+def is_sequential(loop: Any) -> bool:
+    return loop.kind in (tirx.ForKind.SERIAL, tirx.ForKind.UNROLLED)
+
+
+def expressions_of(node: Any) -> list[Any]:
+    """Those right inside an expression or a statement. Whatever is not listed stays as it is."""
+    kind = type(node)
+    if kind in _PLAIN:
+        return [getattr(node, field) for field in _PLAIN[kind]]
+    return _EXPRESSIONS[kind](node) if kind in _EXPRESSIONS else []
+
+
+def bodies_of(node: Any) -> list[Any]:
+    match node:
+        case tirx.IfThenElse():
+            return [node.then_case] + ([] if node.else_case is None else [node.else_case])
+        case tirx.For() | tirx.While() | tirx.AttrStmt():
+            return [node.body]
+        case s_tir.SBlockRealize():
+            return [node.block.body]
+    return []
+
+
+def variables_of(node: Any) -> list[Any]:
+    """Those that a statement defines, for its body or for the statements after it."""
+    match node:
+        case tirx.Bind():
+            return [node.var]
+        case tirx.For():
+            return [node.loop_var]
+        case tirx.AllocBuffer() | tirx.DeclBuffer():
+            return [node.buffer]
+    return []
+
+
+def rebuilt(node: Any, parts: list[Any]) -> Any:
+    """`node` with other expressions, which are followed by other bodies."""
+    span = node.span
+    if type(node) in _PLAIN:
+        return type(node)(*parts, span)
+    match node:
+        case ir.TensorLoad():
+            return tirx.BufferLoad(parts[0], parts[1:], span)
+        case tirx.BufferStore():
+            return tirx.BufferStore(node.buffer, parts[0], parts[1:], span)
+        case prim.Cast():
+            return prim.Cast(node.ty, parts[0], span)
+        case ir.Call():
+            return ir.Call(parts[0], parts[1:], span=span, ret_ty=node.ty)
+        case tirx.Bind():
+            return tirx.Bind(node.var, parts[0], span)
+        case tirx.AssertStmt():
+            return tirx.AssertStmt(node.error_kind, parts[0], node.message_parts, span)
+        case tirx.IfThenElse():
+            return tirx.IfThenElse(*[*parts, None][:3], span)
+        case tirx.While():
+            return tirx.While(*parts, span)
+        case tirx.AttrStmt():
+            return tirx.AttrStmt(node.node, node.attr_key, node.value, parts[0], span)
+        case tirx.For():
+            first, extent, body = parts if is_sequential(node) else [node.min, node.extent, *parts]
+            rest = node.thread_binding, node.annotations, node.step, span
+            return tirx.For(node.loop_var, first, extent, node.kind, body, *rest)
+    old = node.block
+    head = old.iter_vars, old.reads, old.writes, old.name_hint
+    tail = old.init, old.alloc_buffers, old.match_buffers, old.annotations, old.span
+    block = s_tir.SBlock(*head, parts[0], *tail)
+    return s_tir.SBlockRealize(node.iter_values, node.predicate, block, span)

@@ -1,0 +1,155 @@
+"""From TIR to our IR: an op for each statement, after an op for each expression in it.
+
+Variables and constants are arguments of the function. A variable becomes a new argument wherever
+its meaning changes, so all the uses of one argument see the same definition.
+"""
+
+import struct
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from tvm import ir, tirx
+from tvm.ir import prim
+
+from samebytes.ir import walk
+from samebytes.ir.core import Block, Operation, Region, Value
+from samebytes.ir.facts import FactBook
+from samebytes.ir.signature import Signature, Signatures
+from samebytes.tir.tvm import facts
+from samebytes.tir.tvm.facts import ANYTHING, NOTHING, READS, TRAPS
+from samebytes.tir.tvm.nodes import bodies_of, expressions_of, variables_of
+
+_ATOMS = (ir.Var, ir.Op, ir.GlobalVar, ir.StringImm, prim.IntImm, prim.FloatImm)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """An op's node, with its expressions and their values in the order in which it has them."""
+
+    node: Any
+    expressions: list[Any]
+    values: list[Value]
+
+
+class Translation:
+    """`origins` has every op but `root`, and `atoms` the node of each argument.
+
+    A value is *confined* if it may trap, read or worse, and its statement need not evaluate it, or
+    not just once before all else. `_confined` has the worst that each such value may do.
+    """
+
+    def __init__(self, body: Any) -> None:
+        self.signatures = Signatures(FactBook(facts.FACTS))
+        self.origins: dict[Operation, Origin] = {}
+        self.atoms: dict[Value, Any] = {}
+        self._arguments: dict[Hashable, Value] = {}
+        self._confined: dict[Value, int] = {}
+        self._dtypes: dict[int, str] = {}
+        self._has_volatile_memory = False
+
+        self.root = Operation(self.signatures.get("tir.statement", "", "", (), ()), [])
+        walk.run(self._add_region(self.root, body))
+        self.root.regions[0].blocks[0].arguments = list(self.atoms)
+
+    def _add_region(self, holder: Operation, body: Any) -> walk.Task:
+        block, defined, pending = Block(), [], [body]
+        holder.regions += (Region([block]),)
+        while pending:
+            if type(node := pending.pop()) is tirx.SeqStmt:
+                pending += reversed(list(node.seq))
+                continue
+            op = self._add_statement(node, block.operations)
+            self._forget(variables := variables_of(node))
+            for each in bodies_of(node):
+                yield self._add_region(op, each)
+            if op.regions:
+                self._forget(variables)
+            else:
+                defined += variables
+        self._forget(defined)
+
+    def _forget(self, variables: list[Any]) -> None:
+        for variable in variables:
+            self._arguments.pop(variable.__chandle__(), None)
+
+    def _add_statement(self, node: Any, out: list[Operation]) -> Operation:
+        if type(node) is tirx.AllocBuffer:
+            self._has_volatile_memory |= any("volatile" in key for key in node.annotations)
+        expressions, start = expressions_of(node), len(out)
+        values, hazard = self._add_expressions(expressions, type(node) is tirx.While, out)
+        if hazard == ANYTHING:  # It may write or exit between any two of its other parts.
+            del out[start:]
+            values, _ = self._add_expressions(expressions, True, out)
+        signature = self.signatures.get(facts.statement_op(node, hazard), "", "", (), ())
+        out.append(op := Operation(signature, list(values)))
+        self.origins[op] = Origin(node, expressions, values)
+        return op
+
+    def _add_expressions(
+        self, roots: list[Any], confines: bool, out: list[Operation]
+    ) -> tuple[list[Value], int]:
+        """Their values, and the worst that any of them may do."""
+        values: list[Value] = []
+        worst = NOTHING
+        stack: list[tuple[Any, bool, list[Any] | None]] = [(n, confines, None) for n in roots[::-1]]
+        while stack:
+            node, is_guarded, parts = stack.pop()
+            if type(node) in _ATOMS:
+                values.append(self._argument(node))
+            elif parts is None:
+                parts, guard = expressions_of(node), facts.first_guarded(node)
+                stack.append((node, is_guarded, parts))
+                stack += [
+                    (parts[n], is_guarded or (guard is not None and n >= guard), None)
+                    for n in reversed(range(len(parts)))
+                ]
+            else:
+                operands = [values.pop() for _ in parts][::-1]
+                value, hazard = self._add_op(Origin(node, parts, operands), is_guarded, out)
+                values.append(value)
+                worst = max(worst, hazard)
+        return values, worst
+
+    def _add_op(self, origin: Origin, is_guarded: bool, out: list[Operation]) -> tuple[Value, int]:
+        node, operands = origin.node, origin.values
+        if not operands:  # A kind of node that we do not know.
+            self._confined[value := self._argument(node)] = ANYTHING
+            return value, ANYTHING
+        kind, dtype = type(node).__name__, self._dtype(node)
+        hazard = max(facts.hazard_of(node, dtype), *[self._confined.get(v, 0) for v in operands])
+        if hazard == READS and self._has_volatile_memory:
+            hazard = ANYTHING
+        if hazard == NOTHING:
+            name, kind = facts.total_op(kind, dtype)
+        elif is_guarded:
+            name = "tir.confined"
+        else:
+            name = "tir.trapping" if hazard == TRAPS else "tir.reading"
+        out.append(op := Operation(self._signature(name, kind, operands, dtype), list(operands)))
+        self.origins[op] = origin
+        if name == "tir.confined":
+            self._confined[op.results[0]] = hazard
+        return op.results[0], hazard
+
+    def _signature(self, name: str, kind: str, operands: list[Value], dtype: str) -> Signature:
+        return self.signatures.get(name, kind, "", ("",) * len(operands), (dtype,))
+
+    def _argument(self, node: Any) -> Value:
+        key: Hashable = node.__chandle__()
+        if type(node) is prim.IntImm:
+            key = self._dtype(node), node.value
+        elif type(node) is prim.FloatImm:
+            key = self._dtype(node), struct.pack("d", node.value)
+        if key not in self._arguments:
+            self._arguments[key] = value = Value("")
+            self.atoms[value] = node
+        return self._arguments[key]
+
+    def _dtype(self, node: Any) -> str:
+        """Any other than a primitive type gets a name of its own."""
+        type = node.ty
+        if (key := type.__chandle__()) not in self._dtypes:
+            is_primitive = isinstance(type, ir.PrimType)
+            self._dtypes[key] = str(type.dtype) if is_primitive else f"!{len(self._dtypes)}"
+        return self._dtypes[key]

@@ -1,0 +1,160 @@
+"""Kernels in which `first` and `second` could share bytes, were it not for a hazard."""
+
+import tilelang.language as T
+
+TILE = (64, 64)
+
+
+def tiles():
+    return T.Tensor((512, 64), "float16")
+
+
+@T.macro
+def mirror(tile, out, row):
+    for i, j in T.Parallel(*TILE):
+        out[row * 64 + i, j] = tile[63 - i, j]
+
+
+@T.macro
+def pass_through(source, tile, out, row):
+    for i, j in T.Parallel(*TILE):
+        tile[i, j] = source[row * 64 + i, j]
+    mirror(tile, out, row)
+
+
+def copy_in_flight(waits_first):
+    """Nothing reads the copy, yet it goes on writing `first` until its wait."""
+
+    @T.prim_func
+    def kernel(source: tiles(), out: tiles()):
+        with T.Kernel(1, threads=128):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            for row in T.serial(8):
+                T.async_copy(source[row * 64, 0], first)
+                if waits_first:
+                    T.ptx_wait_group(0)
+                pass_through(source, second, out, row)
+                T.ptx_wait_group(0)
+
+    return kernel
+
+
+def store_in_flight(waits_first):
+    @T.prim_func
+    def kernel(source: tiles(), copied: tiles(), out: tiles()):
+        with T.Kernel(1, threads=128):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            for row in T.serial(8):
+                for i, j in T.Parallel(*TILE):
+                    first[i, j] = source[row * 64 + i, j]
+                T.tma_copy(first, copied[row * 64, 0])
+                if waits_first:
+                    T.tma_store_wait(0)
+                pass_through(source, second, out, row)
+                T.tma_store_wait(0)
+
+    return kernel
+
+
+def load_in_flight(waits_first):
+    @T.prim_func
+    def kernel(source: tiles(), copied: tiles(), out: tiles()):
+        with T.Kernel(1, threads=128):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            arrived = T.alloc_barrier(arrive_count=128)
+            for row in T.serial(8):
+                if waits_first:
+                    pass_through(source, second, out, row)
+                T.tma_copy(source[row * 64, 0], first, barrier=arrived)
+                T.barrier_arrive(arrived)
+                if not waits_first:
+                    pass_through(source, second, out, row)
+                T.barrier_wait(arrived, row % 2)
+                mirror(first, copied, row)
+
+    return kernel
+
+
+def product_in_flight(waits_first):
+    @T.prim_func
+    def kernel(source: tiles(), product: T.Tensor(TILE, "float32"), out: tiles()):
+        with T.Kernel(1, threads=128):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            total = T.alloc_fragment(TILE, "float32")
+            T.clear(total)
+            for row in T.serial(8):
+                for i, j in T.Parallel(*TILE):
+                    first[i, j] = source[row * 64 + i, j]
+                T.wgmma_gemm(first, first, total)
+                if waits_first:
+                    T.wait_wgmma(0)
+                pass_through(source, second, out, row)
+                T.wait_wgmma(0)
+            T.copy(total, product)
+
+    return kernel
+
+
+def roles_by_hand():
+    """The producer may refill `first` while the consumer is at `second`."""
+
+    @T.prim_func
+    def kernel(source: tiles(), copied: tiles(), out: tiles()):
+        with T.Kernel(1, threads=256):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            filled = T.alloc_barrier(arrive_count=128)
+            drained = T.alloc_barrier(arrive_count=128)
+            for row in T.serial(8):
+                with T.ws(1):
+                    T.barrier_wait(drained, (row + 1) % 2)
+                    T.tma_copy(source[row * 64, 0], first, barrier=filled)
+                    T.barrier_arrive(filled)
+                with T.ws(0):
+                    T.barrier_wait(filled, row % 2)
+                    mirror(first, copied, row)
+                    T.barrier_arrive(drained)
+                    pass_through(source, second, out, row)
+
+    return kernel
+
+
+def roles_by_tilelang():
+    """TileLang gives the loads to a producer, which fills `second` while `first` is in use."""
+
+    @T.prim_func
+    def kernel(source: tiles(), product: T.Tensor(TILE, "float32")):
+        with T.Kernel(1, threads=128):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            total = T.alloc_fragment(TILE, "float32")
+            T.clear(total)
+            for row in T.Pipelined(4, num_stages=1):
+                T.copy(source[row * 128, 0], first)
+                T.gemm(first, first, total)
+                T.copy(source[row * 128 + 64, 0], second)
+                T.gemm(second, second, total)
+            T.copy(total, product)
+
+    return kernel
+
+
+def odd_sizes():
+    @T.prim_func
+    def kernel(source: tiles(), product: T.Tensor(TILE, "float32")):
+        with T.Kernel(1, threads=128):
+            small = T.alloc_shared((200,), "float32")
+            first = T.alloc_shared(TILE, "float16")
+            total = T.alloc_fragment(TILE, "float32")
+            for i in T.Parallel(200):
+                small[i] = source[i, 0]
+            T.copy(source[0, 0], first)
+            T.gemm(first, first, total, clear_accum=True)
+            for i, j in T.Parallel(*TILE):
+                product[i, j] = total[i, j] + small[i + j]
+
+    return kernel

@@ -1,0 +1,61 @@
+import sys
+
+import pytest
+import tilelang
+
+from samebytes.check import Command, check
+from samebytes.tir.tilelang import enable
+from tests.support import tools
+from tests.tir.tilelang.support import faults, hazards
+
+TARGET = {"kind": "cuda", "arch": "sm_90a"}
+PRINT_SAME_NAMES = """from tests.tir.tilelang.support import faults, lowering
+print(lowering.{}(faults.same_names()).source)"""
+
+
+def python(script):
+    return [sys.executable, "-c", script]
+
+
+def test_enable_lasts_for_a_with_and_only_on_the_tested_version(monkeypatch):
+    usual = tilelang.transform.MergeSharedMemoryAllocations
+    with enable():
+        assert tilelang.transform.MergeSharedMemoryAllocations is not usual
+    monkeypatch.setattr(tilelang, "__version__", "0.1.17")
+    with pytest.warns(UserWarning, match="changes nothing"):
+        enable()
+    assert tilelang.transform.MergeSharedMemoryAllocations is usual
+
+
+def test_no_cache_gives_a_kernel_with_the_other_layout(tmp_path, monkeypatch):
+    monkeypatch.setattr(tilelang.env, "TILELANG_CACHE_DIR", str(tmp_path))
+
+    @tilelang.jit(target=TARGET)
+    def jitted():
+        return faults.phases_in_a_loop()
+
+    def at_offset_zero():
+        kernels = [jitted(), tilelang.compile(faults.phases_in_a_loop(), target=TARGET)]
+        return [each.get_kernel_source().count("buf_dyn_shmem + 0") for each in kernels]
+
+    assert at_offset_zero() == [1, 1]
+    with enable():
+        assert at_offset_zero() == [2, 2]
+    assert at_offset_zero() == [1, 1]
+
+
+def test_nvcc_compiles_a_merged_kernel(tmp_path, monkeypatch):
+    monkeypatch.setattr(tilelang.env, "TILELANG_CACHE_DIR", str(tmp_path))
+    with enable():
+        kernel = tilelang.compile(hazards.product_in_flight(True), target=TARGET)
+    assert kernel.get_kernel_source().count("buf_dyn_shmem + 0") == 2
+
+
+def test_buffers_of_one_name_get_one_layout_in_every_process():
+    command = python(PRINT_SAME_NAMES.format("ours"))
+    assert len({tools.output_of(*command, cwd=tools.ROOT) for _ in range(4)}) == 1
+
+
+def test_check_names_tilelangs_own_pass():
+    report = check(Command(python(PRINT_SAME_NAMES.format("stock")), cwd=tools.ROOT))
+    assert report.first_pass == "tl.MergeSharedMemoryAllocations", str(report)

@@ -1,0 +1,121 @@
+import os
+
+import pytest
+import tilelang.language as T
+
+from tests.tir.tilelang.support import faults, hazards
+from tests.tir.tilelang.support.lowering import ours, stock
+from tests.tir.tilelang.support.random_kernels import RandomKernel
+
+SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) // 4
+NO_REUSE = {"tl.disable_shared_memory_reuse": True}
+
+
+def test_a_buffer_that_is_rewritten_on_every_trip_gives_up_its_bytes():
+    assert stock(faults.phases_in_a_loop()).bytes == 8192
+    assert ours(faults.phases_in_a_loop()).bytes == 4096
+
+
+@pytest.mark.parametrize("aggressive", [False, True])
+def test_a_buffer_that_is_carried_round_a_loop_keeps_them(aggressive):
+    config = {"tl.enable_aggressive_shared_memory_merge": aggressive}
+    assert ours(faults.carried_accumulator(), config=config).bytes == 8192
+
+
+@pytest.mark.parametrize("option", ["tl.disable_thread_storage_sync", *NO_REUSE])
+def test_nothing_is_shared_without_automatic_barriers_or_on_request(option):
+    assert ours(faults.phases_in_a_loop(), config={option: True}).bytes == 8192
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arch", "instruction"),
+    [
+        (hazards.copy_in_flight, "sm_80", "cp_async_gs"),
+        (hazards.load_in_flight, "sm_90a", "tma_load"),
+        (hazards.store_in_flight, "sm_90a", "tma_store"),
+        (hazards.product_in_flight, "sm_90a", "wgmma_ss"),
+    ],
+)
+def test_an_asynchronous_access_lasts_until_its_wait(kernel, arch, instruction):
+    early, late = [ours(kernel(waits_first), arch) for waits_first in (True, False)]
+    assert instruction in late.source
+    assert (early.bytes, late.bytes) == (8192, 16384)
+
+
+def test_roles_run_side_by_side():
+    assert ours(hazards.roles_by_hand(), "sm_90a").bytes == 16384
+
+
+def test_a_producer_runs_ahead():
+    lowered = ours(hazards.roles_by_tilelang(), "sm_90a")
+    assert "warpgroup_reg_dealloc" in lowered.source
+    assert lowered.bytes == 16384
+
+
+def test_an_operand_of_wgmma_stays_aligned_and_no_padding_is_needed():
+    lowered = ours(hazards.odd_sizes(), "sm_90a")
+    assert lowered.offsets == {"first": 0, "small": 8192}
+    assert lowered.bytes < stock(hazards.odd_sizes(), "sm_90a").bytes
+
+
+def three_phases(written=256):
+    """The second and the third fit beside each other in the bytes of the first."""
+
+    @T.prim_func
+    def kernel(data: T.Tensor((8, 1024), "float32")):
+        with T.Kernel(1, threads=128):
+            a = T.alloc_shared(1024, "float32")
+            b = T.alloc_shared(256, "float32")
+            c = T.alloc_shared(256, "float32")
+            for row in T.serial(8):
+                T.copy(data[row, :], a)
+                for i in T.Parallel(1024):
+                    data[row, i] = a[1023 - i]
+                for i in T.Parallel(written):
+                    b[i] = data[0, i]
+                for i in T.Parallel(256):
+                    data[row, i] = b[255 - i]
+                T.copy(data[1, :256], c)
+                for i in T.Parallel(256):
+                    data[row, i] = c[255 - i]
+
+    return kernel
+
+
+def test_buffers_overlap_only_where_that_saves_bytes():
+    lowered = ours(three_phases())
+    assert lowered.bytes == 4096
+    assert abs(lowered.offsets["b"] - lowered.offsets["c"]) >= 1024
+
+
+def test_one_element_that_is_not_rewritten_keeps_a_buffer_live():
+    assert ours(three_phases(written=255)).bytes == 4096 + 1024
+
+
+@pytest.mark.parametrize("start", range(0, SEEDS, 10))
+def test_random_kernels_compute_what_numpy_does(start, tmp_path):
+    judged = smaller = 0
+    for seed in range(start, start + 10):
+        (folder := tmp_path / str(seed)).mkdir()
+        kernel = RandomKernel(seed)
+        function = kernel.function(folder)
+        lowered, usual = ours(function), stock(function)
+        assert lowered.bytes <= usual.bytes, seed
+        smaller += lowered.bytes < usual.bytes
+        if kernel.is_computed_by(lowered.source, folder / "ours"):
+            judged += 1
+        else:  # TileLang forgets a barrier here, whatever the layout.
+            assert not kernel.is_computed_by(stock(function, config=NO_REUSE).source, folder / "no")
+    assert judged >= 5
+    assert smaller or start
+
+
+def test_names_do_not_move_a_buffer(tmp_path):
+    for seed in range(5):
+        kernel = RandomKernel(seed)
+        offsets = ours(kernel.function(tmp_path)).offsets
+        renaming = dict(zip(kernel.sizes, ["z", "y", "x", "w"], strict=True))
+        for old, new in renaming.items():
+            kernel.tilelang = [line.replace(old, new) for line in kernel.tilelang]
+        (folder := tmp_path / str(seed)).mkdir()
+        assert ours(kernel.function(folder)).offsets == {renaming[n]: offsets[n] for n in offsets}
