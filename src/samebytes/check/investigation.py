@@ -128,13 +128,14 @@ def _locate(runner: Runner, survey: Survey, report: Report) -> None:
                 "That is the first pass to run, so the fault may also be before it."
             )
     runner.activity = "looking for the place"
-    report.places = _places(runner, survey)
+    report.places = _places(runner, survey, is_in_a_pass=divergence is not None)
 
 
-def _places(runner: Runner, survey: Survey) -> list[Place]:
+def _places(runner: Runner, survey: Survey, is_in_a_pass: bool) -> list[Place]:
     findings = {finding.cause: finding for finding in survey.findings}
     places = []
-    if HASH_SEED in findings or HEAP in findings:
+    # If addresses matter to a native pass, then any set before it can seem guilty by moving them.
+    if not is_in_a_pass if HEAP in findings else HASH_SEED in findings:
         places = guilty_set_iterations(runner, survey.baseline)
     # In a Python program the stack of an allocation shows only the interpreter.
     if HEAP in findings and not places and findings[HEAP].first.tally.allocations:

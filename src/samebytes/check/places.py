@@ -49,6 +49,8 @@ class _Search:
         self._sets = sets
         self._last_run = len(runner.history) + _RUN_BUDGET
         self._placebo = self.result(Focus())
+        if sets and runner.shim.sites():  # That run compiled the code, which the rest only load.
+            self._placebo = self.result(Focus())
         self.sites = runner.shim.sites()
 
     def result(self, focus: Focus) -> Result:

@@ -43,7 +43,6 @@ def results(executable, *arguments):
 def test_a_random_function_computes_the_same(seed):
     function = RandomFunction(seed).function
     ours = eliminated(function)
-    assert "cse_v" in ours.script()
     assert tirx.analysis.verify_well_formed(ours)
     with enable():
         executables = [compiled(function), compiled(ours, WITHOUT_CSE)]
@@ -52,6 +51,10 @@ def test_a_random_function_computes_the_same(seed):
         assert [results(each, *arguments) for each in executables] == [
             results(plain, *arguments)
         ] * 2
+
+
+def test_the_random_functions_repeat_themselves():
+    assert sum(len(bindings(RandomFunction(seed).function)) for seed in range(20)) > 100
 
 
 def test_names_do_not_matter_and_a_second_run_changes_nothing():

@@ -7,7 +7,9 @@ compiled with each iterable wrapped in `_ordered`. Nothing is written to `__pyca
 
 import ast
 import builtins
+import hashlib
 import importlib
+import marshal
 import os
 import sys
 import sysconfig
@@ -18,7 +20,8 @@ from typing import Any
 
 _FIRST_SITE = int(os.environ.get("SAMEBYTES_FIRST_SITE", "1"))
 _LAST_SITE = int(os.environ.get("SAMEBYTES_LAST_SITE", "0"))
-_LOG = os.path.join(os.environ.get("SAMEBYTES_FOLDER", ""), "sites")
+_FOLDER = os.environ.get("SAMEBYTES_FOLDER", "")
+_LOG = os.path.join(_FOLDER, "sites")
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 # Functions and methods that iterate over their arguments, and whose results show the order.
@@ -94,9 +97,19 @@ class _Wrapper(ast.NodeTransformer):
 
 
 def _compiled(path: str) -> CodeType:
+    """Kept for the later runs of this check, since a large library takes many seconds."""
     with open(path, "rb") as file:
-        tree = _Wrapper(os.path.abspath(path)).visit(ast.parse(file.read(), path))
-    code: CodeType = compile(tree, path, "exec", dont_inherit=True)
+        source = file.read()
+    key = os.fsencode(f"{sys.version}\0{os.path.abspath(path)}\0{path}\0") + source
+    kept = os.path.join(_FOLDER, "code-" + hashlib.sha256(key).hexdigest())
+    if not os.path.exists(kept):
+        tree = _Wrapper(os.path.abspath(path)).visit(ast.parse(source, path))
+        draft = f"{kept}-{os.getpid()}"
+        with open(draft, "wb") as file:
+            marshal.dump(compile(tree, path, "exec", dont_inherit=True), file)
+        os.replace(draft, kept)
+    with open(kept, "rb") as file:
+        code: CodeType = marshal.loads(file.read())
     return code
 
 

@@ -4,13 +4,14 @@ TileLang's `ThreadSync` would place most of them, but it takes a barrier in a br
 not follow a `while` round, and ends an asynchronous read where it begins.
 """
 
+from math import prod
 from typing import Any
 
 from tilelang import tvm
 
 from samebytes.memory.flow import members
 from samebytes.tir.tilelang.liveness import Liveness, or_all
-from samebytes.tir.tilelang.statements import Statement, parts_of
+from samebytes.tir.tilelang.statements import Kernel, Statement, parts_of
 
 tirx = tvm.tirx
 
@@ -25,7 +26,8 @@ def barriers_needed(liveness: Liveness, overlaps: list[int]) -> list[Statement]:
     for node, statement in liveness.entries.items():
         own = statement.touches | statement.busy
         rivals = or_all([overlaps[number] for number in members(statement.touches)])
-        if unsettled[node] & rivals & ~own:  # Rivals within a statement are for its own steps.
+        # Rivals within a statement are for its own steps.
+        if unsettled[node] & rivals & ~own and not _brings_its_own(statement, liveness.kernel):
             needed.append(statement)
             barriers[node] = -1
             unsettled = flow.spread(touched, barriers, forwards=True)
@@ -38,6 +40,22 @@ def _is_barrier(step: Statement) -> bool:
         and len(call.args) == 1
         and call.args[0].value.startswith("shared")
         for name, call, _ in step.calls
+    )
+
+
+def _brings_its_own(statement: Statement, kernel: Kernel) -> bool:
+    """A reduction over the whole block begins with a barrier."""
+    if statement.bodies:
+        inner = [each for body in statement.bodies for each in body if each.touches]
+        is_plain = not statement.diverges and not statement.opaque
+        return is_plain and all(_brings_its_own(each, kernel) for each in inner)
+    extents = [getattr(extent, "value", 0) for _, extent in kernel.threads]
+    users = [(name, buffers) for name, _, buffers in statement.calls if buffers]
+    return (
+        len(users) == 1
+        and users[0][1] == statement.touches
+        and users[0][0].startswith("tl::AllReduce")
+        and f"NamedBarrier<{prod(extents)}>" in users[0][0]
     )
 
 

@@ -53,6 +53,7 @@ class _Rewriter:
         emit_terms(self.graph)
         self.uses = Counter(v for b in self.blocks for op in b.operations for v in op.operands)
         self.nodes: dict[Value, Any] = dict(translation.atoms)
+        self.unchanged = set(translation.atoms)
         self.bindings = 0
 
     def body(self) -> Any:
@@ -64,27 +65,28 @@ class _Rewriter:
         statements = []
         for op in block.operations:
             inner: list[Any] = []
-            for each in walk.blocks_of(op):
-                yield self._add_body(each, inner)
-            node = self._rebuilt(op, inner)
+            for region in op.regions:
+                yield self._add_body(region.blocks[0], inner)
             if not op.results:
-                statements.append(node)
+                statements.append(self._rebuilt(op, inner))
                 continue
-            if self._is_bound(op, node):
+            node, (result,) = self._rebuilt(op, inner), op.results
+            is_repeated = self.uses[result] > 1 and op.signature.name != "tir.confined"
+            if is_repeated and can_be_bound(node, result.type):
                 self.bindings += 1
                 variable = ir.Var(f"cse_v{self.bindings}", node.ty)
                 statements.append(tirx.Bind(variable, node))
                 node = variable
-            self.nodes[op.results[0]] = node
+            elif node is self.origins[op].node:
+                self.unchanged.add(result)
+            self.nodes[result] = node
         bodies.append(statements[0] if len(statements) == 1 else tirx.SeqStmt(statements))
 
-    def _is_bound(self, op: Operation, node: Any) -> bool:
-        (result,) = op.results
-        is_free = op.signature.name != "tir.confined"
-        return self.uses[result] > 1 and is_free and can_be_bound(node, result.type)
-
     def _rebuilt(self, op: Operation, bodies: list[Any]) -> Any:
-        origin, terms = self.origins[op], self.graph.terms
-        parts = [self.nodes[terms[each.number].survivor().value] for each in origin.values]
-        is_same = all(a.same_as(b) for a, b in zip(parts, origin.expressions, strict=True))
-        return origin.node if is_same and not bodies else rebuilt(origin.node, parts + bodies)
+        node, values = self.origins[op]
+        if self.unchanged.issuperset(values) and not bodies:
+            return node
+        terms = self.graph.terms
+        return rebuilt(
+            node, [self.nodes[terms[v.number].survivor().value] for v in values] + bodies
+        )

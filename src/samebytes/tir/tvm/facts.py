@@ -51,11 +51,11 @@ def hazard_of(node: Any, dtype: str) -> int:
     return NOTHING
 
 
-def first_guarded(node: Any) -> int | None:
-    """The index of the first of its expressions that may go unevaluated."""
+def first_guarded(node: Any) -> int:
+    """The index of the first of its expressions that may go unevaluated, or 0 if none may."""
     if type(node) in (prim.And, prim.Or, prim.Select):
         return 1
-    return 2 if type(node) is ir.Call and _callee(node) == "if_then_else" else None
+    return 2 if type(node) is ir.Call and _callee(node) == "if_then_else" else 0
 
 
 def total_op(kind: str, dtype: str) -> tuple[str, str]:

@@ -47,24 +47,24 @@ def expressions_of(node: Any) -> list[Any]:
 
 
 def bodies_of(node: Any) -> list[Any]:
-    match node:
-        case tirx.IfThenElse():
+    match type(node):
+        case tirx.IfThenElse:
             return [node.then_case] + ([] if node.else_case is None else [node.else_case])
-        case tirx.For() | tirx.While() | tirx.AttrStmt():
+        case tirx.For | tirx.While | tirx.AttrStmt:
             return [node.body]
-        case s_tir.SBlockRealize():
+        case s_tir.SBlockRealize:
             return [node.block.body]
     return []
 
 
 def variables_of(node: Any) -> list[Any]:
     """Those that a statement defines, for its body or for the statements after it."""
-    match node:
-        case tirx.Bind():
+    match type(node):
+        case tirx.Bind:
             return [node.var]
-        case tirx.For():
+        case tirx.For:
             return [node.loop_var]
-        case tirx.AllocBuffer() | tirx.DeclBuffer():
+        case tirx.AllocBuffer | tirx.DeclBuffer:
             return [node.buffer]
     return []
 
@@ -74,26 +74,26 @@ def rebuilt(node: Any, parts: list[Any]) -> Any:
     span = node.span
     if type(node) in _PLAIN:
         return type(node)(*parts, span)
-    match node:
-        case ir.TensorLoad():
+    match type(node):
+        case ir.TensorLoad:
             return tirx.BufferLoad(parts[0], parts[1:], span)
-        case tirx.BufferStore():
+        case tirx.BufferStore:
             return tirx.BufferStore(node.buffer, parts[0], parts[1:], span)
-        case prim.Cast():
+        case prim.Cast:
             return prim.Cast(node.ty, parts[0], span)
-        case ir.Call():
+        case ir.Call:
             return ir.Call(parts[0], parts[1:], span=span, ret_ty=node.ty)
-        case tirx.Bind():
+        case tirx.Bind:
             return tirx.Bind(node.var, parts[0], span)
-        case tirx.AssertStmt():
+        case tirx.AssertStmt:
             return tirx.AssertStmt(node.error_kind, parts[0], node.message_parts, span)
-        case tirx.IfThenElse():
+        case tirx.IfThenElse:
             return tirx.IfThenElse(*[*parts, None][:3], span)
-        case tirx.While():
+        case tirx.While:
             return tirx.While(*parts, span)
-        case tirx.AttrStmt():
+        case tirx.AttrStmt:
             return tirx.AttrStmt(node.node, node.attr_key, node.value, parts[0], span)
-        case tirx.For():
+        case tirx.For:
             first, extent, body = parts if is_sequential(node) else [node.min, node.extent, *parts]
             rest = node.thread_binding, node.annotations, node.step, span
             return tirx.For(node.loop_var, first, extent, node.kind, body, *rest)

@@ -6,8 +6,7 @@ its meaning changes, so all the uses of one argument see the same definition.
 
 import struct
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tvm import ir, tirx
 from tvm.ir import prim
@@ -20,15 +19,14 @@ from samebytes.tir.tvm import facts
 from samebytes.tir.tvm.facts import ANYTHING, NOTHING, READS, TRAPS
 from samebytes.tir.tvm.nodes import bodies_of, expressions_of, variables_of
 
-_ATOMS = (ir.Var, ir.Op, ir.GlobalVar, ir.StringImm, prim.IntImm, prim.FloatImm)
+_ATOMS = {ir.Var, ir.Op, ir.GlobalVar, ir.StringImm, prim.IntImm, prim.FloatImm}
+_UNOPENED = -1  # In place of the number of a node's parts.
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """An op's node, with its expressions and their values in the order in which it has them."""
+class Origin(NamedTuple):
+    """An op's node, with the values of its expressions in the order in which it has them."""
 
     node: Any
-    expressions: list[Any]
     values: list[Value]
 
 
@@ -83,7 +81,7 @@ class Translation:
             values, _ = self._add_expressions(expressions, True, out)
         signature = self.signatures.get(facts.statement_op(node, hazard), "", "", (), ())
         out.append(op := Operation(signature, list(values)))
-        self.origins[op] = Origin(node, expressions, values)
+        self.origins[op] = Origin(node, values)
         return op
 
     def _add_expressions(
@@ -92,32 +90,33 @@ class Translation:
         """Their values, and the worst that any of them may do."""
         values: list[Value] = []
         worst = NOTHING
-        stack: list[tuple[Any, bool, list[Any] | None]] = [(n, confines, None) for n in roots[::-1]]
+        stack = [(node, confines, _UNOPENED) for node in reversed(roots)]
         while stack:
-            node, is_guarded, parts = stack.pop()
+            node, is_guarded, count = stack.pop()
             if type(node) in _ATOMS:
                 values.append(self._argument(node))
-            elif parts is None:
+            elif count == _UNOPENED:
                 parts, guard = expressions_of(node), facts.first_guarded(node)
-                stack.append((node, is_guarded, parts))
-                stack += [
-                    (parts[n], is_guarded or (guard is not None and n >= guard), None)
-                    for n in reversed(range(len(parts)))
-                ]
+                stack.append((node, is_guarded, len(parts)))
+                for index in range(len(parts) - 1, -1, -1):
+                    stack.append((parts[index], is_guarded or 0 < guard <= index, _UNOPENED))
             else:
-                operands = [values.pop() for _ in parts][::-1]
-                value, hazard = self._add_op(Origin(node, parts, operands), is_guarded, out)
-                values.append(value)
+                start = len(values) - count
+                value, hazard = self._add_op(Origin(node, values[start:]), is_guarded, out)
+                values[start:] = [value]
                 worst = max(worst, hazard)
         return values, worst
 
     def _add_op(self, origin: Origin, is_guarded: bool, out: list[Operation]) -> tuple[Value, int]:
-        node, operands = origin.node, origin.values
+        node, operands = origin
         if not operands:  # A kind of node that we do not know.
             self._confined[value := self._argument(node)] = ANYTHING
             return value, ANYTHING
         kind, dtype = type(node).__name__, self._dtype(node)
-        hazard = max(facts.hazard_of(node, dtype), *[self._confined.get(v, 0) for v in operands])
+        hazard = facts.hazard_of(node, dtype)
+        for operand in operands:
+            if operand in self._confined:
+                hazard = max(hazard, self._confined[operand])
         if hazard == READS and self._has_volatile_memory:
             hazard = ANYTHING
         if hazard == NOTHING:
