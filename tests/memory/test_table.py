@@ -48,3 +48,9 @@ def test_the_output_reads_back_and_holds_no_formula():
     assert read_buffers(write_layout(BUFFERS, [0, 8]), "t.csv") == BUFFERS
     output = write_layout([Buffer("=1+1", 4, 2), Buffer("-3", 4)], [0, 4])
     assert output == "id,lower,upper,size,alignment,offset\n'=1+1,0,1,4,2,0\n-3,0,1,4,1,4\n"
+
+
+def test_a_row_of_sums_is_not_taken_for_a_buffer():
+    assert len(read_buffers(CLEAN + "total,2,5,16\n", "a.csv")) == 3
+    with pytest.raises(InputError, match="row 4: it holds the sums"):
+        read_buffers(CLEAN + "Total,2,8,65544\n", "a.csv")

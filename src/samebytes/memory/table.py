@@ -51,7 +51,16 @@ def read_buffers(text: str, name: str) -> list[Buffer]:
                     raise ValueError(f"the id '{buffer.name}' is also in row {lines[buffer.name]}")
     except (ValueError, csv.Error) as fault:
         raise InputError(f"row {rows.line_num}: {fault}", name, rows.line_num, 1) from None
+    if len(buffers) > 2 and _adds_up(buffers[:-1], buffers[-1]):
+        line = lines[buffers[-1].name]
+        message = "it holds the sums of the rows above; delete it, or rename it if it is a buffer"
+        raise InputError(f"row {line}: {message}", name, line, 1)
     return buffers
+
+
+def _adds_up(buffers: list[Buffer], last: Buffer) -> bool:
+    sums = [sum([each.size for each in buffers]), sum([each.upper for each in buffers])]
+    return bool(re.search(r"(?i)\b(total|sum)", last.name)) and sums == [last.size, last.upper]
 
 
 def _find_header(text: str) -> tuple[str, int] | None:
