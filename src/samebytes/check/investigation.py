@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from samebytes.check.command import DEFAULT_TIMEOUT, Argument, Command
 from samebytes.check.coverage import what_was_not_reached, what_was_varied
-from samebytes.check.first_pass import first_diverging_pass
+from samebytes.check.first_pass import family_of, first_diverging_pass
 from samebytes.check.places import Place, guilty_calls, guilty_set_iterations
 from samebytes.check.process import probe_powers
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, Report
@@ -127,15 +127,20 @@ def _locate(runner: Runner, survey: Survey, report: Report) -> None:
             report.notes.append(
                 "That is the first pass to run, so the fault may also be before it."
             )
+        if HEAP in report.causes and (family := family_of(runner.command.words)) and family.hook:
+            report.notes.append(
+                "No line is named: whatever Python does before that pass moves its objects, "
+                "as a hash seed does, and so could seem guilty."
+            )
+            return
     runner.activity = "looking for the place"
-    report.places = _places(runner, survey, is_in_a_pass=divergence is not None)
+    report.places = _places(runner, survey)
 
 
-def _places(runner: Runner, survey: Survey, is_in_a_pass: bool) -> list[Place]:
+def _places(runner: Runner, survey: Survey) -> list[Place]:
     findings = {finding.cause: finding for finding in survey.findings}
     places = []
-    # If addresses matter to a native pass, then any set before it can seem guilty by moving them.
-    if not is_in_a_pass if HEAP in findings else HASH_SEED in findings:
+    if HASH_SEED in findings or HEAP in findings:
         places = guilty_set_iterations(runner, survey.baseline)
     # In a Python program the stack of an allocation shows only the interpreter.
     if HEAP in findings and not places and findings[HEAP].first.tally.allocations:

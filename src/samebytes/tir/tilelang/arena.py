@@ -11,6 +11,7 @@ from samebytes.tir.tilelang.statements import Kernel
 
 _STEPS = 5_000_000
 _STEPS_TO_KEEP_APART = 20_000
+_MOST_TRIES = 64
 
 Pair = tuple[int, int]
 
@@ -39,6 +40,13 @@ class Arena:
         pairs = combinations(range(len(ends)), 2)
         return [(a, b) for a, b in pairs if max(offsets[a], offsets[b]) < min(ends[a], ends[b])]
 
+    def lives(self, moments: list[int]) -> list[int]:
+        """For each of `buffers`, the moments at which it is live, as bits."""
+        return [
+            sum(1 << time for time, moment in enumerate(moments) if moment >> number & 1)
+            for number in self.numbers
+        ]
+
     def overlaps(self) -> list[int]:
         """For each of the kernel's buffers, those that it shares bytes with."""
         found = [0] * len(self.kernel.buffers)
@@ -49,24 +57,23 @@ class Arena:
         return found
 
     def _pairs_in(self, moments: list[int]) -> list[Pair]:
-        distinct = dict.fromkeys(moments)
-        return [
-            (a, b)
-            for (a, first), (b, second) in combinations(enumerate(self.numbers), 2)
-            if any(moment >> first & moment >> second & 1 for moment in distinct)
-        ]
+        lives = self.lives(list(dict.fromkeys(moments)))
+        return [(a, b) for a, b in combinations(range(len(lives)), 2) if lives[a] & lives[b]]
 
     def _lowest_with_fewest_overlaps(self, pairs: list[Pair]) -> Layout:
-        """An overlap may cost a barrier, so each that saves nothing is undone: first all those
-        inside loops, and then the others one at a time."""
+        """An overlap may cost a barrier, so those that save nothing are undone: all at once, or
+        all inside loops, and then the others one at a time."""
         lowest = solve(Problem(self.buffers, self.conflicts), steps=_STEPS)
         apart, offsets = dict.fromkeys(self.conflicts), lowest.offsets
-        for more in [pairs, self._pairs_in(self.liveness.loosely), *[[pair] for pair in pairs]]:
-            tried = apart | dict.fromkeys(more)
-            if not any(pair in tried for pair in self.overlapping(offsets)):
-                apart = tried
-                continue
-            layout = solve(Problem(self.buffers, list(tried)), lowest.height, _STEPS_TO_KEEP_APART)
+        groups, tried = [self._pairs_in(self.liveness.loosely), pairs], set[Pair]()
+        for _ in range(_MOST_TRIES):
+            untried = [pair for pair in self.overlapping(offsets) if pair not in tried]
+            if not untried:
+                break
+            if not groups:
+                tried.add(untried[0])
+            more = apart | dict.fromkeys(groups.pop() if groups else untried[:1])
+            layout = solve(Problem(self.buffers, list(more)), lowest.height, _STEPS_TO_KEEP_APART)
             if layout.height <= lowest.height:
-                apart, offsets = tried, layout.offsets
+                apart, offsets = more, layout.offsets
         return Layout(offsets, lowest.height, lowest.bound, lowest.status, lowest.peak)

@@ -110,9 +110,7 @@ def _kernel_report(title: str, arena: Arena, stock: Any, capacity: int) -> Kerne
     names = [each.name for each in arena.buffers]
     names = [f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
     moments = [moment for moment in arena.liveness.moments if moment]
-    lives = [
-        sum(1 << t for t, moment in enumerate(moments) if moment >> n & 1) for n in arena.numbers
-    ]
+    lives = arena.lives(moments)
 
     def reason(positions: list[int]) -> str:
         common = [t for t in range(len(moments)) if all(lives[each] >> t & 1 for each in positions)]
