@@ -55,6 +55,13 @@ def members(bits: int) -> list[int]:
     return found
 
 
+def or_all(sets: list[int]) -> int:
+    union = 0
+    for each in sets:
+        union |= each
+    return union
+
+
 def runs(bits: int) -> list[tuple[int, int]]:
     """The half-open ranges of its members."""
     edges = members(bits ^ bits << 1)

@@ -34,14 +34,20 @@ def test_no_cache_gives_a_kernel_with_the_other_layout(tmp_path, monkeypatch):
     def jitted():
         return faults.phases_in_a_loop()
 
+    @tilelang.autotune(configs=[{"choice": 1}])
+    @tilelang.jit(target=TARGET)
+    def tuned(choice=1):
+        return faults.phases_in_a_loop()
+
     def at_offset_zero():
-        kernels = [jitted(), tilelang.compile(faults.phases_in_a_loop(), target=TARGET)]
+        kernels = [jitted(), tuned(choice=1)]
+        kernels.append(tilelang.compile(faults.phases_in_a_loop(), target=TARGET))
         return [each.get_kernel_source().count("buf_dyn_shmem + 0") for each in kernels]
 
-    assert at_offset_zero() == [1, 1]
+    assert at_offset_zero() == [1, 1, 1]
     with enable():
-        assert at_offset_zero() == [2, 2]
-    assert at_offset_zero() == [1, 1]
+        assert at_offset_zero() == [2, 2, 2]
+    assert at_offset_zero() == [1, 1, 1]
 
 
 def test_nvcc_compiles_a_merged_kernel(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 import tilelang.language as T
@@ -44,6 +45,47 @@ def test_an_asynchronous_access_lasts_until_its_wait(kernel, arch, instruction):
 
 def test_roles_run_side_by_side():
     assert ours(hazards.roles_by_hand(), "sm_90a").bytes == 16384
+
+
+def test_no_barrier_comes_between_roles_that_meet():
+    assert "__syncthreads" not in ours(hazards.roles_that_meet(), "sm_90a").source
+
+
+def test_a_consumer_gets_its_barrier_after_the_wait():
+    lowered = ours(hazards.store_in_a_consumer(), "sm_90a")
+    assert lowered.bytes == 8192
+    assert re.search(r"tma_store_wait.*\s*tl::__sync_thread_partial", lowered.source)
+
+
+def test_another_block_may_write_early():
+    offsets = ours(hazards.copy_from_another_block(), "sm_90a").offsets
+    assert offsets["first"] == offsets["sent"] != offsets["second"]
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint32"])
+def test_integers_are_no_addresses_and_a_static_arena_is_not_ours(dtype):
+    @T.prim_func
+    def kernel(data: T.Tensor((128,), dtype)):
+        with T.Kernel(1, threads=128):
+            a = T.alloc_shared(128, dtype, scope="shared")
+            b = T.alloc_shared(128, dtype, scope="shared")
+            c = T.alloc_shared(128, dtype)
+            d = T.alloc_shared(128, dtype)
+            reverse(data, a)
+            reverse(data, b)
+            reverse(data, c)
+            reverse(data, d)
+
+    config = {"tirx.merge_static_smem": True}
+    assert ours(kernel, config=config).bytes == stock(kernel, config=config).bytes <= 1024
+
+
+@T.macro
+def reverse(data, tile):
+    for i in T.Parallel(128):
+        tile[i] = data[i]
+    for i in T.Parallel(128):
+        data[i] = tile[127 - i]
 
 
 def test_a_producer_runs_ahead():

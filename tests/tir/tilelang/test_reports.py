@@ -23,15 +23,32 @@ def test_the_saving_and_its_price_in_barriers():
     assert {"first", "second"} <= {each.text for each in ElementTree.fromstring(found.svg()).iter()}
 
 
-def test_whether_a_kernel_fits_depends_on_the_gpu():
+def reversing(size, scope="shared.dyn"):
     @T.prim_func
-    def kernel(data: T.Tensor((32768,), "float32")):
+    def kernel(data: T.Tensor((size,), "float32")):
         with T.Kernel(1, threads=1024):
-            tile = T.alloc_shared(32768, "float32")
-            T.copy(data, tile)
-            for i in T.Parallel(32768):
-                data[i] = tile[32767 - i]
+            tile = T.alloc_shared(size, "float32", scope=scope)
+            for i in T.serial(size):
+                tile[i] = data[i]
+            data[0] = tile[T.get_thread_binding()]
 
-    assert [report(kernel, gpu).fits for gpu in ("sm_80", "sm_86")] == [True, False]
-    with pytest.raises(InputError, match="sm_1"):
-        report(kernel, "sm_1")
+    return kernel
+
+
+def test_whether_a_kernel_fits():
+    assert [report(reversing(32768), gpu).fits for gpu in ("sm_80", "sm_86")] == [True, False]
+    assert [report(reversing(size, "shared")).fits for size in (8192, 32768)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "gpu", "expected"),
+    [
+        (reversing(1024), "H100", "give sm_90a or one of"),
+        (reversing(T.dynamic("size")), "sm_80", "size is not constant"),
+        (reversing, "sm_80", "needs a T.prim_func"),
+    ],
+    ids=["gpu", "size", "function"],
+)
+def test_what_cannot_be_reported_on_is_named(kernel, gpu, expected):
+    with pytest.raises(InputError, match=expected):
+        report(kernel, gpu)

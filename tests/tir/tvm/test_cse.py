@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 import tvm
-from tvm import ir, tirx
+from tvm import ir, te, tirx
 from tvm.ir import prim
 from tvm.script import tirx as T
 
@@ -105,6 +105,31 @@ def test_a_load_is_reused_until_a_write():
         out[3] = T.if_then_else(out[0] < 8, data[out[0]] * data[out[0]], 0)
 
     assert bindings(main) == ["data[1]"]
+
+
+def test_an_assertion_is_a_guard():
+    @T.prim_func
+    def main(out: T.Buffer((16,), "int32"), a: T.int32, b: T.int32):
+        assert a * b > 0, "not positive"
+        out[0] = T.truncdiv(64, a * b) * T.truncdiv(64, a * b)
+
+    assert bindings(main) == ["a * b", "T.Div(64, cse_v1)"]
+    with enable(), pytest.raises(RuntimeError, match="not positive"):
+        results(compiled(main), 0, 0)
+
+
+def test_a_scheduled_operator_computes_the_same():
+    source = te.placeholder((SIZE,), "int32")
+    result = te.compute((SIZE,), lambda i: (source[i] + i) * (i + source[i]))
+    schedule = tvm.s_tir.Schedule(te.create_prim_func([source, result]))
+    outer, inner = schedule.split(*schedule.get_loops("compute"), [None, 4])
+    schedule.parallel(outer)
+    schedule.vectorize(inner)
+    assert len(bindings(schedule.mod["main"])) == 1
+    out = tvm.runtime.tensor(np.zeros(SIZE, "int32"))
+    with enable():
+        data = results(compiled(schedule.mod["main"]), out)
+    assert out.numpy().tolist() == [(each + i) ** 2 for i, each in enumerate(data)]
 
 
 def test_volatile_loads_stay():

@@ -9,8 +9,8 @@ from typing import Any
 
 from tilelang import tvm
 
-from samebytes.memory.flow import members
-from samebytes.tir.tilelang.liveness import Liveness, or_all
+from samebytes.memory.flow import members, or_all
+from samebytes.tir.tilelang.liveness import Liveness, roles_of
 from samebytes.tir.tilelang.statements import Kernel, Statement, parts_of
 
 tirx = tvm.tirx
@@ -25,13 +25,32 @@ def barriers_needed(liveness: Liveness, overlaps: list[int]) -> list[Statement]:
     needed = []
     for node, statement in liveness.entries.items():
         own = statement.touches | statement.busy
-        rivals = or_all([overlaps[number] for number in members(statement.touches)])
         # Rivals within a statement are for its own steps.
-        if unsettled[node] & rivals & ~own and not _brings_its_own(statement, liveness.kernel):
+        if unsettled[node] & _rivals(statement, overlaps) & ~own and not _brings_its_own(
+            statement, liveness.kernel
+        ):
             needed.append(statement)
             barriers[node] = -1
             unsettled = flow.spread(touched, barriers, forwards=True)
+    for step in steps.values():
+        if step.is_specialised:
+            needed += _needed_in_role(roles_of(step)[1], overlaps)
     return needed
+
+
+def _needed_in_role(role: list[Statement], overlaps: list[int]) -> list[Statement]:
+    """`ThreadSync` will narrow these to the threads of the role."""
+    needed, unsettled = [], 0
+    for step in role:
+        if unsettled & _rivals(step, overlaps):
+            needed.append(step)
+            unsettled = 0
+        unsettled = (0 if _is_barrier(step) else unsettled) | step.touches | step.busy
+    return needed
+
+
+def _rivals(statement: Statement, overlaps: list[int]) -> int:
+    return or_all([overlaps[number] for number in members(statement.touches)])
 
 
 def _is_barrier(step: Statement) -> bool:

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 import tilelang
-from tilelang.autotuner.tuner import AutoTuner
+from tilelang.autotuner.tuner import AutoTuneImpl, AutoTuner
 from tilelang.cache.kernel_cache import KernelCache
 
 import samebytes
@@ -31,6 +31,7 @@ def enable() -> Patches:
             (tilelang.transform, "MergeSharedMemoryAllocations", MergeSharedMemoryAllocations),
             (KernelCache, "_get_base_key", staticmethod(_base_key)),
             (AutoTuner, "generate_cache_key", _tuning_key),
+            (AutoTuneImpl, "_tuner_cache", _SeparateCache("_tuner_cache")),
             (_JIT, "_compile_in_process", _compile_in_worker),
             *[(_JIT.JITImpl, name, _SeparateCache(name)) for name in caches],
         ]

@@ -59,11 +59,12 @@ def queue_of(name: str) -> str:
     return next((queue for start, queue in _QUEUES.items() if name.startswith(start)), "")
 
 
-def is_handshake(name: str) -> bool:
+def is_handshake(name: str, arguments: int) -> bool:
     """Whether some threads may wait for others here, or be waited for."""
     is_setup = name in ("ptx_init_barrier_thread_count", "ptx_fence_barrier_init")
     signals = queue_of(name) == LOADS or name == "tcgen05_mma_arrive"
-    return signals or ("barrier" in name and not is_setup)
+    is_named_barrier = name == "tvm_storage_sync" and arguments > 1
+    return signals or is_named_barrier or ("barrier" in name and not is_setup)
 
 
 def reaches_other_blocks(name: str) -> bool:

@@ -4,13 +4,12 @@ A *step* is a statement that is taken as a whole: all that it touches is live th
 branches that all threads take together are looked into, and a barrier can go before any step.
 """
 
-from functools import reduce
 from itertools import accumulate
 from operator import or_
 
 from tilelang import tvm
 
-from samebytes.memory.flow import Flow, members
+from samebytes.memory.flow import Flow, members, or_all
 from samebytes.tir.tilelang.overwrites import overwrites
 from samebytes.tir.tilelang.queues import prolong_accesses
 from samebytes.tir.tilelang.statements import Kernel, Statement
@@ -48,6 +47,13 @@ class Liveness:
             for index, step in enumerate(top)
             for moment in _moments(step, begun[index], [*to_come, 0][index + 1])
         ]
+        self.moments, self.loosely = map(self._with_remote_uses, (self.moments, self.loosely))
+
+    def _with_remote_uses(self, moments: list[int]) -> list[int]:
+        """Another block may write at any time before this one reads, and read at any time."""
+        written, read = self.kernel.written_remotely, self.kernel.read_remotely
+        to_come = [*accumulate(moments[::-1], or_)][::-1]
+        return [now | read | (later & written) for now, later in zip(moments, to_come, strict=True)]
 
     def _visit(self, body: list[Statement], in_loop: bool) -> None:
         flow = self.flow
@@ -99,10 +105,6 @@ class Liveness:
         return found
 
 
-def or_all(sets: list[int]) -> int:
-    return reduce(or_, sets, 0)
-
-
 def _with_handshakes_joined(body: list[Statement]) -> list[Statement]:
     """From where some threads first wait for others to the last handshake, they all run side by
     side, and a barrier between would stop them for good. So that is one statement."""
@@ -118,6 +120,14 @@ def _with_handshakes_joined(body: list[Statement]) -> list[Statement]:
     return [*body[:first], joined, *body[last + 1 :]]
 
 
+def roles_of(step: Statement) -> tuple[list[Statement], list[Statement]]:
+    """The producer's statements, and the consumer's steps."""
+    producer, consumer = sorted(
+        step.bodies, key=lambda role: or_all([each.reads for each in role]).bit_count()
+    )
+    return producer, _with_handshakes_joined(consumer)
+
+
 def _moments(step: Statement, written: int, needed: int) -> list[int]:
     """`written` may have been written before `step`, and `needed` may be read after it."""
     live = step.touches | step.busy | (written & needed)
@@ -125,10 +135,7 @@ def _moments(step: Statement, written: int, needed: int) -> list[int]:
         return [live] if step.touches or step.busy else []
     # Roles run side by side. Only the consumer's order counts: a buffer that the producer writes
     # may be written from the start, and one that it reads may be read to the end.
-    producer, consumer = sorted(
-        step.bodies, key=lambda role: or_all([s.reads for s in role]).bit_count()
-    )
-    consumer = _with_handshakes_joined(consumer)
+    producer, consumer = roles_of(step)
     used = [each.touches | each.busy for each in consumer]
     unseen = live & ~or_all([each.touches for each in consumer])
     fed = or_all([each.writes for each in producer])

@@ -23,11 +23,11 @@ def MergeSharedMemoryAllocations(  # noqa: N802 - TileLang's name
     that one: other targets than CUDA, static shared memory, and sizes that are not constant."""
     stock = STOCK_PASS(enable_aggressive_merge, align_bytes, disable_reuse)
 
-    def merge(function: Any, module: Any, context: Any) -> Any:
-        has_no_sync = context.config.get("tl.disable_thread_storage_sync", False)
-        arena = plan_arena(function, align_bytes, may_share=not (disable_reuse or has_no_sync))
-        if arena is None:
+    def merge(function: Any, *_: object) -> Any:
+        kernel = kernel_of(function)
+        if kernel is None or len(kernel.buffers) < 2 or not kernel.has_constant_sizes:
             return run_on(stock, function)
+        arena = Arena(function, kernel, align_bytes, may_share(disable_reuse))
         paths = [each.path for each in barriers_needed(arena.liveness, arena.overlaps())]
         merged = run_on(stock, function.with_body(with_barriers(function.body, paths)))
         return merged.with_body(_renumbered(merged.body, arena, align_bytes))
@@ -35,19 +35,21 @@ def MergeSharedMemoryAllocations(  # noqa: N802 - TileLang's name
     return tirx.transform.prim_func_pass(merge, 0, "samebytes.MergeSharedMemoryAllocations")
 
 
-def plan_arena(function: Any, alignment: int, may_share: bool, least: int = 2) -> Arena | None:
-    """None for a function that is left to TileLang."""
+def kernel_of(function: Any) -> Kernel | None:
+    """None for the host's functions, and for those of other targets."""
     target = function.attrs.get("target")
     if target is None or target.kind.name != "cuda" or target.host is not None:
         return None
     try:
-        kernel = Kernel(function)
+        return Kernel(function)
     except NotImplementedError as error:
         warnings.warn(f"samebytes leaves a kernel with a {error} to TileLang", stacklevel=1)
         return None
-    if len(kernel.buffers) < least or any(each.size is None for each in kernel.buffers):
-        return None
-    return Arena(function, kernel, alignment, may_share)
+
+
+def may_share(disable_reuse: bool) -> bool:
+    config = tvm.transform.PassContext.current().config
+    return not (disable_reuse or config.get("tl.disable_thread_storage_sync", False))
 
 
 def run_on(transform: Any, function: Any) -> Any:
@@ -58,10 +60,12 @@ def stock_layout(body: Any) -> tuple[Any, dict[int, Any]]:
     """The statement that allocates the arena, and that which binds each buffer to a part of it."""
     while isinstance(body, tirx.SeqStmt) or body.attr_key != "thread_extent":
         body = body.seq[-1] if isinstance(body, tirx.SeqStmt) else body.body
-    allocation, *rest = body.body.seq
+    statements = list(body.body.seq)
+    allocations = [each for each in statements if isinstance(each, tirx.AllocBuffer)]
+    allocation = next(each for each in allocations if each.buffer.scope() == "shared.dyn")
     aliases = [
         each
-        for each in rest
+        for each in statements
         if isinstance(each, tirx.Bind) and name_of(each.value) == "handle_add_byte_offset"
         if each.value.args[0].same_as(allocation.buffer.data)
     ]
@@ -80,8 +84,11 @@ def _renumbered(body: Any, arena: Arena, alignment: int) -> Any:
         prologue.append(tirx.Bind(arena.kernel.buffers[number].variable, address))
 
     def replace(node: Any) -> Any:
-        if not node.seq[0].same_as(allocation):
+        statements = list(node.seq)
+        start = next((n for n, each in enumerate(statements) if each.same_as(allocation)), None)
+        if start is None:
             return None
-        return tirx.SeqStmt([*prologue, *list(node.seq)[1 + len(aliases) :]])
+        statements[start : start + 1 + len(aliases)] = prologue
+        return tirx.SeqStmt(statements)
 
     return tirx.stmt_functor.ir_transform(body, replace, None, ["tirx.SeqStmt"])

@@ -9,7 +9,7 @@ import tilelang
 from tilelang import tvm
 
 from samebytes.errors import InputError
-from samebytes.memory.devices import capacity_of
+from samebytes.memory.devices import CAPACITIES, capacity_of
 from samebytes.memory.flow import runs
 from samebytes.memory.problem import aligned
 from samebytes.planning import Plan, draw_plans
@@ -19,39 +19,52 @@ from samebytes.tir.tilelang.installation import TESTED_VERSION
 from samebytes.tir.tilelang.merge import (
     STOCK_PASS,
     MergeSharedMemoryAllocations,
-    plan_arena,
+    kernel_of,
+    may_share,
     run_on,
     stock_layout,
 )
-from samebytes.tir.tilelang.statements import key_of
+from samebytes.tir.tilelang.statements import Kernel, key_of
 
 _BARRIER = re.compile(r"__syncthreads\(|__sync_thread_partial")
 _ALIGNMENT = 16
+_MOST_STATIC_BYTES = 48 * 1024
 
 
 @dataclass(frozen=True)
 class KernelReport:
-    """`stock_overlaps` are the buffers that TileLang overlaps although both may be live."""
+    """`stock_overlaps` are the buffers that TileLang overlaps although both may be live. The
+    capacity of `plan` is what `static_bytes` leave."""
 
     plan: Plan
     bytes: int
+    static_bytes: int
     stock_bytes: int
     stock_overlaps: list[tuple[str, str]]
+    stock_is_aggressive: bool
+
+    @property
+    def fits(self) -> bool:
+        return self.plan.fits and self.static_bytes <= _MOST_STATIC_BYTES
 
     def __str__(self) -> str:
-        lines = [f"TileLang's own layout takes {self.stock_bytes:,} bytes."]
+        kind = "aggressive" if self.stock_is_aggressive else "default"
+        lines = [f"TileLang's {kind} layout takes {self.stock_bytes:,} bytes."]
         lines += [
             f"It overlaps {a} and {b}, which may both be live." for a, b in self.stock_overlaps
         ]
         if not self.stock_overlaps:
             lines.append("It overlaps no buffers that may both be live.")
+        if self.static_bytes:
+            lines.append(f"Static shared memory takes {self.static_bytes:,} bytes more.")
+        if self.static_bytes > _MOST_STATIC_BYTES:
+            lines.append(f"That does not fit: the limit for it is {_MOST_STATIC_BYTES:,}.")
         return f"{self.plan}\n" + "".join(f"{line}\n" for line in lines)
 
 
 @dataclass(frozen=True)
 class Report:
-    """One of `kernels` for each `T.Kernel` that has dynamic shared memory. The barriers are
-    counted in the CUDA source of them all."""
+    """One of `kernels` for each `T.Kernel`. The barriers are those in the whole source."""
 
     kernels: list[KernelReport]
     barriers: int
@@ -59,7 +72,7 @@ class Report:
 
     @property
     def fits(self) -> bool:
-        return all(each.plan.fits for each in self.kernels)
+        return all(each.fits for each in self.kernels)
 
     def svg(self) -> str:
         return draw_plans([each.plan for each in self.kernels])
@@ -72,41 +85,59 @@ class Report:
 def report(
     function: Any, gpu: str = "sm_80", pass_configs: Mapping[str, Any] | None = None
 ) -> Report:
-    """`function` is a `T.prim_func`, or what `get_tir(...)` of a jit function gives. It is lowered
-    for `gpu`, such as `sm_90a`, with our layout and with TileLang's under `pass_configs`."""
+    """Lower a `T.prim_func` for `gpu`, with our layout and with TileLang's."""
     if not is_tested("TileLang", tilelang.__version__, TESTED_VERSION):
         raise InputError(f"a report needs TileLang {TESTED_VERSION}")
-    capacity, kernels = capacity_of(gpu), list[KernelReport]()
-    configs = {**function.attrs.get("tilelang_pass_configs", {}), **(pass_configs or {})}
+    if not isinstance(function, tvm.tirx.PrimFunc):
+        advice = "report(f.get_tir(...), pass_configs=f.pass_configs)"
+        raise InputError(f"a report needs a T.prim_func; for a jit function f, call {advice}")
+    gpus = [each for each in CAPACITIES if each.startswith("sm_")]
+    if str(gpu).rstrip("af") not in gpus:
+        raise InputError(f"no GPU is called {gpu!r}; give sm_90a or one of {', '.join(gpus)}")
+    kernels: list[KernelReport] = []
 
-    def watched(**options: Any) -> Any:
+    def watched(**options: bool) -> Any:
         def merge(module: Any) -> Any:
-            may_share = not (
-                options["disable_reuse"] or configs.get("tl.disable_thread_storage_sync")
-            )
             for name, each in sorted(module.functions.items(), key=lambda item: item[0].name_hint):
-                if arena := plan_arena(each, _ALIGNMENT, may_share, least=1):
-                    stock = run_on(STOCK_PASS(**options), each)
-                    kernels.append(_kernel_report(name.name_hint, arena, stock, capacity))
+                if kernel := kernel_of(each):
+                    kernels.append(_kernel_report(name.name_hint, each, kernel, gpu, options))
             return STOCK_PASS(**options)(module)
 
         return merge
 
-    barriers = []
-    for factory in (MergeSharedMemoryAllocations, watched):
-        target = tvm.target.Target({"kind": "cuda", "arch": gpu})
-        with (
-            Patches([(tilelang.transform, "MergeSharedMemoryAllocations", factory)]),
-            tvm.transform.PassContext(opt_level=3, config=configs),
-            target,
-        ):
-            barriers.append(
-                len(_BARRIER.findall(tilelang.lower(function, target=target).kernel_source))
-            )
-    return Report(kernels, *barriers)
+    configs = {**function.attrs.get("tilelang_pass_configs", {}), **(pass_configs or {})}
+    passes = (MergeSharedMemoryAllocations, watched)
+    return Report(kernels, *[_barriers_with(each, function, gpu, configs) for each in passes])
 
 
-def _kernel_report(title: str, arena: Arena, stock: Any, capacity: int) -> KernelReport:
+def _barriers_with(merge: Any, function: Any, gpu: str, configs: dict[str, Any]) -> int:
+    target = tvm.target.Target({"kind": "cuda", "arch": gpu})
+    patches = Patches([(tilelang.transform, "MergeSharedMemoryAllocations", merge)])
+    with patches, tvm.transform.PassContext(opt_level=3, config=configs), target:
+        return len(_BARRIER.findall(tilelang.lower(function, target=target).kernel_source))
+
+
+def _kernel_report(
+    title: str, function: Any, kernel: Kernel, gpu: str, options: dict[str, bool]
+) -> KernelReport:
+    if not kernel.has_constant_sizes:
+        raise InputError(f"{title} has a shared buffer whose size is not constant")
+    arena = Arena(function, kernel, _ALIGNMENT, may_share(options["disable_reuse"]))
+    plan = _plan(title, arena, max(0, capacity_of(gpu) - kernel.static_bytes))
+    size = stock_size = arena.layout.height
+    wrong = []
+    if len(kernel.buffers) > 1:
+        allocation, aliases = stock_layout(run_on(STOCK_PASS(**options), function).body)
+        size, stock_size = aligned(size, _ALIGNMENT), int(allocation.buffer.shape[0])
+        variables = [kernel.buffers[number].variable for number in arena.numbers]
+        offsets = [int(aliases[key_of(each)].value.args[1]) for each in variables]
+        wrong = sorted({*arena.overlapping(offsets)} & {*arena.conflicts})
+    names = [(plan.buffers[a].name, plan.buffers[b].name) for a, b in wrong]
+    is_aggressive = options["enable_aggressive_merge"]
+    return KernelReport(plan, size, kernel.static_bytes, stock_size, names, is_aggressive)
+
+
+def _plan(title: str, arena: Arena, capacity: int) -> Plan:
     names = [each.name for each in arena.buffers]
     names = [f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
     moments = [moment for moment in arena.liveness.moments if moment]
@@ -118,7 +149,7 @@ def _kernel_report(title: str, arena: Arena, stock: Any, capacity: int) -> Kerne
             return f"they are live at step {common[0]}"
         return "each two of them are live at a common step" if len(positions) > 2 else ""
 
-    plan = Plan(
+    return Plan(
         title=title,
         buffers=[replace(each, name=name) for each, name in zip(arena.buffers, names, strict=True)],
         layout=arena.layout,
@@ -127,13 +158,3 @@ def _kernel_report(title: str, arena: Arena, stock: Any, capacity: int) -> Kerne
         time_label="step: a statement that touches shared memory",
         reason=reason,
     )
-    size = aligned(arena.layout.height, _ALIGNMENT)
-    if len(arena.kernel.buffers) < 2:
-        return KernelReport(plan, arena.layout.height, arena.layout.height, [])
-    allocation, aliases = stock_layout(stock.body)
-    variables = [arena.kernel.buffers[number].variable for number in arena.numbers]
-    offsets = [int(aliases[key_of(each)].value.args[1]) for each in variables]
-    wrong = [
-        (names[a], names[b]) for a, b in arena.overlapping(offsets) if (a, b) in arena.conflicts
-    ]
-    return KernelReport(plan, size, int(allocation.buffer.shape[0]), wrong)

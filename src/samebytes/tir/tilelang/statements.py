@@ -6,7 +6,8 @@ from typing import Any
 
 from tilelang import tvm
 
-from samebytes.memory.flow import members
+from samebytes.memory.flow import members, or_all
+from samebytes.memory.problem import aligned
 from samebytes.tir.tilelang import intrinsics
 
 tirx = tvm.tirx
@@ -15,6 +16,7 @@ _EXPRESSIONS = ["tirx.BufferLoad", "tirx.Call"]
 _SHARED = "shared.dyn"
 _READ, _WRITE = 1, 2
 _ADDRESSES = ("handle", "uint64", "int64", "uint32")
+_FIELDS = ("a", "b", "value", "true_value", "false_value", "body")
 
 
 @dataclass
@@ -100,6 +102,14 @@ def parts_of(node: Any) -> list[Any]:
     return [node.body] if isinstance(node, (tirx.For, tirx.While, tirx.AttrStmt)) else []
 
 
+def _size_of(buffer: Any) -> int | None:
+    if not all(isinstance(extent, tirx.IntImm) for extent in buffer.shape):
+        return None
+    dtype = tvm.DataType(buffer.dtype)
+    bits: int = dtype.lanes * (dtype.bits if dtype.bits == 4 else aligned(dtype.bits, 8))
+    return aligned(prod(extent.value for extent in buffer.shape) * bits, 8) // 8
+
+
 class Kernel:
     """`buffers` are those in dynamic shared memory, in the order of their allocation."""
 
@@ -109,15 +119,19 @@ class Kernel:
         self.definitions: dict[int, Any] = {}
         self.may_lose_threads = False
         self.reaches_other_blocks = False
+        self.written_remotely = self.read_remotely = 0  # By other blocks of a cluster.
+        self.static_bytes = 0
+        self._numbers: dict[int, int] = {}
         self._pointees: dict[int, int] = {}  # For a variable, the buffers that it may lead to.
         self._divergent: set[int] = set()
         self.body = self._sequence(function.body, (), False)
 
+    @property
+    def has_constant_sizes(self) -> bool:
+        return all(each.size is not None for each in self.buffers)
+
     def buffer_of(self, variable: Any) -> int | None:
-        numbers = members(self._pointees.get(key_of(variable), 0))
-        return (
-            numbers[0] if numbers and self.buffers[numbers[0]].variable.same_as(variable) else None
-        )
+        return self._numbers.get(key_of(variable))
 
     def _sequence(self, node: Any, path: tuple[int, ...], is_specialised: bool) -> list[Statement]:
         if isinstance(node, tirx.AttrStmt):
@@ -149,12 +163,11 @@ class Kernel:
     def _allocate(self, node: Any, statement: Statement) -> None:
         buffer = node.buffer
         if buffer.scope() == _SHARED:
+            self._numbers[key_of(buffer.data)] = len(self.buffers)
             statement.allocates = self._pointees[key_of(buffer.data)] = 1 << len(self.buffers)
-            size, dtype = None, tvm.DataType(buffer.dtype)
-            if all(isinstance(extent, tirx.IntImm) for extent in buffer.shape):
-                bits = dtype.bits if dtype.bits == 4 else -(-dtype.bits // 8) * 8
-                size = -(-prod(extent.value for extent in buffer.shape) * dtype.lanes * bits // 8)
-            self.buffers.append(SharedBuffer(buffer.data, size))
+            self.buffers.append(SharedBuffer(buffer.data, _size_of(buffer)))
+        elif buffer.scope().startswith("shared"):
+            self.static_bytes += _size_of(buffer) or 0
 
     def _control(self, node: Any, statement: Statement) -> None:
         steering = [node.min, node.extent] if isinstance(node, tirx.For) else [node.condition]
@@ -209,13 +222,16 @@ class Kernel:
             statement.writes |= buffers if mask & _WRITE else 0
             statement.opaque |= 0 if is_known else buffers
             pointed |= buffers
+            if intrinsics.reaches_other_blocks(name):
+                self.written_remotely |= buffers if mask & _WRITE else 0
+                self.read_remotely |= buffers if mask & _READ else 0
         if name in intrinsics.DESCRIPTORS:
             self._point(call.args[0].buffer.data, pointed)
         for number in members(pointed) if name.startswith(intrinsics.SWIZZLED) else []:
             self.buffers[number].is_swizzled = True
         statement.calls.append((name, call, pointed))
         statement.has_jump |= name in intrinsics.JUMPS
-        statement.has_handshake |= intrinsics.is_handshake(name)
+        statement.has_handshake |= intrinsics.is_handshake(name, len(call.args))
         statement.has_queues |= (
             bool(intrinsics.queue_of(name)) or name in intrinsics.COMMITS | intrinsics.WAITS
         )
@@ -232,11 +248,14 @@ class Kernel:
             return self._pointees.get(key_of(expression), 0)
         if not str(getattr(expression, "dtype", "")).startswith(_ADDRESSES):
             return 0
-        variables = tirx.analysis.undefined_vars(expression)
-        buffers = 0
-        for variable in variables:
-            buffers |= self._pointees.get(key_of(variable), 0)
-        return buffers
+        if isinstance(expression, tirx.BufferLoad):  # Only an address that was stored there.
+            data = expression.buffer.data
+            own = 0 if (number := self.buffer_of(data)) is None else 1 << number
+            return self._pointees.get(key_of(data), 0) & ~own
+        if name_of(expression) == "address_of":
+            return self._pointees.get(key_of(expression.args[0].buffer.data), 0)
+        parts = [*getattr(expression, "args", []), *[getattr(expression, f, None) for f in _FIELDS]]
+        return or_all([self._pointed_at(each) for each in parts])
 
     def _differs_by_thread(self, expression: Any) -> bool:
         found = any(key_of(v) in self._divergent for v in tirx.analysis.undefined_vars(expression))

@@ -85,8 +85,8 @@ def rebuilt(node: Any, parts: list[Any]) -> Any:
             return ir.Call(parts[0], parts[1:], span=span, ret_ty=node.ty)
         case tirx.Bind:
             return tirx.Bind(node.var, parts[0], span)
-        case tirx.AssertStmt:
-            return tirx.AssertStmt(node.error_kind, parts[0], node.message_parts, span)
+        case tirx.AssertStmt:  # Its Python signature has the first two the wrong way round.
+            return tirx.AssertStmt(parts[0], node.error_kind, node.message_parts, span)
         case tirx.IfThenElse:
             return tirx.IfThenElse(*[*parts, None][:3], span)
         case tirx.While:

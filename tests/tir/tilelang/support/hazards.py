@@ -143,6 +143,73 @@ def roles_by_tilelang():
     return kernel
 
 
+def roles_that_meet():
+    """A barrier of all threads between the two roles would never be passed."""
+
+    @T.prim_func
+    def kernel(source: tiles(), out: tiles()):
+        with T.Kernel(1, threads=256):
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            with T.ws(0):
+                pass_through(source, first, out, 0)
+                T.sync_threads(5, 256)
+            with T.ws(1):
+                T.sync_threads(5, 256)
+                pass_through(source, second, out, 1)
+
+    return kernel
+
+
+def store_in_a_consumer():
+    """Only one thread waits for the store, and the others must wait for that one."""
+
+    @T.prim_func
+    def kernel(source: tiles(), product: T.Tensor(TILE, "float16"), out: tiles()):
+        with T.Kernel(1, threads=128):
+            operand = T.alloc_shared(TILE, "float16")
+            first = T.alloc_shared(TILE, "float16")
+            second = T.alloc_shared(TILE, "float16")
+            total = T.alloc_fragment(TILE, "float32")
+            T.clear(total)
+            for row in T.Pipelined(8, num_stages=1):
+                T.copy(source[row * 64, 0], operand)
+                T.gemm(operand, operand, total)
+            T.copy(total, first)
+            T.tma_copy(first, product)
+            T.tma_store_wait(0)
+            T.copy(total, second)
+            mirror(second, out, 0)
+
+    return kernel
+
+
+def copy_from_another_block():
+    """Block 0 may write `second` while block 1 is still at `first`."""
+
+    @T.prim_func
+    def kernel(data: T.Tensor((4, 128), "float32")):
+        with T.ClusterKernel(2, threads=128, cluster_dims=2) as block:
+            first = T.alloc_shared(128, "float32")
+            sent = T.alloc_shared(128, "float32")
+            second = T.alloc_shared(128, "float32")
+            T.cluster_sync()
+            for i in T.Parallel(128):
+                first[i] = data[block, i]
+            for i in T.Parallel(128):
+                data[block, i] = first[127 - i]
+            for i in T.Parallel(128):
+                sent[i] = data[2, i]
+            if block == 0:
+                T.copy_cluster(sent, second, dst_block=1)
+            T.cluster_sync()
+            if block == 1:
+                for i in T.Parallel(128):
+                    data[3, i] = second[127 - i]
+
+    return kernel
+
+
 def odd_sizes():
     @T.prim_func
     def kernel(source: tiles(), product: T.Tensor(TILE, "float32")):
