@@ -3,16 +3,7 @@ import re
 import pytest
 
 from tests.support import tools
-
-PAGES = [*sorted(tools.ROOT.glob("*.md")), *sorted(tools.ROOT.glob("docs/*.md"))]
-
-
-def blocks(language):
-    return [
-        pytest.param(code, id=page.name)
-        for page in PAGES
-        for code in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
-    ]
+from tests.support.docs import PAGES, blocks
 
 
 @pytest.mark.parametrize("code", blocks("python"))
@@ -30,8 +21,12 @@ def test_facts_examples_are_accepted(text, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 def test_the_picture_is_what_the_readmes_command_draws():
