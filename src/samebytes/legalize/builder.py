@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import final
 
 from samebytes.ir import attributes, walk
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.legalize.replacements import Replacements
 from samebytes.legalize.target import DeclinedError, Target
@@ -51,7 +52,7 @@ class Workshop:
                 self.replacements.replace(argument, value)
             out += ops
         else:
-            out.append(holder := Operation(self.signatures.get("splice", "", "", (), ()), []))
+            out.append(holder := new_op(self.signatures, "splice", "", []))
             self.splices[holder] = Splice(ops, block.arguments, values)
 
     def new_block(self, types: Sequence[str]) -> Block:
@@ -111,12 +112,7 @@ class Builder:
         successors: Sequence[Block] = (),
     ) -> list[Value]:
         """The results. `properties` and `attributes` are dictionaries, as MLIR spells them."""
-        own = list(operands)
-        operand_types = tuple([operand.type for operand in own])
-        signatures = self._workshop.signatures
-        op = Operation(
-            signatures.get(name, properties, attributes, operand_types, tuple(types)), own
-        )
+        op = new_op(self._workshop.signatures, name, properties, list(operands), types, attributes)
         op.position, op.location = self._root.position, self._root.location
         if regions or successors:
             op.regions, op.successors = tuple(regions), tuple(successors)

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from samebytes.ir import walk
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 
@@ -35,8 +36,7 @@ class Replacements:
         return value if value.type == type else self.cast(value, type, user, out)
 
     def cast(self, value: Value, type: str, user: Operation, out: list[Operation]) -> Value:
-        signature = self.signatures.get(CAST, "", "", (value.type,), (type,))
-        out.append(cast := Operation(signature, [value], user.position))
+        out.append(cast := new_op(self.signatures, CAST, "", [value], (type,), "", user.position))
         cast.location = user.location
         self.casts.add(cast)
         return cast.results[0]

@@ -7,6 +7,7 @@ from samebytes.ir.core import Operation, Value
 from samebytes.ir.flow import operand_segments
 from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering.indices import ARITHMETIC, Index, add, known, multiply, value_of
+from samebytes.lowering.instructions import folded
 from samebytes.lowering.types import INT
 from samebytes.passes.shared_memory.kernels import integer
 
@@ -61,16 +62,9 @@ def _apply(builder: Builder, operator: str, a: Index, b: Index) -> Index:
     return quotient
 
 
-def _folded(builder: Builder, name: str, values: list[Value]) -> Value:
-    total, *others = values
-    for other in others:
-        total = builder.value(name, [total, other])
-    return total
-
-
 def _extreme(root: str, name: str) -> Rule:
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        return [_folded(builder, name, _results(builder, op, "map", operands))]
+        return [folded(builder, name, _results(builder, op, "map", operands))]
 
     return Rule(f"affine-{root}", f"affine.{root}", [*_EVALUATING, name], rewrite)
 
@@ -87,7 +81,7 @@ def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     middle, end = sum(operand_segments(op)[:1]), sum(operand_segments(op)[:2])
     lower = _results(builder, op, "lowerBoundMap", operands[:middle])
     upper = _results(builder, op, "upperBoundMap", operands[middle:end])
-    bounds = [_folded(builder, "arith.maxsi", lower), _folded(builder, "arith.minsi", upper)]
+    bounds = [folded(builder, "arith.maxsi", lower), folded(builder, "arith.minsi", upper)]
     step = value_of(builder, integer(op.signature.attribute("step")) or 1)
     body, inside, arguments = builder.region([INT, *[each.type for each in operands[end:]]])
     inside.op("scf.yield", inside.inline(op.regions[0], arguments))

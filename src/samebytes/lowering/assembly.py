@@ -6,7 +6,8 @@ from typing import Final, final
 
 from samebytes.errors import InputError
 from samebytes.ir import attributes
-from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.building import holding, new_op
+from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.places import place_of
 from samebytes.ir.signature import Signature
 from samebytes.lowering.interface import Interface
@@ -57,10 +58,9 @@ class Assembly:
         operands: Sequence[Value],
         types: list[str],
     ) -> Operation:
-        operand_types = tuple([each.type for each in operands])
-        signature = self.signatures.get(name, properties, decorations, operand_types, tuple(types))
-        self.note(signature)
-        return Operation(signature, list(operands))
+        op = new_op(self.signatures, name, properties, list(operands), types, decorations)
+        self.note(op.signature)
+        return op
 
     def note(self, signature: Signature) -> None:
         """Add the capabilities that an op with this signature needs."""
@@ -149,9 +149,8 @@ class Assembly:
             self._state("spv.Extension", [f'"{name}"'], [])
         self._state("spv.MemoryModel", ['"Logical"', '"GLSL450"'], [])
         shader = self.make("spv.module", f'{{version = "{self.vulkan.spirv}"}}', "", [], [])
-        shader.regions = (Region([body := Block()]),)
-        body.operations = self._declarations + self._functions + self._entry_points
-        self.module.root.regions[0].blocks[0].operations = [shader]
+        body = self._declarations + self._functions + self._entry_points
+        self.module.root.regions[0].blocks[0].operations = [holding(shader, body)]
 
     def error(self, op: Operation, message: str) -> InputError:
         return InputError(message, self.module.source.name, *place_of(self.module, op))

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 
 from samebytes.api import Program, collector_paused
 from samebytes.errors import InputError
-from samebytes.ir.core import Block, Module, Operation, Region
+from samebytes.ir.building import holding, new_op
+from samebytes.ir.core import Module, Operation
 from samebytes.legalize import Outcome, Rule, legalize
 from samebytes.lowering import affine, control, floats, gpu, instructions, integers, memory, vectors
 from samebytes.lowering.assembly import Assembly
@@ -89,9 +90,7 @@ def _holding(kernels: list[Operation], original: Module) -> Module:
             "note: mlir-opt --gpu-kernel-outlining makes one of each gpu.launch"
         )
         raise InputError(message, original.source.name)
-    root = Operation(original.signatures.get("builtin.module", "", "", (), ()), [])
-    root.regions = (Region([body := Block()]),)
-    body.operations = kernels
+    root = holding(new_op(original.signatures, "builtin.module", "", []), kernels)
     module = Module(root, original.signatures, original.source)
     module.aliases = original.aliases
     return module

@@ -1,6 +1,6 @@
 """Giving one legalized kernel its variables, in place of the `lowering` ops that asked for them."""
 
-from typing import Final, final
+from typing import final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
@@ -11,10 +11,7 @@ from samebytes.lowering.gpu import BARRIER, BUILT_IN, PUSHED
 from samebytes.lowering.interface import Interface
 from samebytes.lowering.types import INT
 from samebytes.lowering.views import BUFFER, storage_of
-from samebytes.spirv.dialect import type_parts, with_literals
-
-_WORKGROUP_SCOPE: Final = 2
-_ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
+from samebytes.spirv.dialect import ACQUIRE_RELEASE, WORKGROUP_SCOPE, type_parts, with_literals
 
 
 @final
@@ -62,7 +59,7 @@ class EntryPoint:
                 )
             same[op.results[0]] = self.loaded[op.signature]
         elif name == BARRIER:
-            settings = (_WORKGROUP_SCOPE, _WORKGROUP_SCOPE, _ACQUIRE_RELEASE)
+            settings = (WORKGROUP_SCOPE, WORKGROUP_SCOPE, ACQUIRE_RELEASE)
             op.operands = [assembly.integer(each) for each in settings]
             op.signature = assembly.signatures.get("spv.ControlBarrier", "", "", (INT,) * 3, ())
         assembly.note(op.signature)

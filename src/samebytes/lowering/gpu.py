@@ -9,10 +9,11 @@ from samebytes.ir.core import Operation, Value
 from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering import views
 from samebytes.lowering.indices import Index, value_of
+from samebytes.lowering.instructions import combining_kind
 from samebytes.lowering.interface import Interface, stated
-from samebytes.lowering.types import BOOL, INT, is_float
+from samebytes.lowering.types import BOOL, INT
 from samebytes.lowering.views import ARRAY, BUFFER, MAKING_A_VIEW, View
-from samebytes.spirv.dialect import with_literals
+from samebytes.spirv.dialect import SUBGROUP_SCOPE, with_literals
 
 BUILT_IN: Final = "lowering.built_in"
 PUSHED: Final = "lowering.pushed"
@@ -44,7 +45,6 @@ _REDUCTIONS: Final = {
     "ori": "BitwiseOr",
     "xori": "BitwiseXor",
 }
-_SUBGROUP_SCOPE: Final = 3
 
 
 def _built_in(root: str, name: str, has_subgroups: bool) -> Rule:
@@ -67,11 +67,10 @@ def _barrier(builder: Builder, op: Operation, operands: list[Value]) -> list[Val
 
 
 def _subgroup_reduce(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    kind = "".join(re.findall(r"(\w+)>", op.signature.attribute("op") or ""))
-    kind += "" if kind in _REDUCTIONS else "f" if is_float(operands[0].type) else "i"
+    kind = combining_kind(op.signature.attribute("op"), operands[0].type, _REDUCTIONS)
     if kind not in _REDUCTIONS or op.signature.attribute("cluster_size") is not None:
         raise DeclinedError("it must be over a whole subgroup, and neither minimumf nor maximumf")
-    inputs = [value_of(builder, _SUBGROUP_SCOPE), operands[0]]
+    inputs = [value_of(builder, SUBGROUP_SCOPE), operands[0]]
     name = f"spv.GroupNonUniform{_REDUCTIONS[kind]}"
     return builder.op(name, inputs, builder.result_types(), with_literals(['"Reduce"']))
 

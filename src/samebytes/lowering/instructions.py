@@ -1,6 +1,7 @@
 """Rules that turn one op into one instruction, and rules that widen what Vulkan lacks."""
 
 import re
+from collections.abc import Container
 from typing import Final
 
 from samebytes.ir.core import Operation, Value
@@ -49,7 +50,7 @@ _WIDENED_UNSIGNED: Final = """arith.divui arith.remui arith.minui arith.maxui ar
 _WIDENED_FLOAT: Final = "math.erf math.erfc math.expm1 math.log1p math.cbrt math.powf math.log10"
 
 
-def _pairs(table: str) -> list[tuple[str, str]]:
+def pairs(table: str) -> list[tuple[str, str]]:
     words = table.split()
     return list(zip(words[::2], words[1::2], strict=True))
 
@@ -68,6 +69,19 @@ def direct(name: str, root: str, instruction: str, benefit: int = 1) -> Rule:
         return builder.op(instruction, operands, builder.result_types(), "", decorations)
 
     return Rule(name, root, [instruction], rewrite, benefit)
+
+
+def folded(builder: Builder, name: str, values: list[Value]) -> Value:
+    total, *others = values
+    for other in others:
+        total = builder.value(name, [total, other])
+    return total
+
+
+def combining_kind(attribute: str | None, type: str, known: Container[str]) -> str:
+    """The `arith` op for such as `#vector.kind<add>`, without its dialect."""
+    kind = "".join(re.findall(r"(\w+)>", attribute or ""))
+    return kind if kind in known else kind + ("f" if is_float(type) else "i")
 
 
 def _logical(root: str, instruction: str) -> Rule:
@@ -227,9 +241,9 @@ def rules() -> list[Rule]:
         *[
             direct(root, f"{dialect}.{root}", prefix + instruction)
             for dialect, prefix, table in tables
-            for root, instruction in _pairs(table)
+            for root, instruction in pairs(table)
         ],
-        *[_logical(root, f"spv.{instruction}") for root, instruction in _pairs(_LOGICAL)],
+        *[_logical(root, f"spv.{instruction}") for root, instruction in pairs(_LOGICAL)],
         *[
             widened(root, f"arith.{each}")
             for each, roots in extensions.items()

@@ -12,13 +12,13 @@ from samebytes.lowering.formulas import (
     formula_rule,
     operands,
 )
-from samebytes.lowering.instructions import GLSL
+from samebytes.lowering.instructions import GLSL, pairs
 from samebytes.lowering.types import BOOL, INT, width
 
 _NAMESAKES: Final = """add addi  sub subi  mul muli  divs divsi  divu divui  rems remsi  remu remui
     ceildivs ceildivsi  ceildivu ceildivui  floordivs floordivsi  maxs maxsi  maxu maxui
     mins minsi  minu minui  shl shli  shrs shrsi  shru shrui  and andi  or ori  xor xori
-    constant constant  bool.constant constant  casts index_cast  castu index_castui""".split()
+    constant constant  bool.constant constant  casts index_cast  castu index_castui"""
 
 
 def _divisions() -> list[Rule]:
@@ -117,14 +117,13 @@ def _size_of_index(builder: Builder, op: Operation, values: list[Value]) -> list
 
 
 def rules() -> list[Rule]:
-    pairs = zip(_NAMESAKES[::2], _NAMESAKES[1::2], strict=True)
     return [
         *_divisions(),
         *_bit_counts(),
         *_booleans(),
         _index_cast("index_cast", "arith.extsi"),
         _index_cast("index_castui", "arith.extui"),
-        *[_namesake(f"index.{root}", f"arith.{name}") for root, name in pairs],
+        *[_namesake(f"index.{root}", f"arith.{name}") for root, name in pairs(_NAMESAKES)],
         Rule("index-cmp", "index.cmp", ["arith.cmpi"], _compare),
         Rule("index-sizeof", "index.sizeof", ["arith.constant"], _size_of_index),
     ]

@@ -16,6 +16,7 @@ from samebytes.lowering.indices import ARITHMETIC, Index, add, known, mixed, mul
 from samebytes.lowering.instructions import CONSTANTS, constant_of_text, dense_numbers
 from samebytes.lowering.types import BOOL, INT, element
 from samebytes.lowering.views import ARRAY, BUFFER, MAKING_A_VIEW, View, unpack
+from samebytes.spirv.dialect import ACQUIRE_RELEASE, DEVICE_SCOPE, WORKGROUP_SCOPE
 
 ACCESSING: Final = ["spv.AccessChain", *ARITHMETIC]
 
@@ -32,9 +33,6 @@ _ATOMICS: Final = {
     "15": "Xor",
 }
 _LONGEST_TABLE: Final = 65_532
-_DEVICE_SCOPE: Final = 1
-_WORKGROUP_SCOPE: Final = 2
-_ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
 
 
 def pointer(builder: Builder, view: View, place: Index, type: str) -> Value:
@@ -69,8 +67,8 @@ def _atomic(builder: Builder, op: Operation, operands: list[Value]) -> list[Valu
         raise DeclinedError(
             "Vulkan has atomics only for i32 in shared memory or a buffer, and no product"
         )
-    scope = _WORKGROUP_SCOPE if storage == "Workgroup" else _DEVICE_SCOPE
-    settings = [value_of(builder, each) for each in (scope, _ACQUIRE_RELEASE)]
+    scope = WORKGROUP_SCOPE if storage == "Workgroup" else DEVICE_SCOPE
+    settings = [value_of(builder, each) for each in (scope, ACQUIRE_RELEASE)]
     address = _element_at(builder, operands[1:], INT)
     return [builder.value(f"spv.Atomic{kind}", [address, *settings, operands[0]], INT)]
 

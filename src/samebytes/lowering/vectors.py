@@ -9,9 +9,9 @@ from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering import views
 from samebytes.lowering.formulas import constant
 from samebytes.lowering.indices import add, known, mixed, multiply
-from samebytes.lowering.instructions import GLSL, direct
+from samebytes.lowering.instructions import GLSL, combining_kind, direct, folded
 from samebytes.lowering.memory import ACCESSING, pointer
-from samebytes.lowering.types import INT, element, is_float, lanes
+from samebytes.lowering.types import INT, element, lanes
 from samebytes.spirv.dialect import with_literals
 
 _CONSTRUCT: Final = "spv.CompositeConstruct"
@@ -76,15 +76,10 @@ def _lanes(positions: list[int], count: int) -> str:
 
 
 def _reduction(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    kind = "".join(re.findall(r"(\w+)>", op.signature.attribute("kind") or ""))
-    if kind not in _REDUCTIONS:
-        kind += "f" if is_float(operands[0].type) else "i"
+    kind = combining_kind(op.signature.attribute("kind"), operands[0].type, _REDUCTIONS)
     if kind not in _REDUCTIONS:
         raise DeclinedError("its kind is unknown")
-    total, *others = operands[1:] + _elements(builder, operands[0])
-    for other in others:
-        total = builder.value(f"arith.{kind}", [total, other])
-    return [total]
+    return [folded(builder, f"arith.{kind}", operands[1:] + _elements(builder, operands[0]))]
 
 
 def _pointers(builder: Builder, op: Operation, operands: list[Value], type: str) -> list[Value]:

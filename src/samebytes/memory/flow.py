@@ -55,6 +55,11 @@ def members(bits: int) -> list[int]:
     return found
 
 
+def meeting(lives: list[int]) -> list[tuple[int, int]]:
+    """The positions of each two that have a bit in common, the lower first."""
+    return [(a, b) for b in range(len(lives)) for a in range(b) if lives[a] & lives[b]]
+
+
 def or_all(sets: list[int]) -> int:
     union = 0
     for each in sets:

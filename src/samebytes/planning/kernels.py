@@ -10,13 +10,13 @@ from samebytes.api import Program
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.places import place_of
 from samebytes.memory import Buffer, Problem
-from samebytes.memory.flow import members, runs
+from samebytes.memory.flow import meeting, members, runs
 from samebytes.passes.shared_memory.arena import reasons_to_stay_apart
 from samebytes.passes.shared_memory.kernels import Kernel, kernels
 from samebytes.passes.shared_memory.liveness import Liveness
 from samebytes.passes.shared_memory.shaders.entry_points import EntryPoint, entry_points
 from samebytes.passes.shared_memory.shaders.shader import Shader
-from samebytes.planning.plan import Plan, lay_out
+from samebytes.planning.plan import Plan, lay_out, told_apart
 from samebytes.spirv.dialect import name_in, shader_of
 
 _NAME = r"%[\w.$-]+"
@@ -122,10 +122,7 @@ class _Planner:
     def __init__(self, subject: _Subject, places: _Places) -> None:
         self.subject = subject
         self.places = places
-        names, liveness = subject.names, subject.liveness
-        self.names = [
-            f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names)
-        ]
+        self.names, liveness = told_apart(subject.names), subject.liveness
         everywhere = (1 << len(liveness.starts)) - 1 if liveness else 1
         self.phases = [
             liveness.phases(number) if liveness and not reason else everywhere
@@ -142,7 +139,6 @@ class _Planner:
                 self.names, subject.sizes, subject.alignments, phases, strict=True
             )
         ]
-        conflicts = [(a, b) for b in range(len(phases)) for a in range(b) if phases[a] & phases[b]]
         notes = [
             f"{name} {'is not counted' if size is None else 'shares nothing'}: {reason}."
             for name, size, reason in zip(self.names, subject.sizes, subject.apart, strict=True)
@@ -151,7 +147,7 @@ class _Planner:
         return Plan(
             title=subject.title,
             buffers=buffers,
-            layout=lay_out(Problem(buffers, conflicts), capacity, steps),
+            layout=lay_out(Problem(buffers, meeting(phases)), capacity, steps),
             capacity=capacity,
             spans=[runs(live) for live in phases],
             time_label="phase: 0 begins at the entry, and each other at a barrier",

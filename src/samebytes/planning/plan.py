@@ -96,6 +96,11 @@ def lay_out(problem: Problem, capacity: int | None, steps: int | None) -> Layout
     return solve(problem, capacity, steps)
 
 
+def told_apart(names: list[str]) -> list[str]:
+    """Those that repeat get their positions."""
+    return [f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
+
+
 def draw_plans(plans: Sequence[Plan]) -> str:
     """An SVG of time against offset, with a panel for each."""
     from samebytes.memory.picture import Panel, draw

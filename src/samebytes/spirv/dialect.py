@@ -14,6 +14,13 @@ ID_TYPE: Final = "!spv.id"
 
 ACCESS_CHAINS: Final = ("spv.AccessChain", "spv.InBoundsAccessChain")
 
+WHOLE: Final = -1  # In place of a member's index.
+
+DEVICE_SCOPE: Final = 1
+WORKGROUP_SCOPE: Final = 2
+SUBGROUP_SCOPE: Final = 3
+ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
+
 # A name, a line, or a name at a line.
 LOCATION: Final = re.compile(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.memory import Buffer, Layout, Problem, solve
+from samebytes.memory.flow import meeting
 from samebytes.passes.shared_memory.kernels import ATTRIBUTION_ATTRIBUTES, ATTRIBUTION_COUNT, Kernel
 from samebytes.passes.shared_memory.liveness import Liveness
 
@@ -53,8 +55,7 @@ def plan_arena(kernel: Kernel, liveness: Liveness, steps: int) -> Arena:
         Buffer(str(number), kernel.buffers[number].size or 0, liveness.uses.alignments[number])
         for number in members
     ]
-    conflicts = [(a, b) for b in range(len(members)) for a in range(b) if phases[a] & phases[b]]
-    problem = Problem(buffers, conflicts)
+    problem = Problem(buffers, meeting(phases))
     return Arena(members, problem, solve(problem, steps=steps))
 
 
@@ -70,9 +71,7 @@ def replace_with_views(
     alignment = f"{max([each.alignment for each in arena.problem.buffers])} : i64"
 
     def make(name: str, properties: str, operands: list[Value], *result_types: str) -> Operation:
-        operand_types = tuple(operand.type for operand in operands)
-        signature = signatures.get(name, properties, "", operand_types, result_types)
-        return Operation(signature, operands, kernel.op.position)
+        return new_op(signatures, name, properties, operands, result_types, "", kernel.op.position)
 
     prologue, first = [], values[0].definer
     if first is None:

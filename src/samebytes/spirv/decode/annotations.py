@@ -6,10 +6,8 @@ from typing import Final, final
 from samebytes.ir import attributes
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.stream import Stream
-from samebytes.spirv.dialect import listed
+from samebytes.spirv.dialect import WHOLE, listed
 from samebytes.spirv.grammar import NON_SEMANTIC
-
-WHOLE: Final = -1  # In place of a member's index.
 
 _DECORATIONS: Final = (opcodes.DECORATE, opcodes.DECORATE_ID, opcodes.DECORATE_STRING)
 _MEMBER_DECORATIONS: Final = (

@@ -5,11 +5,12 @@ from typing import Final, final
 from zlib import crc32
 
 from samebytes.ir import attributes
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import DISTINCT, Signatures
 from samebytes.spirv import opcodes
-from samebytes.spirv.decode.annotations import WHOLE, Annotations
-from samebytes.spirv.dialect import ID_TYPE, is_interned, listed, type_text
+from samebytes.spirv.decode.annotations import Annotations
+from samebytes.spirv.dialect import ID_TYPE, WHOLE, is_interned, listed, type_text
 
 # A longer type is defined once and mentioned by number, so that text grows only with the file.
 _LONGEST_TYPE: Final = 200
@@ -133,9 +134,8 @@ class Declarations:
             self._add("spv.names", entries, [], at).location = self.annotations.location(0, id)
 
     def _add(self, name: str, entries: dict[str, str], operands: list[Value], at: int) -> Operation:
-        types = tuple([operand.type for operand in operands])
-        signature = self.signatures.get(name, attributes.dictionary(entries), "", types, ())
-        self.operations.append(op := Operation(signature, operands, at))
+        op = new_op(self.signatures, name, attributes.dictionary(entries), operands, position=at)
+        self.operations.append(op)
         return op
 
     def _mention(self, id: int, at: int, must_exist: bool = False) -> str:

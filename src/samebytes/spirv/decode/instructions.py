@@ -3,6 +3,7 @@
 from typing import final
 
 from samebytes.ir import attributes
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.coherence import coherent_addresses
@@ -61,8 +62,8 @@ class Translator:
         decorations, name = self.declarations.decorations(id, at), self.annotations.location(0, id)
         if decorations or name:
             types = (value.type,)
-            signature = self.signatures.get("spv.CopyObject", "", decorations, types, types)
-            block.operations.append(copy := Operation(signature, [value], at))
+            copy = new_op(self.signatures, "spv.CopyObject", "", [value], types, decorations, at)
+            block.operations.append(copy)
             copy.location, value = name, copy.results[0]
         self.frames.define(id, value)
         self.has_aliases = True
@@ -74,8 +75,7 @@ class Translator:
 
     def make(self, name: str, properties: str, operands: list[Value], at: int) -> Operation:
         """An op without results, at the line of the instruction at `at`."""
-        types = tuple([operand.type for operand in operands])
-        op = Operation(self.signatures.get(name, properties, "", types, ()), operands, at)
+        op = new_op(self.signatures, name, properties, operands, position=at)
         op.location = self.annotations.location(at)
         return op
 
@@ -111,15 +111,9 @@ class Translator:
             is_read = self.signatures.facts.about(name).effect == "read"
             properties = _flagged(properties, "coherent") if is_read else properties
         result = words[at + 1 + form.has_type] if form.has_result else 0
-        signature = self.signatures.get(
-            name,
-            properties,
-            self.declarations.decorations(result, at),
-            tuple([operand.type for operand in operands]),
-            (type,) if result else (),
-        )
-        op = Operation(signature, operands, at)
-        op.location = self.annotations.location(0 if signature.facts.constant else at, result)
+        types, decorations = [type] if result else [], self.declarations.decorations(result, at)
+        op = new_op(self.signatures, name, properties, operands, types, decorations, at)
+        op.location = self.annotations.location(0 if op.signature.facts.constant else at, result)
         return op
 
     def form(self, at: int) -> Form:

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from samebytes.ir import attributes
+from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.facts import FactBook
 from samebytes.ir.redundancy import simplify_ports
@@ -29,18 +30,13 @@ def decode(data: bytes, name: str, facts: FactBook, keeps_debug: bool = True) ->
     """Raises `InputError`, with a word offset, for what breaks a rule that the passes rely on."""
     stream, signatures = Stream(data, name), Signatures(facts)
     reader = _Reader(Translator(Declarations(Annotations(stream, keeps_debug), signatures)))
-    shader = _holder(signatures, "spv.module", f'{{version = "{stream.version}"}}', reader.read())
-    module = Module(_holder(signatures, "builtin.module", "", [shader]), signatures, stream.source)
+    body, version = reader.read(), f'{{version = "{stream.version}"}}'
+    shader = holding(new_op(signatures, "spv.module", version, []), body)
+    root = holding(new_op(signatures, "builtin.module", "", []), [shader])
+    module = Module(root, signatures, stream.source)
     if reader.has_plain_blocks:
         verify(module)
     return module
-
-
-def _holder(signatures: Signatures, name: str, properties: str, ops: list[Operation]) -> Operation:
-    holder = Operation(signatures.get(name, properties, "", (), ()), [])
-    holder.regions = (Region([Block()]),)
-    holder.regions[0].blocks[0].operations = ops
-    return holder
 
 
 @final

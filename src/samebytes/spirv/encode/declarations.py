@@ -7,9 +7,9 @@ from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.spirv import opcodes
-from samebytes.spirv.dialect import ID_TYPE, is_interned, items_of, type_parts
+from samebytes.spirv.dialect import ID_TYPE, WHOLE, is_interned, items_of, type_parts
 from samebytes.spirv.encode.operands import first_word, instruction, packed
-from samebytes.spirv.encode.sections import WHOLE, Sections, decorations_in
+from samebytes.spirv.encode.sections import Sections, decorations_in
 from samebytes.spirv.grammar import Form, grammar
 from samebytes.spirv.numbers import number_words
 

@@ -5,11 +5,9 @@ from typing import Final, final
 
 from samebytes.ir import attributes
 from samebytes.spirv import opcodes
-from samebytes.spirv.dialect import LOCATION, MAGIC, name_in
+from samebytes.spirv.dialect import LOCATION, MAGIC, WHOLE, name_in
 from samebytes.spirv.encode.operands import instruction, integer_word, packed, string_words
 from samebytes.spirv.grammar import grammar
-
-WHOLE: Final = -1  # In place of a member's index.
 
 
 @final

@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import Any
 
 from samebytes.memory import Buffer, Layout, Problem, solve
-from samebytes.memory.flow import members
+from samebytes.memory.flow import meeting, members
 from samebytes.tir.tilelang.intrinsics import SWIZZLE_ALIGNMENT
 from samebytes.tir.tilelang.liveness import Liveness
 from samebytes.tir.tilelang.statements import Kernel
@@ -57,8 +57,7 @@ class Arena:
         return found
 
     def _pairs_in(self, moments: list[int]) -> list[Pair]:
-        lives = self.lives(list(dict.fromkeys(moments)))
-        return [(a, b) for a, b in combinations(range(len(lives)), 2) if lives[a] & lives[b]]
+        return meeting(self.lives(list(dict.fromkeys(moments))))
 
     def _lowest_with_fewest_overlaps(self, pairs: list[Pair]) -> Layout:
         """An overlap may cost a barrier, so those that save nothing are undone: all at once, or

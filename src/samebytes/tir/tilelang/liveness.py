@@ -41,18 +41,18 @@ class Liveness:
             after = [needed[each] for each in self.flow.successors[node]]
             self.moments += _moments(step, or_all(before), or_all(after))
         used = [each.touches | each.busy for each in top]
-        begun, to_come = [0, *accumulate(used, or_)], [*accumulate(used[::-1], or_)][::-1]
+        begun, to_come = [0, *accumulate(used, or_)], [*_from_each_on(used), 0]
         self.loosely = [
             moment
             for index, step in enumerate(top)
-            for moment in _moments(step, begun[index], [*to_come, 0][index + 1])
+            for moment in _moments(step, begun[index], to_come[index + 1])
         ]
         self.moments, self.loosely = map(self._with_remote_uses, (self.moments, self.loosely))
 
     def _with_remote_uses(self, moments: list[int]) -> list[int]:
         """Another block may write at any time before this one reads, and read at any time."""
         written, read = self.kernel.written_remotely, self.kernel.read_remotely
-        to_come = [*accumulate(moments[::-1], or_)][::-1]
+        to_come = _from_each_on(moments)
         return [now | read | (later & written) for now, later in zip(moments, to_come, strict=True)]
 
     def _visit(self, body: list[Statement], in_loop: bool) -> None:
@@ -103,6 +103,11 @@ class Liveness:
                 if writers and overwrites(self.kernel, writers, number):
                     found[writers[0]] = found.get(writers[0], 0) | 1 << number
         return found
+
+
+def _from_each_on(sets: list[int]) -> list[int]:
+    """The union of each set with all that follow it."""
+    return [*accumulate(sets[::-1], or_)][::-1]
 
 
 def _with_handshakes_joined(body: list[Statement]) -> list[Statement]:

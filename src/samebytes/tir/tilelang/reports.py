@@ -13,6 +13,7 @@ from samebytes.memory.devices import CAPACITIES, capacity_of
 from samebytes.memory.flow import runs
 from samebytes.memory.problem import aligned
 from samebytes.planning import Plan, draw_plans
+from samebytes.planning.plan import told_apart
 from samebytes.tir.patches import Patches, is_tested
 from samebytes.tir.tilelang.arena import Arena
 from samebytes.tir.tilelang.installation import TESTED_VERSION
@@ -138,8 +139,7 @@ def _kernel_report(
 
 
 def _plan(title: str, arena: Arena, capacity: int) -> Plan:
-    names = [each.name for each in arena.buffers]
-    names = [f"{name}#{n}" if names.count(name) > 1 else name for n, name in enumerate(names)]
+    names = told_apart([each.name for each in arena.buffers])
     moments = [moment for moment in arena.liveness.moments if moment]
     lives = arena.lives(moments)
 

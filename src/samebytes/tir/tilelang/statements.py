@@ -212,7 +212,8 @@ class Kernel:
         name = name_of(call)
         if name.startswith((*intrinsics.ARITHMETIC, "type_annotation", *intrinsics.POINTERS)):
             return
-        is_known = intrinsics.queue_of(name) or name.startswith(intrinsics.SYNCHRONOUS)
+        is_queued = bool(intrinsics.queue_of(name))
+        is_known = is_queued or name.startswith(intrinsics.SYNCHRONOUS)
         pointed = 0
         for argument in call.args:
             buffers = self._pointed_at(argument)
@@ -232,9 +233,7 @@ class Kernel:
         statement.calls.append((name, call, pointed))
         statement.has_jump |= name in intrinsics.JUMPS
         statement.has_handshake |= intrinsics.is_handshake(name, len(call.args))
-        statement.has_queues |= (
-            bool(intrinsics.queue_of(name)) or name in intrinsics.COMMITS | intrinsics.WAITS
-        )
+        statement.has_queues |= is_queued or name in intrinsics.COMMITS or name in intrinsics.WAITS
         self.may_lose_threads |= name in intrinsics.RETURNS
         self.reaches_other_blocks |= intrinsics.reaches_other_blocks(name)
 

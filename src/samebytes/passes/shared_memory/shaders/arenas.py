@@ -6,6 +6,7 @@ from math import gcd
 from typing import Final, final
 
 from samebytes.memory import Buffer, Problem, solve
+from samebytes.memory.flow import meeting
 from samebytes.passes.shared_memory.shaders.entry_points import EntryPoint
 from samebytes.passes.shared_memory.shaders.shader import Shader
 from samebytes.passes.shared_memory.shaders.sizes import Arithmetic, Count, Shape
@@ -75,10 +76,8 @@ class _Layout:
         for number, shape in shapes.items():
             needed = entry.liveness.uses.alignments[number]
             self.alignments[number] = shape.element_size * needed // gcd(shape.element_size, needed)
-        phases = list(self.phases.values())
         buffers = [Buffer(str(n), shape.size(), self.alignments[n]) for n, shape in shapes.items()]
-        conflicts = [(a, b) for b in range(len(phases)) for a in range(b) if phases[a] & phases[b]]
-        layout = solve(Problem(buffers, conflicts), steps=steps)
+        layout = solve(Problem(buffers, meeting(list(self.phases.values()))), steps=steps)
         self.order = [number for _, number in sorted(zip(layout.offsets, shapes, strict=True))]
         self.saving = sum([buffer.size for buffer in buffers]) - layout.height
 

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from samebytes.ir import walk
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.passes.shared_memory.shaders.shader import Shader
 from samebytes.spirv.dialect import ID_TYPE
@@ -40,8 +41,8 @@ class _Inliner:
         parameters = [op.results[0] for op in body if op.signature.name == "spv.FunctionParameter"]
         if len(parameters) != len(operands) - 1 or len(parameters) == len(body):
             raise _CannotInlineError
-        types = tuple([each.type for each in call.results if each.type != "none"])
-        holder = Operation(self.shader.signatures.get("spv.inlined", "", "", (), types), [])
+        types = [each.type for each in call.results if each.type != "none"]
+        holder = new_op(self.shader.signatures, "spv.inlined", "", [], types)
         holder.regions = (Region([block := Block()]),)
         into.operations.append(holder)
         yield self.copy(body, block, dict(zip(parameters, operands[1:], strict=True)), len(types))

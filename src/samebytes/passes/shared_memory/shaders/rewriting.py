@@ -5,6 +5,7 @@ from typing import Final, final
 
 from samebytes.errors import InputError
 from samebytes.ir import attributes, walk
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Block, Module, Operation, Value
 from samebytes.ir.exits import retype
 from samebytes.passes.shared_memory.shaders.arenas import Arena, Merge, plan_merge
@@ -117,9 +118,7 @@ class _Rewriter:
         return f"distinct[{len(self.shader.block.operations) + len(self.declarations)}]"
 
     def add(self, name: str, properties: str, operands: list[Value]) -> None:
-        types = tuple([each.type for each in operands])
-        signature = self.shader.signatures.get(name, properties, "", types, ())
-        self.declarations.append(Operation(signature, operands))
+        self.declarations.append(new_op(self.shader.signatures, name, properties, operands))
 
     def rewrite(self) -> None:
         shader, variables = self.shader, dict(self.places)
@@ -188,7 +187,6 @@ class _Rewriter:
         return [place.arena, *member, index]
 
     def emit(self, name: str, operands: list[Value], type: str) -> Value:
-        types = tuple([each.type for each in operands])
-        signature = self.shader.signatures.get(name, "", "", types, (type,))
-        self.emitted.append(Operation(signature, operands, self.current.position))
-        return self.emitted[-1].results[0]
+        op = new_op(self.shader.signatures, name, "", operands, (type,), "", self.current.position)
+        self.emitted.append(op)
+        return op.results[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Final, final
 
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.memory.problem import aligned
 from samebytes.passes.shared_memory.kernels import integer
@@ -193,10 +194,9 @@ class Arithmetic:
         return self._make("spv.SpecConstantOp", with_literals([f'"{name}"']), operands, type)
 
     def _make(self, name: str, properties: str, operands: list[Value], type: str) -> Value:
-        types = tuple([each.type for each in operands])
-        signature = self._signatures.get(name, properties, "", types, (type,))
-        key = (signature, *operands)
+        op = new_op(self._signatures, name, properties, operands, (type,))
+        key = (op.signature, *operands)
         if key not in self._made:
-            self.operations.append(Operation(signature, operands))
-            self._made[key] = self.operations[-1].results[0]
+            self.operations.append(op)
+            self._made[key] = op.results[0]
         return self._made[key]

@@ -3,13 +3,14 @@
 from typing import Final, final
 
 from samebytes.ir import walk
+from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Region, Value
 from samebytes.passes.shared_memory.kernels import Kernel, SharedBuffer
 from samebytes.passes.shared_memory.shaders.inlining import inlined
 from samebytes.passes.shared_memory.shaders.promotion import promote_variables
 from samebytes.passes.shared_memory.shaders.shader import Shader, constant_in
 from samebytes.passes.shared_memory.shaders.sizes import Shape
-from samebytes.spirv.dialect import ACCESS_CHAINS, items_of, type_parts
+from samebytes.spirv.dialect import ACCESS_CHAINS, WORKGROUP_SCOPE, items_of, type_parts
 
 # These agree with their namesakes on the small numbers that are evaluated.
 _ARITHMETIC: Final = {
@@ -39,7 +40,6 @@ _PREDICATES: Final = ["spv.IEqual", "spv.INotEqual"] + [
 
 _UNIFORM_INPUTS: Final = ('"WorkgroupId"', '"NumWorkgroups"', '"NumSubgroups"')
 _WORKGROUP_OR_WIDER: Final = (1, 2, 5)
-_WORKGROUP_SCOPE: Final = 2
 _WORKGROUP_MEMORY: Final = 0x100
 _ACQUIRES_AND_RELEASES: Final = 0x18
 
@@ -53,7 +53,7 @@ def sketch(
         return None
     name = "".join(items_of(entry_point.signature)[1:])
     properties = f"{{sym_name = {name}}}"
-    function = Operation(shader.signatures.get("gpu.func", properties, "", (), ()), [])
+    function = new_op(shader.signatures, "gpu.func", properties, [])
     function.regions = (Region([body]),)
     promote_variables(function, shader.signatures)
 
@@ -194,11 +194,10 @@ class _Speller:
 
     def number(self, number: int) -> Value:
         properties = f"{{value = {number}}}"
-        signature = self.shader.signatures.get("arith.constant", properties, "", (), ("i32",))
-        return Operation(signature, []).results[0]
+        return new_op(self.shader.signatures, "arith.constant", properties, [], ["i32"]).results[0]
 
 
 def _orders_workgroup(barrier: Operation) -> bool:
     execution, memory, semantics = [constant_in(each) or 0 for each in barrier.operands]
-    is_wide = execution == _WORKGROUP_SCOPE and memory in _WORKGROUP_OR_WIDER
+    is_wide = execution == WORKGROUP_SCOPE and memory in _WORKGROUP_OR_WIDER
     return is_wide and bool(semantics & _WORKGROUP_MEMORY and semantics & _ACQUIRES_AND_RELEASES)
