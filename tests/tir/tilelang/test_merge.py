@@ -148,8 +148,15 @@ def test_random_kernels_compute_what_numpy_does(start, tmp_path):
             judged += 1
         else:  # TileLang forgets a barrier here, whatever the layout.
             assert not kernel.is_computed_by(stock(function, config=NO_REUSE).source, folder / "no")
+            assert not kernel.is_computed_by(usual.source, folder / "usual")
     assert judged >= 5
     assert smaller or start
+
+
+@pytest.mark.parametrize("seed", [580, 765, 812])
+def test_a_barrier_in_one_arm_does_not_cost_the_other_path_its_own(seed, tmp_path):
+    kernel = RandomKernel(seed)
+    assert kernel.is_computed_by(ours(kernel.function(tmp_path)).source, tmp_path / "ours")
 
 
 def test_names_do_not_move_a_buffer(tmp_path):

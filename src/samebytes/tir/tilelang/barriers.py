@@ -1,7 +1,9 @@
 """A barrier wherever bytes pass from one buffer to another.
 
 TileLang's `ThreadSync` would place most of them, but it takes a barrier in a branch as sure, does
-not follow a `while` round, and ends an asynchronous read where it begins.
+not follow a `while` round, and ends an asynchronous read where it begins. For the first two reasons
+it also forgets accesses to one buffer, and which it forgets depends on the layout. So whatever may
+skip a barrier, be it one of ours, is fenced off by others.
 """
 
 from math import prod
@@ -18,48 +20,61 @@ tirx = tvm.tirx
 
 def barriers_needed(liveness: Liveness, overlaps: list[int]) -> list[Statement]:
     """The statements that need one before them. `overlaps[b]` share bytes with buffer `b`."""
-    flow, steps = liveness.flow, liveness.steps
-    touched = {node: step.touches | step.busy for node, step in steps.items()}
-    barriers = {node: -1 for node, step in steps.items() if _is_barrier(step)}
-    unsettled = flow.spread(touched, barriers, forwards=True)
+    flow, steps, hazards = liveness.flow, liveness.steps, _Hazards(overlaps)
+    left = {node: step.touches | step.busy for node, step in steps.items()}
+    for node, statement in liveness.ends.items():
+        left[node] = left.get(node, 0) | hazards.doubt_after(statement)
+    barriers = {node: -1 for node, step in steps.items() if step.is_barrier}
+    unsettled = flow.spread(left, barriers, forwards=True)
     needed = []
     for node, statement in liveness.entries.items():
-        own = statement.touches | statement.busy
-        # Rivals within a statement are for its own steps.
-        if unsettled[node] & _rivals(statement, overlaps) & ~own and not _brings_its_own(
+        if unsettled[node] & hazards.before(statement) and not _brings_its_own(
             statement, liveness.kernel
         ):
             needed.append(statement)
             barriers[node] = -1
-            unsettled = flow.spread(touched, barriers, forwards=True)
+            unsettled = flow.spread(left, barriers, forwards=True)
     for step in steps.values():
         if step.is_specialised:
-            needed += _needed_in_role(roles_of(step)[1], overlaps)
+            needed += _needed_in_role(roles_of(step)[1], hazards)
     return needed
 
 
-def _needed_in_role(role: list[Statement], overlaps: list[int]) -> list[Statement]:
+class _Hazards:
+    """What a barrier settles: a bit for the accesses to each buffer, and `doubt`, which stands for
+    those that `ThreadSync` may have forgotten."""
+
+    def __init__(self, overlaps: list[int]) -> None:
+        self.overlaps = overlaps
+        self.doubt = 1 << len(overlaps)
+
+    def before(self, statement: Statement) -> int:
+        """What must be settled before it. Rivals within it are for its own steps."""
+        if not statement.touches:
+            return 0
+        own = statement.touches | statement.busy
+        forgotten_inside = statement.touches if self.doubt_after(statement) else 0
+        return (self._rivals(statement) & ~own) | self.doubt | forgotten_inside
+
+    def doubt_after(self, statement: Statement) -> int:
+        hands_over = self._rivals(statement) & (statement.touches | statement.busy)
+        may_skip_ours = hands_over and statement.bodies and not statement.runs_its_body
+        return self.doubt if statement.may_skip_sync or may_skip_ours else 0
+
+    def _rivals(self, statement: Statement) -> int:
+        return or_all([self.overlaps[number] for number in members(statement.touches)])
+
+
+def _needed_in_role(role: list[Statement], hazards: _Hazards) -> list[Statement]:
     """`ThreadSync` will narrow these to the threads of the role."""
     needed, unsettled = [], 0
     for step in role:
-        if unsettled & _rivals(step, overlaps):
+        if unsettled & hazards.before(step):
             needed.append(step)
             unsettled = 0
-        unsettled = (0 if _is_barrier(step) else unsettled) | step.touches | step.busy
+        unsettled = (0 if step.is_barrier else unsettled) | step.touches | step.busy
+        unsettled |= hazards.doubt_after(step)
     return needed
-
-
-def _rivals(statement: Statement, overlaps: list[int]) -> int:
-    return or_all([overlaps[number] for number in members(statement.touches)])
-
-
-def _is_barrier(step: Statement) -> bool:
-    return any(
-        name == "tvm_storage_sync"
-        and len(call.args) == 1
-        and call.args[0].value.startswith("shared")
-        for name, call, _ in step.calls
-    )
 
 
 def _brings_its_own(statement: Statement, kernel: Kernel) -> bool:

@@ -18,13 +18,15 @@ from samebytes.tir.tilelang.statements import Kernel, Statement
 class Liveness:
     """`moments` are sets of buffers that are live together, in the order of the program.
     `loosely` are the same if every statement at the top is a step, as TileLang's default has it.
-    `steps[node]` is the step at a node of `flow`, and `entries` the node before each statement."""
+    `steps[node]` is the step at a node of `flow`, and `entries` the node before each statement.
+    `ends` has the node after each, and for a `while` also that after each trip."""
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.flow = Flow()
         self.steps: dict[int, Statement] = {}
         self.entries: dict[int, Statement] = {}
+        self.ends: dict[int, Statement] = {}
         self._fresh: dict[int, int] = {}
         self._dead: dict[int, int] = {}
         prolong_accesses(kernel.body)
@@ -69,6 +71,8 @@ class Liveness:
                 self._visit(statement.bodies[0], in_loop=True)
                 flow.link(flow.current, head)
                 flow.join([head])
+                if isinstance(statement.node, tvm.tirx.While):
+                    self.ends[head] = statement
             else:
                 ends = []
                 for arm in statement.bodies:
@@ -76,6 +80,7 @@ class Liveness:
                     self._visit(arm, in_loop)
                     ends.append(flow.current)
                 flow.join(ends)
+            self.ends[flow.current] = statement
         flow.advance()
 
     def _can_look_into(self, statement: Statement) -> bool:

@@ -27,8 +27,9 @@ def MergeSharedMemoryAllocations(  # noqa: N802 - TileLang's name
         kernel = kernel_of(function)
         if kernel is None or len(kernel.buffers) < 2 or not kernel.has_constant_sizes:
             return run_on(stock, function)
-        arena = Arena(function, kernel, align_bytes, may_share(disable_reuse))
-        paths = [each.path for each in barriers_needed(arena.liveness, arena.overlaps())]
+        arena = Arena(function, kernel, align_bytes, shares := may_share(disable_reuse))
+        needed = barriers_needed(arena.liveness, arena.overlaps()) if shares else []
+        paths = [each.path for each in needed]
         merged = run_on(stock, function.with_body(with_barriers(function.body, paths)))
         return merged.with_body(_renumbered(merged.body, arena, align_bytes))
 

@@ -48,11 +48,9 @@ def _after_loop(loop: Statement, pending: Pending, in_flight: dict[Statement, Pe
     head = pending
     while (again := _joined(head, end := _follow(loop.bodies[0], head, in_flight))) != head:
         head = again
-    extent = getattr(loop.node, "extent", None)
-    is_sure_to_run = isinstance(extent, tvm.tirx.IntImm) and extent.value > 0
     if loop.has_jump:  # It may be left at any point.
         return _joined(_joined(head, end), _all_inside(loop, in_flight))
-    return _without_loads(end if is_sure_to_run else head, loop.reads)
+    return _without_loads(end if loop.runs_its_body else head, loop.reads)
 
 
 def _all_inside(statement: Statement, in_flight: dict[Statement, Pending]) -> Pending:

@@ -51,6 +51,8 @@ class Statement:
     has_handshake: bool = False
     has_divergent_handshake: bool = False
     has_queues: bool = False
+    may_sync: bool = False  # Whether it is or holds a barrier, or `ThreadSync` may put one in it.
+    may_skip_sync: bool = False  # Whether it may end without having run such a barrier.
 
     @property
     def touches(self) -> int:
@@ -65,11 +67,29 @@ class Statement:
         return len(self.bodies) == 1
 
     @property
+    def is_barrier(self) -> bool:
+        return any(
+            name == "tvm_storage_sync"
+            and len(call.args) == 1
+            and call.args[0].value.startswith("shared")
+            for name, call, _ in self.calls
+        )
+
+    @property
+    def runs_its_body(self) -> bool:
+        """Whether it is a loop that is sure to run all of its body."""
+        extent = getattr(self.node, "extent", None)
+        return isinstance(extent, tirx.IntImm) and extent.value > 0 and not self.has_jump
+
+    @property
     def is_election(self) -> bool:
         """Whether it is a branch that one thread takes, always the same."""
         return len(self.bodies) == 2 and name_of(self.node.condition) == intrinsics.ELECTION
 
     def absorb(self, inner: "Statement") -> None:
+        clashes = inner.writes & self.touches or inner.reads & self.writes
+        self.may_sync |= inner.may_sync or bool(clashes)
+        self.may_skip_sync |= inner.may_skip_sync
         self.reads |= inner.reads
         self.writes |= inner.writes
         self.opaque |= inner.opaque
@@ -158,6 +178,7 @@ class Kernel:
         else:
             self._scan(node, statement)
             self._define(node, statement)
+            statement.may_sync = statement.is_barrier
         return statement
 
     def _allocate(self, node: Any, statement: Statement) -> None:
@@ -184,6 +205,8 @@ class Kernel:
                 statement.absorb(inner)
         if isinstance(node, tirx.IfThenElse):
             statement.bodies += [[]] * (2 - len(statement.bodies))
+        statement.may_sync |= statement.is_loop and bool(statement.reads & statement.writes)
+        statement.may_skip_sync |= statement.may_sync and not statement.runs_its_body
         if statement.diverges and statement.has_handshake and not statement.is_election:
             statement.has_divergent_handshake = True
 
