@@ -64,6 +64,16 @@ def parse(text):
     return _Parser(text).file()
 
 
+def elements(array):
+    parser = _Parser(array[1:])
+    return parser.listed(lambda: parser.text_until(",", "]"), r"\]")
+
+
+def entries(dictionary):
+    parser = _Parser(dictionary[1:])
+    return parser.listed(parser.entry, r"\}")
+
+
 class _Parser:
     """A use may come before its definition, so names are looked up once the file is read."""
 

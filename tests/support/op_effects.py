@@ -1,12 +1,17 @@
 """What the scrambler believes about ops, kept apart from the facts that it tests.
 
-An op that is not listed may do anything. The first list that names an op decides.
+An op that is not listed may do anything. The first list that names an op decides. A call has the
+effects of its callee's body.
 """
 
 import re
 from enum import Flag, auto
 from fnmatch import fnmatchcase
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
+
+from tests.support import symbols
+from tests.support.editing import BRANCHES
 
 
 class Effect(Flag):
@@ -72,7 +77,7 @@ _LISTS = {
         vector.mask vector.type_cast xegpu.create_nd_tdesc xegpu.update_nd_offset
     """,
     PURE: """
-        affine.for affine.if scf.execute_region scf.if scf.index_switch
+        affine.for affine.if scf.execute_region scf.if scf.index_switch stablehlo.case stablehlo.if
         builtin.unrealized_conversion_cast linalg.* memref.extract_strided_metadata
         memref.get_global tensor.concat tensor.empty tensor.from_elements tensor.splat tosa.const*
         spirv.CompositeExtract spirv.Constant spirv.[FI]Add spirv.[FI]Mul spirv.[FI]Sub
@@ -127,14 +132,45 @@ def _usual_effect(op):
     return _listed_effect(op.name)
 
 
-class Effects:
-    """The effects of the ops of one module."""
+def is_known(op):
+    return _usual_effect(op) != ANYTHING
 
-    def __init__(self, module):
+
+def _has_cycle(blocks):
+    try:
+        TopologicalSorter({block: block.ops[-1].successors for block in blocks}).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+class Effects:
+    """The effects of the ops of one module. Without `infer_calls`, a call may do anything."""
+
+    def __init__(self, module, infer_calls=True):
         self._known = {}  # No respelling changes what an op does by itself.
         self.tensors_are_buffers = any(
             _is_among(op.name, _TIE_TENSORS_TO_BUFFERS) for op in module.walk()
         )
+        self._symbols = symbols.Symbols(module)
+        self._infer_calls = infer_calls
+        self._of_calling = {}
+        for function in self._symbols.functions():
+            self.of_calling(function)  # Before dead ops make it seem worse.
+
+    def of_calling(self, function):
+        if function not in self._of_calling:
+            self._of_calling[function] = ANYTHING  # This is what a recursive call finds.
+            if self._infer_calls and function and symbols.is_ordinary(function):
+                self._of_calling[function] = self._of_body(function.blocks())
+        return self._of_calling[function]
+
+    def _of_body(self, blocks):
+        effect = ENDLESS if _has_cycle(blocks) else PURE
+        for op in [op for block in blocks for op in block.ops]:
+            if op.name not in BRANCHES and op.name not in symbols.RETURNS:
+                effect |= self.of(op)
+        return effect
 
     def of(self, op):
         """Those of `op` and of everything inside it."""
@@ -146,7 +182,8 @@ class Effects:
         return effect
 
     def _own(self, op):
-        effect = _usual_effect(op)
+        is_call = op.name in symbols.CALLS and not op.attributes
+        effect = self.of_calling(self._symbols.callee(op)) if is_call else _usual_effect(op)
         if any(len(region) > 1 for region in op.regions):
             effect |= ENDLESS  # Its branches may form a loop.
         if self.tensors_are_buffers and _takes(op, "tensor<"):

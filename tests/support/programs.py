@@ -12,7 +12,7 @@ _INPUTS = [(0, 0, 0, "0.0"), (7, 0, -3, "-0.0"), (-5, 3, 1, "1.5"), (1 << 30, -1
 _FLOATS = ["0.000000e+00", "-0.000000e+00", "1.000000e+00", "2.500000e+00", "0x7F800000"]
 
 
-class _Function:
+class Writer:
     """`twist` numbers the one decision that is taken the other way, for a near copy."""
 
     def __init__(self, seed, twist):
@@ -39,15 +39,32 @@ class _Function:
         )
         return value
 
-    def holder(self, name, operands, result_types, *regions):
+    def holder(self, name, operands, result_types, *regions, properties=""):
         """Each region is a function that emits its contents."""
         results = [self.fresh(type) for type in result_types]
-        self.lines.append(_head(name, operands, results) + " ({")
+        properties = f" <{{{properties}}}>" if properties else ""
+        self.lines.append(_head(name, operands, results) + properties + " ({")
         for index, region in enumerate(regions):
             self.lines += ["}, {"] * bool(index)
             region()
         self.lines.append("})" + _types(operands, result_types))
         return results
+
+    def call_of(self, name, operands, result_types):
+        results = [self.fresh(type) for type in result_types]
+        head = _head("func.call", operands, results)
+        self.lines.append(f"{head} <{{callee = @{name}}}>{_types(operands, result_types)}")
+        return results
+
+    def function(self, name, parameters, results, body, *properties):
+        """`body` is given the arguments, and gives what to return."""
+
+        def region():
+            self.op("func.return", body(self.label("^entry", *parameters)))
+
+        type = f"({', '.join(parameters)}) -> ({', '.join(results)})"
+        properties = [f"function_type = {type}", f'sym_name = "{name}"', *properties]
+        self.holder("func.func", [], [], region, properties=", ".join(properties))
 
     def label(self, name, *types):
         arguments = [self.fresh(type) for type in types]
@@ -253,12 +270,12 @@ def _types(operands, result_types):
 
 
 def random_function(seed, name="f", twist=0):
-    return _Function(seed, twist).emit(name)
+    return Writer(seed, twist).emit(name)
 
 
 def near_copy(seed, name="f"):
     """`random_function(seed)` with one operand order, predicate, constant or op changed."""
-    original = _Function(seed, 0)
+    original = Writer(seed, 0)
     original.emit(name)
     return random_function(seed, name, random.Random(seed).randint(1, original.decisions or 1))
 

@@ -18,9 +18,13 @@ ARRAYS = [
     ("uvec2 {}[16]", "{}[t] = uvec2(v, ~v)", "{}[t].y"),
 ]
 
+_PARTS = ["u.x", "u.y", "u[2]", "u.w", "s.n", "s.p.x", "s.p.y", "s.q[0]", "s.q[1]", "r[0]", "r[3]"]
+_DYNAMIC_PARTS = ["u[a & 3u]", "s.q[b & 1u]", "r[c & 3u]"]
 
-def random_shader(seed, shared=True):
-    return _Generator(seed).shader(shared)
+
+def random_shader(seed, shared=True, aggregates=False):
+    """With `aggregates` it also has local vectors, structs and arrays, and passes them around."""
+    return (_AggregateGenerator if aggregates else _Generator)(seed).shader(shared)
 
 
 class _Generator:
@@ -29,10 +33,20 @@ class _Generator:
         self.counters = 0
         self.functions = 0
 
+    def prelude(self):
+        return ""
+
+    def locals(self):
+        """Declarations that follow those of `a`, `b` and `c` in each function."""
+        return ""
+
+    def epilogue(self):
+        return ""
+
     def shader(self, shared):
-        helpers = ""
+        helpers = self.prelude()
         for number in range(self.random.randint(0, 2)):
-            body = self.statements(2, "function")
+            body = self.locals() + self.statements(2, "function") + self.epilogue()
             helpers += (
                 f"uint f{number}(uint a, inout uint b) {{ uint c = 3u; {body} return a ^ c; }}\n"
             )
@@ -53,7 +67,7 @@ class _Generator:
             void main() {{
               uint t = gl_LocalInvocationID.x, g = gl_GlobalInvocationID.x;
               uint a = d[g], b = g, c = 7u;
-              {body}
+              {self.locals()}{body}{self.epilogue()}
               d[g] = a + 31u * b + 977u * c;
             }}"""
 
@@ -135,3 +149,61 @@ class _Generator:
     def counter(self):
         self.counters += 1
         return f"i{self.counters}"
+
+
+class _AggregateGenerator(_Generator):
+    """Every function has a vector `u`, a struct `s` and an array `r`, all set from the start."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.procedures = 0
+        self.dynamic = self.random.sample(_DYNAMIC_PARTS, self.random.randint(0, 2))
+
+    def prelude(self):
+        text = "struct S { uint n; uvec2 p; uint q[2]; };\n"
+        for number in range(self.random.randint(1, 2)):
+            text += f"""void p{number}(in uvec2 x, out uint y, inout S z, inout uint b) {{
+              uint a = x.x, c = x.y ^ z.p.y; {self.locals()} {self.statements(1, "")}
+              y = {self.expression(1)}; z.{self.random.choice(["n", "p.x", "q[1]"])} += y; }}\n"""
+            self.procedures += 1
+        return text
+
+    def locals(self):
+        declarations = [
+            "uvec4 u = uvec4(a, b, c, 1u);",
+            "S s = S(b, uvec2(a, 2u), uint[2](c, a));",
+            "uint r[4] = uint[4](c, 9u, a, b);",
+            "uvec4 u; u.wx = uvec2(a, 4u); u.yz = uvec2(b);",
+            "S s; s.n = c; s.p = uvec2(b, a); s.q[0] = 6u; s.q[1] = b;",
+            "uint r[4]; r[2] = a; r[0] = b; r[3] = c; r[1] = 8u;",
+        ]
+        return " ".join(self.random.choice(declarations[n::3]) for n in range(3))
+
+    def epilogue(self):
+        return "c += u.x + 3u * u.y + 5u * u.w + 7u * s.n + 11u * s.p.x + s.q[1] + r[0] - r[3];"
+
+    def part(self):
+        return self.random.choice(_PARTS + self.dynamic * 2)
+
+    def expression(self, depth):
+        return (
+            self.part() if not depth and self.random.random() < 0.3 else super().expression(depth)
+        )
+
+    def statement(self, depth, context):
+        choose, value = self.random, self.expression(1)
+        if choose.random() < 0.6:
+            return super().statement(depth, context)
+        to, source = ("".join(choose.sample("xyzw", 2)) for _ in range(2))
+        kinds = [
+            f"{self.part()} = {value};",
+            f"{self.part()} += {value};",
+            f"u.{to} = u.{source} + uvec2({value}, a);",
+            f"s.p = u.{source};",
+            "u = u.yzwx;",
+            f"{{ S old = s; s.n = {value}; b += old.n; if (a > c) s = old; }}",
+        ]
+        if self.procedures:
+            output = choose.choice(["a", "c", "u.z", "r[1]"])
+            kinds += [f"p{choose.randrange(self.procedures)}(u.{source}, {output}, s, b);"] * 3
+        return choose.choice(kinds)

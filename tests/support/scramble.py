@@ -1,17 +1,24 @@
 """Respelling a program in every way that must not change its normal form.
 
 The reader, the effects and the printer are the tests' own, so that a mistake in samebytes' is not
-made twice. Each kind of respelling is one method of `_Scrambler`.
+made twice. This file respells the ops of a block, and each other kind has a file of its own.
 """
 
 import random
 import re
-from dataclasses import replace
+from functools import partial
 from graphlib import TopologicalSorter
 from itertools import combinations
 
-from tests.support.generic_form import Block, Op, Value, parse
+from tests.support import scramble_calls, scramble_carried, scramble_symbols
+from tests.support.editing import TRANSPARENT, clone, share_uses
+from tests.support.generic_form import Op, Value, parse
 from tests.support.op_effects import Effect, Effects, keep_their_order
+from tests.support.scramble_cases import shuffle_cases
+from tests.support.scramble_defaults import toggle_defaults
+from tests.support.scramble_literals import respell_literals
+
+KINDS = ("ops", "calls", "symbols", "helpers", "carried", "signatures", "cases", "attributes")
 
 _COMMUTATIVE = re.compile(
     r"arith\.(add[if]|mul[if]|andi|ori|xori|m(ax|in)([su]i|imumf|numf)|mul[su]i_extended)"
@@ -22,34 +29,38 @@ _MIRRORED = {
     "arith.cmpi": [0, 1, 4, 5, 2, 3, 8, 9, 6, 7],
     "arith.cmpf": [0, 1, 4, 5, 2, 3, 6, 7, 8, 11, 12, 9, 10, 13, 14, 15],
 }
-_TRANSPARENT = {"scf.if", "scf.for", "scf.while", "scf.index_switch", "affine.for", "affine.if"}
-_TAKES_ANY_OP = _TRANSPARENT | {"func.func", "gpu.func", "tt.func", "scf.execute_region"}
+_TAKES_ANY_OP = TRANSPARENT | {"func.func", "gpu.func", "tt.func", "scf.execute_region"}
 
 
-def scramble(text, seed):
-    """`text` is in generic form, and so is the result."""
+def scramble(text, seed, how=KINDS):
+    """`text` is in generic form, and so is the result. Values, blocks and aliases always get new
+    names. Calls move among the other ops, so "calls" includes "ops"."""
+    assert all(kind in KINDS for kind in how), how
     file, generator = parse(text), random.Random(seed)
-    _Scrambler(Effects(file.module), generator).visit(file.module)
+    steps = [
+        ("carried", scramble_carried.scramble_control_flow),
+        ("helpers", scramble_calls.write_out_calls),
+        ("helpers", scramble_calls.outline_runs),
+        # An unused result is added before copying, so that the copies have the same results.
+        ("signatures", partial(scramble_carried.scramble_signatures, add_results=True)),
+        ("symbols", scramble_symbols.copy_functions),
+        ("signatures", partial(scramble_carried.scramble_signatures, add_results=False)),
+        ("symbols", scramble_symbols.add_unused),
+        ("symbols", scramble_symbols.rename_and_move),
+        ("cases", shuffle_cases),
+        ("calls", scramble_calls.add_dead_calls),
+        ("calls" if "calls" in how else "ops", partial(_scramble_ops, with_calls="calls" in how)),
+        ("attributes", toggle_defaults),
+        ("attributes", respell_literals),
+    ]
+    for kind, step in steps:
+        if kind in how:
+            step(file.module, generator)
     return _Printer(generator).file(file)
 
 
-def _clone(op, copies):
-    """`copies` leads from each value that `op` defines, at any depth, to its copy."""
-
-    def fresh(values):
-        return [copies.setdefault(each, Value(each.type)) for each in values]
-
-    def clone_block(block):
-        return Block(fresh(block.arguments), [_clone(each, copies) for each in block.ops])
-
-    return replace(
-        op,
-        operands=[copies.get(each, each) for each in op.operands],
-        results=fresh(op.results),
-        properties=dict(op.properties),
-        attributes=dict(op.attributes),
-        regions=[[clone_block(block) for block in region] for region in op.regions],
-    )
+def _scramble_ops(module, generator, with_calls):
+    _Scrambler(Effects(module, with_calls), generator).visit(module)
 
 
 class _Scrambler:
@@ -71,7 +82,7 @@ class _Scrambler:
     def swap_operands(self, op):
         if op.name in _MIRRORED:
             entries = op.properties if "predicate" in op.properties else op.attributes
-            predicate = int(entries["predicate"].split()[0])
+            predicate = int(entries["predicate"].split()[0], 0)
             entries["predicate"] = f"{_MIRRORED[op.name][predicate]} : i64"
         if op.name in _MIRRORED or _COMMUTATIVE.fullmatch(op.name):
             op.operands.reverse()
@@ -94,7 +105,7 @@ class _Scrambler:
             inner = [
                 each
                 for later in block.ops[position:]
-                if later.name in _TRANSPARENT
+                if later.name in TRANSPARENT
                 for each in later.blocks()
             ]
             # Inside a loop, an index would no longer be a valid affine symbol.
@@ -102,12 +113,8 @@ class _Scrambler:
             if inner and may_sink and self.random.random() < 0.5:
                 home, position = self.random.choice(inner), 0
             copies = {}
-            home.ops.insert(position, _clone(op, copies))
-            for user in [each for later in home.ops[position + 1 :] for each in later.walk()]:
-                user.operands = [
-                    self.random.choice([each, copies[each]]) if each in copies else each
-                    for each in user.operands
-                ]
+            home.ops.insert(position, clone(op, copies))
+            share_uses(home.ops[position + 1 :], copies, self.random)
 
     def reorder(self, block):
         order = TopologicalSorter(self.predecessors(block.ops))

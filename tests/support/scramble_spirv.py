@@ -4,6 +4,10 @@ import random
 import re
 
 from tests.support import shaders
+from tests.support.scramble_spirv_cases import shuffle_cases
+from tests.support.scramble_spirv_functions import scramble_functions, scramble_parameters
+from tests.support.scramble_spirv_values import add_phis, add_variables
+from tests.support.spirv_listing import Line, Listing
 
 COMMUTATIVE = re.compile(
     r"Op([IF]Add|[IF]Mul|Dot|Bitwise(And|Or|Xor)|Logical(And|Or)|(Logical|I|FOrd|FUnord)(Not)?Equal)"
@@ -15,21 +19,25 @@ PURE = re.compile(
 DECLARATION = re.compile(r"Op(Type|Constant|SpecConstant|Undef|Variable)\w*")
 ID = re.compile(r'"(?:[^"\\]|\\.)*"|%(\d+)', re.DOTALL)
 
+STEPS = {
+    "functions": scramble_functions,
+    "parameters": scramble_parameters,
+    "cases": shuffle_cases,
+    "phis": add_phis,
+    "variables": add_variables,
+}
+KINDS = ("ids", "declarations", "operands", "ops", "modes", *STEPS)
 
-class Line:
-    def __init__(self, text):
-        self.words = re.findall(r'(?s)"(?:[^"\\]|\\.)*"|\S+', text)
-        self.result = self.words[0] if self.words[1:2] == ["="] else None
-        self.opcode = self.words[2 if self.result else 0]
-        self.uses = [word for word in self.words[1:] if word.startswith("%")]
 
-
-def scramble(binary, seed, how=("ids", "declarations", "operands", "ops")):
-    generator = random.Random(seed)
-    text = shaders.disassemble(binary, "--raw-id", "--no-header", "--no-indent")
-    lines = [Line(each) for each in re.findall(r'(?s)(?:"(?:[^"\\]|\\.)*"|[^"\n])+', text)]
-    first_function = next(n for n, line in enumerate(lines) if line.opcode == "OpFunction")
-    head, code = lines[:first_function], lines[first_function:]
+def scramble(binary, seed, how=KINDS):
+    assert all(kind in KINDS for kind in how), how
+    generator, listing = random.Random(seed), Listing(binary)
+    for kind, step in STEPS.items():
+        if kind in how:
+            step(listing, generator)
+    head, code = listing.head, listing.code()
+    if "modes" in how:
+        head = shuffled_runs(head, re.compile("OpExecutionMode(Id)?"), generator)
     if "declarations" in how:
         head = shuffled_runs(head, DECLARATION, generator)
         head = shuffled_runs(head, re.compile("Op(Member)?Decorate"), generator)
