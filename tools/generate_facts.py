@@ -112,20 +112,42 @@ class Definition:
         effects = (self.records[reference["def"]] for each in lists for reference in each)
         return {each["effect"].rpartition("::")[2] for each in effects}
 
-    def optional_flags(self) -> dict[str, str]:
-        """The Boolean attributes that may be left out, with the value that they then have."""
+    def defaults(self) -> dict[str, str]:
+        """The attributes that may be left out, with the text of the value that they then have."""
         arguments = zip(self.declared("arguments"), self.op["arguments"]["args"], strict=True)
-        return {
-            name: each["defaultValue"]
-            for each, (_, name) in arguments
-            if "DefaultValuedOptionalAttr" in each["!superclasses"]
-            and each["defaultValue"] in ("true", "false")
-        }
+        found = {name: self.default_text(each) for each, (_, name) in arguments}
+        if self.dialect in HARDWARE:  # Many of theirs were required a version or two ago.
+            found = {name: text for name, text in found.items() if text in ("true", "false")}
+        if self.has("SymbolOpInterface") or self.has("FunctionOpInterface"):
+            found["sym_visibility"] = '"public"'
+        return {name: text for name, text in found.items() if text}
+
+    def default_text(self, attribute: Record) -> str:
+        """Of a flag, a number or an enum. Any other default is C++."""
+        stated = attribute.get("defaultValue") or ""
+        while attribute.get("baseAttr") and not attribute.get("enum"):
+            attribute = self.records[attribute["baseAttr"]["def"]]
+        if stated in ("true", "false"):
+            return stated * ("BoolAttr" in (attribute.get("storageType") or ""))
+        enum = self.records[attribute["enum"]["def"]] if attribute.get("enum") else attribute
+        cases = [self.records[each["def"]] for each in enum.get("enumerants", [])]
+        case = next((each for each in cases if each["symbol"] == stated.rpartition("::")[2]), None)
+        if case is None and stated == "{}":
+            case = next((each for each in cases if each["value"] == 0), None)
+        if case is not None and attribute.get("dialect"):
+            dialect = self.records[attribute["dialect"]["def"]]["name"]
+            forms = {"`<` $value `>`": "#{}.{}<{}>", "$value": "#{}<{} {}>"}
+            form = forms.get((attribute["assemblyFormat"] or "").strip(), "")
+            return form.format(dialect, attribute["mnemonic"], case["str"])
+        number = str(case["value"]) if case else stated
+        type = self.records[attribute["valueType"]["def"]] if attribute.get("valueType") else {}
+        is_signless = "I" in type.get("!superclasses", [])
+        return f"{number} : i{type['bitwidth']}" if number.isdigit() and is_signless else ""
 
     def facts(self) -> Record:
         operands = self.count("arguments")
         facts: Record = {"effect": self.effect(), "operands": operands}
-        facts |= {"results": self.count("results"), "defaults": self.optional_flags()}
+        facts |= {"results": self.count("results"), "defaults": self.defaults()}
         facts |= {flag: True for trait, flag in FLAGS.items() if self.has(trait)}
         if self.has("Commutative") and operands == [2, 2]:
             facts["commutes"] = [0, 1]
@@ -164,7 +186,8 @@ def apply_review(facts: dict[str, Record], review: Path) -> None:
                 raise SystemExit(f"{review.name}: no op matches {pattern}")
             names += matches
         for name in names:
-            facts[name] |= group
+            defaults = facts[name].get("defaults", {}) | group.get("defaults", {})
+            facts[name] |= group | {"defaults": defaults}
 
 
 def write_tables(facts: dict[str, Record], folder: Path) -> None:

@@ -3,9 +3,9 @@
 from typing import final
 
 from samebytes.ir.core import Operation
-from samebytes.ir.facts import GUARDS, ORDERED, PINNED
+from samebytes.ir.facts import GUARDS, ORDERED, PINNED, TRAPS, WRITES
 from samebytes.ir.flow import FlowGraph
-from samebytes.ir.walk import Unit, ops_of
+from samebytes.ir.walk import Unit, all_ops, ops_of
 
 
 @final
@@ -13,7 +13,12 @@ class Effects:
     """An op has its own effects and those of everything inside it."""
 
     def __init__(self, unit: Unit) -> None:
-        self._of_region_ops = {op: op.signature.effects for op in unit.nested}
+        self._of_region_ops: dict[Operation, int] = {}
+        self.add(unit)
+
+    def add(self, unit: Unit) -> None:
+        for op in unit.nested:
+            self._of_region_ops[op] = op.signature.effects
         for region_op in reversed(unit.region_ops):
             effects = region_op.signature.effects
             for region in region_op.regions:
@@ -25,6 +30,23 @@ class Effects:
 
     def of(self, op: Operation) -> int:
         return self._of_region_ops[op] if op.regions else op.signature.effects
+
+
+def effects_of_calling(function: Operation) -> int:
+    """Those of its ops, but for what only leads from one place in it to another, or back out."""
+    effects, own_ops = 0, set(ops_of(function))
+    for op in [function, *all_ops(function)]:
+        facts, own = op.signature.facts, op.signature.effects
+        if any(len(each.blocks) > 1 and FlowGraph(each).has_cycle() for each in op.regions):
+            effects |= GUARDS
+        if op is function or facts.symbols.returns or facts.control.exits:
+            continue
+        if facts.control.terminator and not op.successors and not own & WRITES:
+            is_unreachable = bool(own & GUARDS) or op in own_ops
+            effects |= TRAPS if is_unreachable else own
+        elif not facts.control.construct or facts.control.regions == "loop":
+            effects |= own
+    return effects
 
 
 def hands_over(op: Operation) -> bool:

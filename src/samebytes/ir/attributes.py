@@ -127,15 +127,21 @@ def operand_segments(op: Operation) -> list[int]:
 
 
 def set_operand_segments(op: Operation, sizes: list[int], signatures: Signatures) -> None:
-    """In the spelling that `op` has."""
-    listed = ", ".join([str(size) for size in sizes])
-    for key in spellings(_SEGMENTS):
-        if (stated := op.signature.attribute(key)) is not None:
-            text = f"array<i32: {listed}>"
-            if stated.startswith("dense<"):
-                elements = str(sizes[0]) if min(sizes) == max(sizes) else f"[{listed}]"
-                text = f"dense<{elements}> : vector<{len(sizes)}xi32>"
-            op.signature = signatures.with_attribute(op.signature, key, text)
+    set_integers(op, _SEGMENTS, sizes, signatures)
+
+
+def set_integers(op: Operation, key: str, numbers: list[int], signatures: Signatures) -> None:
+    """As many as it has, in the spelling that it has."""
+    listed = ", ".join([str(each) for each in numbers])
+    for spelled in spellings(key) if numbers else []:
+        if (stated := op.signature.attribute(spelled)) is not None:
+            text = f"[{listed}]"
+            if stated.startswith("array<"):
+                text = f"{stated.partition(':')[0]}: {listed}>"
+            elif stated.startswith("dense<"):
+                elements = str(numbers[0]) if min(numbers) == max(numbers) else text
+                text = f"dense<{elements}> : {stated.rpartition(' : ')[2]}"
+            op.signature = signatures.with_attribute(op.signature, spelled, text)
 
 
 def static_or_dynamic(signature: Signature, key: str) -> list[int | None]:

@@ -22,10 +22,38 @@ def new_op(
 
 def retype(op: Operation, signatures: Signatures) -> None:
     """Make the signature of `op` agree with its operands and results."""
-    old = op.signature
     operands = tuple([operand.type for operand in op.operands])
     results = tuple([result.type for result in op.results])
-    op.signature = signatures.get(old.name, old.properties, old.attributes, operands, results)
+    op.signature = signatures.with_types(op.signature, operands, results)
+
+
+def replace_uses(ops: list[Operation], replacements: dict[Value, Value]) -> bool:
+    """A replacement may have one itself. Return whether there was a use."""
+    is_used = False
+    for op in ops if replacements else []:
+        operands = op.operands
+        for index, operand in enumerate(operands):
+            if operand in replacements:
+                operands[index], is_used = last_of(operand, replacements), True
+    return is_used
+
+
+def last_of(value: Value, links: dict[Value, Value]) -> Value:
+    """Follow the links, and shorten them."""
+    last = value
+    while last in links:
+        last = links[last]
+    while value is not last:
+        following = links[value]
+        links[value], value = last, following
+    return last
+
+
+def insert_before(blocks: list[Block], preludes: dict[Operation, list[Operation]]) -> None:
+    """Those that find their op here leave `preludes`."""
+    for block in blocks if preludes else []:
+        ops = block.operations
+        block.operations = [each for op in ops for each in [*preludes.pop(op, []), op]]
 
 
 def holding(region_op: Operation, ops: list[Operation]) -> Operation:

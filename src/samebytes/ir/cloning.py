@@ -29,6 +29,7 @@ def clone_module(module: Module) -> Module:
     copy = Module(clone([module.root], {})[0], module.signatures, module.source)
     copy.resources, copy.aliases = dict(module.resources), dict(module.aliases)
     copy.debug_attributes = list(module.debug_attributes)
+    copy.is_stripped, copy.former_names = module.is_stripped, dict(module.former_names)
     return copy
 
 

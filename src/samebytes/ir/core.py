@@ -80,6 +80,7 @@ class Module:
     `resources` holds the `{-# ... #-}` section, keyed by (section, group, name).
     `aliases` holds the definitions of debug information, which alone is not inlined, each after
     those it needs. `debug_attributes` are those that attributes, and not just locations, use.
+    Once it `is_stripped`, private symbols lose their names, which `former_names` then remembers.
     """
 
     def __init__(self, root: Operation, signatures: Signatures, source: Source) -> None:
@@ -89,3 +90,5 @@ class Module:
         self.resources: dict[tuple[str, str, str], str] = {}
         self.aliases: dict[str, str] = {}
         self.debug_attributes: list[str] = []
+        self.is_stripped = False
+        self.former_names: dict[str, str] = {}

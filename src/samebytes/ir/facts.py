@@ -63,6 +63,7 @@ class OperandFacts:
         self.spreads: bool = record.get("spreads", False)
         self.affine: bool = record.get("affine", False)
         self.inline_maps: list[str] = record.get("inline_maps", [])
+        self.lists_interface: bool = record.get("lists_interface", False)
 
 
 @final
@@ -87,6 +88,26 @@ class ControlFacts:
         self.induction_variables: int = record.get("induction_variables", 0)
         self.keeps_arguments: bool = record.get("keeps_arguments", False)
         self.conditional: bool = record.get("conditional", False)
+        self.carries: bool = record.get("carries", False)
+        self.optional_else: bool = record.get("optional_else", False)
+        self.cases: str = record.get("cases", "")
+
+
+@final
+class SymbolFacts:
+    """Of functions and globals, and of the ops that name them."""
+
+    def __init__(self, record: Record) -> None:
+        self.table: bool = record.get("symbol_table", False)
+        self.defines: str = record.get("defines", "")
+        self.private: dict[str, list[str]] = record.get("private", {})
+        self.exported_by: list[str] = record.get("exported_by", [])
+        self.defined_by: str = record.get("defined_by", "")
+        self.refers: str = record.get("refers", "")
+        self.calls: bool = record.get("calls", False)
+        self.returns: bool = record.get("returns", False)
+        self.kept_by: list[str] = record.get("kept_by", [])
+        self.in_frame: bool = record.get("in_frame", False)
 
 
 @final
@@ -119,11 +140,13 @@ class Facts:
         self.constant: bool = record.get("constant", False)
         self.declares: bool = record.get("declares", False)
         self.defaults: dict[str, str] = record.get("defaults", {})
+        self.neutral: list[str] = record.get("neutral", [])
         self.debug: bool = record.get("debug", False)
         self.debug_attributes: list[str] = record.get("debug_attributes", [])
         self.effects = EffectFacts(record)
         self.operands = OperandFacts(record)
         self.control = ControlFacts(record)
+        self.symbols = SymbolFacts(record)
         self.memory = MemoryFacts(record)
         self.form = FormFacts(record)
 
@@ -143,6 +166,9 @@ class FactBook:
             built_in = self._table(name.partition(".")[0]).get(name, {})
             facts = self._facts[name] = Facts(built_in | self._user_records.get(name, {}))
         return facts
+
+    def knows(self, dialect: str) -> bool:
+        return bool(self._table(dialect))
 
     def without(self, dialect: str) -> "FactBook":
         """A book with no built-in facts about `dialect`."""

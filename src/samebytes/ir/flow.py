@@ -1,9 +1,20 @@
 """Control flow among the blocks of one region: order, dominators, loops and edge operands."""
 
-from typing import final
+from contextlib import suppress
+from itertools import accumulate
+from typing import Final, final
 
-from samebytes.ir.attributes import operand_segments
+from samebytes.ir.attributes import (
+    SpellingError,
+    integers,
+    operand_segments,
+    set_integers,
+    set_operand_segments,
+)
 from samebytes.ir.core import Block, Operation, Region
+from samebytes.ir.signature import Signatures
+
+_CASE_SEGMENTS: Final = "case_operand_segments"
 
 
 def reverse_post_order(region: Region) -> list[Block]:
@@ -144,10 +155,28 @@ def _find(block: int, parents: list[int]) -> int:
 
 def forwarded_operands(branch: Operation) -> list[range]:
     """For each successor, the operands that become its arguments. Empty where that is unknown."""
-    groups = branch.signature.facts.control.forwards
-    if not groups or len(groups) != len(branch.successors):
-        return []
+    groups, count = branch.signature.facts.control.forwards, len(branch.successors)
     sizes = operand_segments(branch)
+    if branch.signature.facts.control.cases and len(sizes) == 3:
+        groups = list(range(1, count + 1))
+        with suppress(SpellingError):
+            sizes[2:] = integers(branch.signature, _CASE_SEGMENTS)
+    elif branch.signature.facts.control.cases:  # As in SPIR-V, where only the successors tell.
+        groups = list(range(1, count + 1))
+        sizes = [1] + [len(block.arguments) for block in branch.successors]
+    if not groups or len(groups) != count:
+        return []
     if max(groups) >= len(sizes) or min(sizes) < 0 or sum(sizes) != len(branch.operands):
         return []
-    return [range(sum(sizes[:group]), sum(sizes[: group + 1])) for group in groups]
+    starts = [0, *accumulate(sizes)]
+    return [range(starts[group], starts[group + 1]) for group in groups]
+
+
+def set_forwarded_counts(branch: Operation, counts: list[int], signatures: Signatures) -> None:
+    """State how many operands each successor takes."""
+    sizes = operand_segments(branch)
+    if branch.signature.facts.control.cases and len(sizes) == 3:
+        set_integers(branch, _CASE_SEGMENTS, counts[1:], signatures)
+        counts = [counts[0], sum(counts[1:])]
+    if len(sizes) > 1:
+        set_operand_segments(branch, sizes[: -len(counts)] + counts, signatures)

@@ -3,99 +3,101 @@
 from typing import final
 
 from samebytes.ir import walk
+from samebytes.ir.building import last_of, replace_uses
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.facts import PINNED, READS, WRITES
-from samebytes.ir.regions import RegionFlow, Successor
+from samebytes.ir.junctions import Junctions
+from samebytes.ir.regions import Successor
 from samebytes.ir.signature import Signatures
 
 
-def simplify_inputs(root: Operation, signatures: Signatures, looks_ahead: bool = False) -> bool:
-    """Remove each input of a successor that only stands for a value from outside its construct, or
-    that carries the same as another. Return whether there was one.
+def remove_redundant_inputs(unit: walk.Unit, junctions: Junctions, signatures: Signatures) -> bool:
+    """Replace each input that only ever holds one value from outside, or that is given just what
+    an earlier one is. Return whether there was one."""
+    origins = _Origins(junctions)
+    replacements = origins.replacements(unit.root) if origins.of else {}
+    for successor in junctions.successors:
+        firsts: dict[object, Value] = {}
+        for index, value in enumerate(successor.inputs if successor.edges else []):
+            if value not in replacements:
+                incoming = tuple([origins.find(edge.values[index]) for edge in successor.edges])
+                if firsts.setdefault(incoming, value) is not value:
+                    replacements[value] = firsts[incoming]
+    return replace_inputs(unit, junctions, replacements, signatures)
 
-    Each such value may make duplicates of ops, and those more such values. With `looks_ahead`, a
-    chain of them goes at once, where it would take a round of merging for each link.
-    """
-    flow = RegionFlow(root, only_constructs=True)
-    if not any(successor.inputs for successor in flow.successors):
+
+def replace_inputs(
+    unit: walk.Unit, junctions: Junctions, replacements: dict[Value, Value], signatures: Signatures
+) -> bool:
+    """An input goes once those tied to it have replacements too. Return whether the IR changed."""
+    if not replacements:
         return False
-    simplifier, count = _Simplifier(root, flow, signatures), -1
-    same = simplifier.same
-    while count < len(same):  # What a back edge carries is settled only after its header.
-        count = len(same)
-        for successor in flow.successors:
-            simplifier.simplify(successor)
-    if same and looks_ahead:
-        walk.run(simplifier.look_ahead(root))
-    if same:
-        flow.commit(signatures)
-        for op in walk.all_ops(root):
-            op.operands = [simplifier.survivor(operand) for operand in op.operands]
-    return bool(same)
+    has_dropped = False
+    for first in junctions.all:
+        kept = [
+            index
+            for index in range(len(first.inputs))
+            if any(each.inputs[index] not in replacements for each in first.tied)
+        ]
+        if len(kept) < len(first.inputs):
+            first.keep(kept)
+            has_dropped = True
+    if has_dropped:
+        junctions.commit(signatures)
+    return replace_uses(unit.ops(), replacements) or has_dropped
 
 
 @final
-class _Simplifier:
-    """`same` has what replaces a value. `equal` has an earlier op that computes what a value does,
-    whether or not that could replace it."""
+class _Origins:
+    """`of[input]` is the one value besides itself that it may hold, as in Braun's construction of
+    SSA. That value may be out of its sight, inside an op whose results carry it out."""
 
-    def __init__(self, root: Operation, flow: RegionFlow, signatures: Signatures) -> None:
-        self.flow = flow
-        self.signatures = signatures
-        self.depths = _depths(root)
-        self.same: dict[Value, Value] = {}
-        self.equal: dict[Value, Value] = {}
-        self.computed: dict[object, Value] = {}
-        self.state = 0
+    def __init__(self, junctions: Junctions) -> None:
+        self.of: dict[Value, Value] = {}
+        self._inputs: dict[Value, tuple[Successor, int]] = {}
+        for successor in junctions.successors:
+            for index, value in enumerate(successor.inputs):
+                self._inputs[value] = successor, index
+        waiting: dict[Value, list[Value]] = {}  # For the input that keeps them from having one.
+        pending = list(self._inputs)
+        for value in pending:  # Grows as it is read.
+            if value not in self.of:
+                sources = self._two_sources(value)
+                if len(sources) == 1:
+                    self.of[value] = sources[0]
+                    pending += waiting.pop(value, [])
+                else:
+                    for source in sources:
+                        waiting.setdefault(source, []).append(value)
 
-    def simplify(self, successor: Successor) -> None:
-        if not successor.inputs or not successor.edges:
-            return
-        distinct: dict[object, Value] = {}
-        for index, value in enumerate(successor.inputs):
-            incoming = [self.survivor(edge.values[index]) for edge in successor.edges]
-            first = incoming[0]
-            key = tuple([self.equal.get(each, each) for each in incoming])
-            is_outer = self.depths.get(first, 0) <= successor.depth
-            if is_outer and all(each is first for each in incoming):
-                self.same[value] = first
-            elif distinct.setdefault(key, value) is not value:
-                self.same[value] = distinct[key]
-        if len(distinct) < len(successor.inputs):
-            successor.keep([n for n, each in enumerate(successor.inputs) if each not in self.same])
+    def find(self, value: Value) -> Value:
+        return last_of(value, self.of)
 
-    def look_ahead(self, region_op: Operation) -> walk.Task:
-        successors = self.flow.of.get(region_op, [])
-        for index, region in enumerate(region_op.regions):
-            for successor in successors[index : index + 1]:
-                self.simplify(successor)
-            for block in region.blocks:
-                self.state += 1
-                for op in block.operations:
-                    if op.regions:
-                        yield self.look_ahead(op)
-                    elif len(op.results) == 1 and not op.signature.effects & PINNED:
-                        self.number(op)
-                    self.state += bool(op.regions or op.signature.effects & WRITES)
-        for successor in successors[-1:]:
-            self.simplify(successor)
+    def replacements(self, root: Operation) -> dict[Value, Value]:
+        """The outermost value that each can see, on the way by which control first brings it."""
+        depths, chosen = _depths(root), dict[Value, Value]()
+        for start in self.of:
+            path, value = [], start
+            while value in self.of and value not in chosen:
+                path.append(value)
+                successor, index = self._inputs[value]
+                value = successor.edges[0].values[index]
+            value = chosen.get(value, value)
+            for each in reversed(path):
+                if depths.get(value, 0) > depths[each] - int(self._inputs[each][0].is_entry):
+                    value = each
+                chosen[each] = value
+        return {value: other for value, other in chosen.items() if other is not value}
 
-    def number(self, op: Operation) -> None:
-        signature, result = op.signature, op.results[0]
-        if signature.facts.control.yields:
-            return
-        inputs = [self.equal.get(each, each) for each in map(self.survivor, op.operands)]
-        state = self.state if signature.effects & READS else 0
-        self.equal[result] = self.computed.setdefault((signature, state, *inputs), result)
-        if (mirror := self.signatures.mirror(signature)) is not None:
-            first, second = signature.facts.operands.commutes
-            inputs[first], inputs[second] = inputs[second], inputs[first]
-            self.computed.setdefault((mirror, state, *inputs), self.equal[result])
-
-    def survivor(self, value: Value) -> Value:
-        while value in self.same:
-            value = self.same[value]
-        return value
+    def _two_sources(self, value: Value) -> list[Value]:
+        successor, index = self._inputs[value]
+        sources: list[Value] = []
+        for edge in successor.edges:
+            source = self.find(edge.values[index])
+            if source is not value and source not in sources:
+                sources.append(source)
+                if len(sources) == 2:
+                    break
+        return sources
 
 
 def _depths(root: Operation) -> dict[Value, int]:

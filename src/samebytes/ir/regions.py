@@ -16,6 +16,7 @@ from samebytes.ir import walk
 from samebytes.ir.attributes import operand_segments, set_operand_segments
 from samebytes.ir.building import retype
 from samebytes.ir.core import Operation, Value
+from samebytes.ir.flow import set_forwarded_counts
 from samebytes.ir.signature import Signatures
 
 
@@ -28,17 +29,22 @@ class ExitError(Exception):
 @final
 class Successor:
     """`inputs` are the results or block arguments that `edges` give values to, so not an induction
-    variable. `depth` counts the regions around `region_op`. `tied` are the successors, this one
-    among them, whose inputs correspond by position."""
+    variable. It `is_entry` of a region, or else comes after one. `tied` are the successors, this
+    one among them, whose inputs correspond by position."""
 
-    def __init__(self, region_op: Operation, values: list[Value], start: int, depth: int) -> None:
+    def __init__(
+        self, region_op: Operation, values: list[Value], start: int = 0, is_entry: bool = False
+    ) -> None:
         self.region_op = region_op
         self.inputs = values[start:]
-        self.depth = depth
+        self.is_entry = is_entry
         self.edges: list[Edge] = []
         self.tied: list[Successor] = [self]
         self._values = values
         self._start = start
+
+    def types(self) -> list[str]:
+        return _types(self.inputs)
 
     def keep(self, positions: list[int]) -> None:
         """Keep these inputs, in this order, here and in the tied successors."""
@@ -81,24 +87,19 @@ class RegionFlow:
         self.own: dict[Operation, list[Value]] = {}
         self._only_constructs = only_constructs
         self._around: dict[str, list[tuple[list[Successor], int]]] = {}
-        walk.run(self._visit(root, 0))
+        walk.run(self._visit(root))
 
     def commit(self, signatures: Signatures) -> None:
         for successor in self.successors:
             successor.commit()
         for op, edges in self.edges.items():
-            forwarded = [value for edge in edges if edge.owns_operands for value in edge.values]
-            growth = len(self.own[op]) + len(forwarded) - len(op.operands)
-            if growth and len(sizes := operand_segments(op)) > 1:
-                set_operand_segments(op, [*sizes[:-1], sizes[-1] + growth], signatures)
-            op.operands = self.own[op] + forwarded
-            retype(op, signatures)
+            set_operands(op, self.own[op], edges, signatures)
 
-    def _visit(self, region_op: Operation, depth: int) -> walk.Task:
+    def _visit(self, region_op: Operation) -> walk.Task:
         if region_op.signature.facts.control.construct:
-            self._add_construct(region_op, depth)
+            self._add_construct(region_op)
         elif region_op.signature.facts.control.enters and not self._only_constructs:
-            self._add_terminated(region_op, depth)
+            self._add_terminated(region_op)
         successors = self.of.get(region_op, [])
         around = self._around.setdefault(region_op.signature.name, [])
         for index, region in enumerate(region_op.regions):
@@ -110,14 +111,14 @@ class RegionFlow:
                     if control.exits:
                         self._add_edges(op, [self._target(op, each) for each in control.exits])
                     elif control.construct or (op.regions and not op.signature.is_unit):
-                        yield self._visit(op, depth + 1)
+                        yield self._visit(op)
             around.pop()
         self.successors += successors[-1:]
 
-    def _add_construct(self, op: Operation, depth: int) -> None:
+    def _add_construct(self, op: Operation) -> None:
         if not op.regions or any(len(region.blocks) != 1 for region in op.regions):
             raise ExitError(op, "needs regions of one block each")
-        successors = self.of[op] = _successors(op, depth)
+        successors = self.of[op] = _successors(op)
         self._add_edges(op, _named(op.signature.facts.control.enters, successors, -1))
 
     def _target(self, op: Operation, exit: list[str]) -> Successor:
@@ -138,8 +139,8 @@ class RegionFlow:
             self._add(Edge(op, target, op.operands[start : start + len(target.inputs)], True))
             start += len(target.inputs)
 
-    def _add_terminated(self, op: Operation, depth: int) -> None:
-        control, successors = op.signature.facts.control, _successors(op, depth)
+    def _add_terminated(self, op: Operation) -> None:
+        control, successors = op.signature.facts.control, _successors(op)
         edges = _tied_edges(op, _named(control.enters, successors, -1), None)
         for index, region in enumerate(op.regions):
             places = control.leads_to[min(index, len(control.leads_to) - 1)]
@@ -150,7 +151,7 @@ class RegionFlow:
                         return
                     targets = _named(places, successors, index)
                     edges += _tied_edges(block.operations[-1], targets, source)
-        if edges and all(_types(edge.values) == _types(edge.successor.inputs) for edge in edges):
+        if edges and all(_types(edge.values) == edge.successor.types() for edge in edges):
             self.of[op] = successors
             for edge in edges:
                 forwarded = len(edge.values) if edge.owns_operands else 0
@@ -162,15 +163,28 @@ class RegionFlow:
         self.edges.setdefault(edge.op, []).append(edge)
 
 
+def set_operands(
+    op: Operation, own: list[Value], edges: list[Edge], signatures: Signatures
+) -> None:
+    forwarded = [value for edge in edges if edge.owns_operands for value in edge.values]
+    growth = len(own) + len(forwarded) - len(op.operands)
+    if op.successors:
+        set_forwarded_counts(op, [len(edge.values) for edge in edges], signatures)
+    elif growth and len(sizes := operand_segments(op)) > 1:
+        set_operand_segments(op, [*sizes[:-1], sizes[-1] + growth], signatures)
+    op.operands = own + forwarded
+    retype(op, signatures)
+
+
 def has_constructs(unit: walk.Unit) -> bool:
     return any(region_op.signature.facts.control.construct for region_op in unit.region_ops)
 
 
-def _successors(op: Operation, depth: int) -> list[Successor]:
+def _successors(op: Operation) -> list[Successor]:
     start = op.signature.facts.control.induction_variables
     arguments = [region.blocks[0].arguments if region.blocks else [] for region in op.regions]
-    entries = [Successor(op, values, start, depth) for values in arguments]
-    return [*entries, Successor(op, op.results, 0, depth)]
+    entries = [Successor(op, values, start, is_entry=True) for values in arguments]
+    return [*entries, Successor(op, op.results)]
 
 
 def _position(place: str, index: int) -> int:

@@ -22,6 +22,8 @@ from samebytes.ir.facts import (
 
 Types: TypeAlias = tuple[str, ...]
 
+NOT_INFERRED: Final = -1
+
 DISTINCT: Final = re.compile(r"distinct\[\d+\]")
 
 _WORD: Final = re.compile(r"\w+")
@@ -31,7 +33,8 @@ _DYNAMIC_TENSOR: Final = re.compile(r"tensor<[0-9x]*[?*]")
 
 @final
 class Signature:
-    """`properties` and `attributes` are the text of a dictionary, or "" where there is none."""
+    """`properties` and `attributes` are the text of a dictionary, or "" where there is none. A call
+    may have effects that were `inferred` from its callee, in place of those of its facts."""
 
     def __init__(
         self,
@@ -51,6 +54,7 @@ class Signature:
         self.facts = facts
         self.number = number  # Dense, for side tables. It says nothing about order.
         self.effects = 0
+        self.inferred = NOT_INFERRED
         self.floats = False
         self._entries: dict[str, str] | None = None
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
@@ -64,6 +68,10 @@ class Signature:
         if self._entries is None:
             self._entries = syntax.entries(self.attributes) | syntax.entries(self.properties)
         return self._entries
+
+    def is_neutral(self) -> bool:
+        """Whether no attribute may speak of a position, or make the op more than its facts say."""
+        return all(key in self.facts.neutral for key in self.entries())
 
     def sort_key(self) -> str:
         types = ",".join(self.operand_types), ",".join(self.result_types)
@@ -83,16 +91,24 @@ class Signatures:
         self._mirrors: dict[Signature, Signature | None] = {}
 
     def get(
-        self, name: str, properties: str, attributes: str, operand_types: Types, result_types: Types
+        self,
+        name: str,
+        properties: str,
+        attributes: str,
+        operand_types: Types,
+        result_types: Types,
+        inferred: int = NOT_INFERRED,
     ) -> Signature:
-        parts: object = (name, properties, attributes, operand_types, result_types)
+        parts: object = (name, properties, attributes, operand_types, result_types, inferred)
         signature = self._by_parts.get(parts)
         if signature is None:
             facts = self.facts.about(name)
             signature = Signature(
                 name, properties, attributes, operand_types, result_types, facts, len(self.all)
             )
-            if _has_any(signature, facts.effects.pure_by):
+            if inferred != NOT_INFERRED:
+                signature.inferred, signature.effects = inferred, inferred | _by_types(signature)
+            elif _has_any(signature, facts.effects.pure_by):
                 signature.floats = True
             else:
                 signature.effects = _effects(signature)
@@ -104,8 +120,24 @@ class Signatures:
     def structures_in(self, text: str) -> str:
         return " ".join([self.structures.get(each, "") for each in DISTINCT.findall(text)])
 
+    def with_types(self, old: Signature, operands: Types, results: Types) -> Signature:
+        return self.get(old.name, old.properties, old.attributes, operands, results, old.inferred)
+
     def with_operand_types(self, old: Signature, operand_types: Types) -> Signature:
-        return self.get(old.name, old.properties, old.attributes, operand_types, old.result_types)
+        return self.with_types(old, operand_types, old.result_types)
+
+    def with_dictionaries(self, old: Signature, properties: str, attributes: str) -> Signature:
+        operands, results = old.operand_types, old.result_types
+        return self.get(old.name, properties, attributes, operands, results, old.inferred)
+
+    def with_inferred(self, old: Signature, effects: int) -> Signature:
+        operands, results = old.operand_types, old.result_types
+        return self.get(old.name, old.properties, old.attributes, operands, results, effects)
+
+    def without(self, old: Signature, keys: list[str]) -> Signature:
+        return self.with_dictionaries(
+            old, _without(old.properties, keys), _without(old.attributes, keys)
+        )
 
     def with_attribute(self, old: Signature, key: str, value: str) -> Signature:
         """Set `key` among the attributes if it is there, and else among the properties."""
@@ -114,7 +146,7 @@ class Signatures:
             attributes = _updated(attributes, key, value)
         else:
             properties = _updated(properties, key, value)
-        return self.get(old.name, properties, attributes, old.operand_types, old.result_types)
+        return self.with_dictionaries(old, properties, attributes)
 
     def mirror(self, old: Signature) -> Signature | None:
         """The signature that computes the same once the commuting operands have changed places."""
@@ -157,6 +189,13 @@ def _updated(dictionary: str, key: str, value: str) -> str:
     return syntax.dictionary(syntax.entries(dictionary) | {key: value})
 
 
+def _without(dictionary: str, keys: list[str]) -> str:
+    if not any(key in dictionary for key in keys):
+        return dictionary
+    kept = {key: text for key, text in syntax.entries(dictionary).items() if key not in keys}
+    return syntax.dictionary(kept) if kept else ""
+
+
 def _effects(signature: Signature) -> int:
     facts = signature.facts
     effects = EFFECTS[facts.effects.effect]
@@ -179,9 +218,11 @@ def _effects(signature: Signature) -> int:
         effects |= CONTEXTUAL
     if facts.effects.views_memory:
         effects |= VIEWS_MEMORY
-    if any(each.startswith("tensor<") for each in types):
-        effects |= USES_TENSORS
-    return effects
+    return effects | _by_types(signature)
+
+
+def _by_types(signature: Signature) -> int:
+    return USES_TENSORS if any(t.startswith("tensor<") for t in signature.operand_types) else 0
 
 
 def _has_any(signature: Signature, words: list[str]) -> bool:

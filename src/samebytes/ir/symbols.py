@@ -5,9 +5,11 @@ from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Operation
-from samebytes.ir.syntax import unquoted_bytes
+from samebytes.ir.signature import Signature, Signatures
+from samebytes.ir.syntax import quoted, unquoted_bytes
 
 _NAME: Final = r'@("[^"]*"|[\w.$-]+)'
+_BARE_NAME: Final = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
 _STRING_OR_REFERENCE: Final = re.compile(rf'"[^"]*"|({_NAME}(?:::{_NAME})*)')
 
 
@@ -37,7 +39,7 @@ class SymbolTable:
 
     def look_up(self, user: Operation, reference: str) -> Operation | None:
         """For such as `@module::@function`."""
-        first, *nested = [_unquoted(each) for each in re.findall(_NAME, reference)] or [""]
+        first, *nested = [unquoted(each) for each in re.findall(_NAME, reference)] or [""]
         found, scope = None, self.parents.get(user)
         while scope is not None and found is None:
             found, scope = self._tables[scope].get(first), self.parents.get(scope)
@@ -79,9 +81,18 @@ class CallGraph:
         return {function: paths[function] for function in ready}
 
 
+def referenced_name(user: Operation) -> str:
+    return unquoted((user.signature.attribute(user.signature.facts.symbols.refers) or "")[1:])
+
+
+def with_reference(user: Signature, name: str, signatures: Signatures) -> Signature:
+    text = name if _BARE_NAME.fullmatch(name) else quoted(name)
+    return signatures.with_attribute(user, user.facts.symbols.refers, f"@{text}")
+
+
 def symbol_name(op: Operation) -> str:
-    return _unquoted(op.signature.attribute("sym_name") or "")
+    return unquoted(op.signature.attribute("sym_name") or "")
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     return unquoted_bytes(text).decode(errors="surrogateescape") if text.startswith('"') else text

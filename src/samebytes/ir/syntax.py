@@ -60,6 +60,11 @@ def function_results(function_type: str) -> list[str]:
     return split_list(results) if results.startswith("(") else [results]
 
 
+def function_type(inputs: list[str], results: list[str]) -> str:
+    is_bare = len(results) == 1 and not results[0].startswith("(")
+    return f"({', '.join(inputs)}) -> " + (results[0] if is_bare else f"({', '.join(results)})")
+
+
 def quoted(text: str) -> str:
     """`text` as an MLIR string."""
     return quoted_bytes(text.encode(errors="surrogateescape"))

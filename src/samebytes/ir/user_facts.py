@@ -30,7 +30,7 @@ _NAME: Check = "a string", lambda value: isinstance(value, str)
 _COUNT: Check = "[least] or [least, most]", lambda value: _is_list(value, int, 1, 2)
 
 _FLAGS = "pure_on_tensors floats constant contextual isolated graph free_layout terminator yields"
-_FLAGS += " accesses barrier uniform total"
+_FLAGS += " accesses barrier uniform total spreads carries in_frame"
 _CHECKS: dict[str, Check] = dict.fromkeys(_FLAGS.split(), _FLAG) | {
     "effect": _one_of(*EFFECTS),
     "regions": _one_of("sealed", "wall", "branch", "loop"),

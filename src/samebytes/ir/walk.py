@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias, final
 
-from samebytes.ir.core import Block, Operation
+from samebytes.ir.core import Block, Operation, Value
 
 # A generator that yields a Task where a recursive function would make a call.
 Task: TypeAlias = Iterator[Any]
@@ -48,11 +48,13 @@ class Unit:
 
     One unit at a time stays in the processor's cache, which is far faster than phase by phase.
     `region_ops` are the root and the ops with regions below it, each before those it holds. The
-    lists describe the unit as it was when this was made.
+    lists describe the unit as it was when this was made. A shader's function can be a unit too, if
+    it is given the values that it `captures` from the module, in their order.
     """
 
-    def __init__(self, root: Operation) -> None:
+    def __init__(self, root: Operation, captures: list[Value] | None = None) -> None:
         self.root = root
+        self.captures = captures or []
         self.region_ops = [root]
         self.blocks: list[Block] = []
         self.nested: list[Operation] = []

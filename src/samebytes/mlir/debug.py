@@ -16,7 +16,7 @@ _LOOP_LOCATIONS: Final = ("startLoc", "endLoc")
 
 def strip_debug_information(module: Module) -> None:
     """Delete ops like `llvm.intr.dbg.value`, and the attributes that describe globals and loops."""
-    signatures = module.signatures
+    signatures, module.is_stripped = module.signatures, True
     stripped = {old: _stripped(old, signatures) for old in list(signatures.all) if _may_have(old)}
     for block in walk.all_blocks(module.root) if stripped else []:
         block.operations = [op for op in block.operations if not op.signature.facts.debug]
@@ -35,7 +35,7 @@ def _stripped(old: Signature, signatures: Signatures) -> Signature:
         _stripped_dictionary(each, old.facts.debug_attributes)
         for each in (old.properties, old.attributes)
     ]
-    return signatures.get(old.name, properties, others, old.operand_types, old.result_types)
+    return signatures.with_dictionaries(old, properties, others)
 
 
 def _stripped_dictionary(dictionary: str, debug_keys: list[str]) -> str:

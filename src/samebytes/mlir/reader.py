@@ -10,6 +10,7 @@ from samebytes.ir.signature import Signature, Signatures, Types
 from samebytes.ir.source import Source
 from samebytes.ir.syntax import function_results, split_list
 from samebytes.mlir.aliases import in_dependency_order
+from samebytes.mlir.literals import canonical
 from samebytes.mlir.names import BlockNames, ValueNames
 from samebytes.mlir.resources import read_resources
 from samebytes.mlir.scanner import MAX_NESTING, TOO_DEEP, Scanner, is_word_character
@@ -57,6 +58,7 @@ class _Reader:
         self.values = ValueNames(source)
         self.endings: dict[str, dict[str, _Ending]] = {}
         self.types: dict[str, str] = {}
+        self.dictionaries: dict[str, str] = {}
         self.has_locations = " loc(" in source.text
 
     def module(self) -> Module:
@@ -226,9 +228,15 @@ class _Reader:
         attributes = self.speller.dictionary() if scanner.peek() == ord("{") else ""
         scanner.expect(ord(":"))
         operand_types, result_types = self.function_type()
-        return self.signatures.get(
-            header.name, header.properties, attributes, operand_types, result_types
-        )
+        properties = header.properties
+        if not header.name.startswith("spv."):  # Its numbers are words of a binary.
+            properties, attributes = self.respelled(properties), self.respelled(attributes)
+        return self.signatures.get(header.name, properties, attributes, operand_types, result_types)
+
+    def respelled(self, dictionary: str) -> str:
+        if dictionary not in self.dictionaries:
+            self.dictionaries[dictionary] = canonical(dictionary)
+        return self.dictionaries[dictionary]
 
     def function_type(self) -> tuple[Types, Types]:
         scanner = self.scanner

@@ -1,8 +1,9 @@
 """Reading types, attributes and locations as normalised text.
 
-Aliases are inlined, dictionaries are sorted, and strings and white space are spelled as MLIR
-prints them. Between the brackets of a dialect's own syntax, where we know no grammar, white space
-is only evened out, and `//` stays, since MLIR hands it to the dialect as it is.
+Aliases are inlined, dictionaries are sorted, and strings, white space and the names in affine maps
+are spelled as MLIR prints them. Between the brackets of a dialect's own syntax, where we know no
+grammar, white space is only evened out, and `//` stays, since MLIR hands it to the dialect as it
+is.
 """
 
 from typing import Final, final
@@ -162,6 +163,8 @@ class Speller:
         if not more:
             if bracket.entries:
                 parts.append(self._sorted_entries(bracket.entries))
+            if bracket.syntax == _AFFINE and code == ord(">"):
+                _number_inputs(parts, bracket.start)
             parts.append(self.scanner.text[self.scanner.position])
             brackets.pop()
         self.scanner.position += 1
@@ -282,6 +285,19 @@ class Speller:
         if (text == "loc" or text == "distinct") and _closer_of(scanner.peek()):
             text += self.group(syntax)
         return text + self.group(syntax) if scanner.peek() == ord("<") else text
+
+
+def _number_inputs(parts: list[str], start: int) -> None:
+    """Call the dimensions of an affine map or set `d0` and so on, and its symbols `s0`."""
+    names: dict[str, str] = {}
+    prefix, count = "d", 0
+    for index in range(start, len(parts)):
+        part = parts[index]
+        if part == "[" or part == "->" or part == ":":
+            prefix, count = "s" if part == "[" else "", 0
+        elif prefix and is_word_character(ord(part[0])):
+            names[part], count = f"{prefix}{count}", count + 1
+        parts[index] = names.get(part, part)
 
 
 def _as_result(type: str) -> str:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from samebytes.ir.core import Module
-from samebytes.ir.redundancy import simplify_inputs
+from samebytes.ir.junctions import Junctions
+from samebytes.ir.redundancy import remove_redundant_inputs
 from samebytes.ir.regions import has_constructs
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit, units
 from samebytes.passes.base import Pass
+from samebytes.passes.ordering.inputs import InputOrder
 from samebytes.passes.terms.graph import TermGraph, build_graph
 from samebytes.passes.terms.numbering import Numbering
 from samebytes.passes.transforms.affine_accesses import merge_affine_operands
@@ -38,13 +40,22 @@ class EliminateCommonSubexpressions(Pass):
 
 def _round(unit: Unit, signatures: Signatures, counts: dict[str, int]) -> bool:
     """Return whether another round may find more."""
-    counts["dead ops"] += remove_dead_code(unit, signatures, simplify_blocks=False)
+    counts["dead ops"] += remove_dead_code([unit], _phis(unit), signatures)
     graph = build_graph(unit, in_place=True)
     counts["duplicate ops"] += Numbering(graph, signatures, merge=True).merged
     _remove_merged(graph)
     graph.release()
-    simplified = has_constructs(unit) and simplify_inputs(unit.root, signatures, looks_ahead=True)
-    return merge_affine_operands(graph, signatures) or simplified
+    if merge_affine_operands(graph, signatures):
+        return True
+    phis = _phis(unit := Unit(unit.root)) if has_constructs(unit) else Junctions()
+    return (
+        remove_redundant_inputs(unit, phis, signatures)
+        or InputOrder(unit, phis, signatures).merge()
+    )
+
+
+def _phis(unit: Unit) -> Junctions:
+    return Junctions().add_unit(unit, only_constructs=True)
 
 
 def _remove_merged(graph: TermGraph) -> None:

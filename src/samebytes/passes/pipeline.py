@@ -12,10 +12,10 @@ from samebytes.passes.base import Pass
 _CLASSES: Final = {
     "sort-commutative": "SortCommutative",
     "cse": "EliminateCommonSubexpressions",
-    "normalize": "Normalize",
-    "merge-shared-memory": "MergeSharedMemory",
     "inline": "Inline",
     "mem2reg": "PromoteVariables",
+    "normalize": "Normalize",
+    "merge-shared-memory": "MergeSharedMemory",
 }
 _NO_PASS: Final = "none"
 _TRUTHS: Final = {"": True, "true": True, "1": True, "false": False, "0": False}

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from samebytes.ir.core import Module
+from samebytes.ir.junctions import Junctions
 from samebytes.ir.walk import units
 from samebytes.passes.base import Pass
-from samebytes.passes.ordering.inputs import settle_inputs
+from samebytes.passes.ordering.inputs import InputOrder
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
 
@@ -25,7 +26,8 @@ class SortCommutative(Pass):
     def run(self, module: Module) -> dict[str, int]:
         swapped = 0
         for unit in units(module.root):
-            settle_inputs(unit, module.signatures)
+            phis = Junctions().add_unit(unit, only_constructs=True)
+            InputOrder(unit, phis, module.signatures).sort()
             graph = build_graph(unit, in_place=False)
             swapped += Numbering(graph, module.signatures, merge=False).swapped
             for term in graph.terms:

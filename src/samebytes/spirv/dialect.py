@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 from samebytes.ir import syntax
-from samebytes.ir.core import Module, Operation
+from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import Signature
 from samebytes.ir.types import parse_vector
 
@@ -13,6 +13,8 @@ MAGIC: Final = 0x07230203
 # The type of a result that has none in SPIR-V: a string, or a reference to a type or function.
 ID_TYPE: Final = "!spv.id"
 
+CALL: Final = "spv.FunctionCall"
+PARAMETER: Final = "spv.FunctionParameter"
 ACCESS_CHAINS: Final = ("spv.AccessChain", "spv.InBoundsAccessChain")
 
 WHOLE: Final = -1  # In place of a member's index.
@@ -64,6 +66,18 @@ def name_in(location: str) -> str:
     """In quotes, or ""."""
     match = LOCATION.fullmatch(location) if location else None
     return match[1] or "" if match else ""
+
+
+def give_name(value: Value, name: str) -> None:
+    """Unless it has one, or is a constant. A carried value bears its own, and any other its
+    op's."""
+    op = value.definer
+    if not name or (op is not None and op.signature.facts.declares):
+        return
+    if op is None or op.regions:
+        value.location = value.location or f"loc({name})"
+    elif not name_in(op.location):
+        op.location = f"loc({name}{op.location.removeprefix('loc')})"
 
 
 def with_literals(literals: list[str]) -> str:

@@ -1,127 +1,62 @@
-"""The order of the values that constructs carry."""
+"""The order of the values that regions and blocks carry."""
 
-from typing import Final, final
+from typing import final
 
-from samebytes.analysis.effects import is_pinned
 from samebytes.ir import walk
-from samebytes.ir.core import Operation, Value
-from samebytes.ir.facts import READS, WRITES
-from samebytes.ir.redundancy import simplify_inputs
-from samebytes.ir.regions import RegionFlow, Successor, has_constructs
-from samebytes.ir.signature import Signatures
-from samebytes.passes.ordering.digests import Digests, mixed
-
-# Refinements times ops. Past it, values that still tie keep the order that they had.
-_MOST_WORK: Final = 2_000_000
-_LEAST_REFINEMENTS: Final = 8
-
-
-def settle_inputs(unit: walk.Unit, signatures: Signatures) -> bool:
-    """Simplify and sort what constructs carry. Return whether anything changed."""
-    if not has_constructs(unit):
-        return False
-    simplified = simplify_inputs(unit.root, signatures, looks_ahead=True)
-    flow = RegionFlow(unit.root, only_constructs=True)
-    if not any(len(successor.inputs) > 1 for successor in flow.successors):
-        return simplified
-    sorter = _Sorter(unit.root, flow, signatures)
-    sorter.sort()
-    if sorter.has_moved:
-        flow.commit(signatures)
-    return simplified or sorter.has_moved
+from samebytes.ir.core import Value
+from samebytes.ir.junctions import Junctions
+from samebytes.ir.redundancy import replace_inputs
+from samebytes.ir.regions import Successor
+from samebytes.ir.signature import DISTINCT, Signatures
+from samebytes.passes.ordering.value_graph import ValueGraph
 
 
 @final
-class _Sorter:
-    """Values go by what they carry, and where that ties, by what becomes of them. Both lead round
-    loops, so they are refined until they tell no more apart."""
+class InputOrder:
+    """Inputs go by their types, and then by what they compute. Those that tie are equal, so once
+    they are merged no tie is left. O(n log n)."""
 
-    def __init__(self, root: Operation, flow: RegionFlow, signatures: Signatures) -> None:
-        self.flow = flow
-        self.digests = Digests(signatures)
-        self.fates: dict[Value, int] = {}
-        self.has_moved = False
-        self.ties = 0
-        self.events: list[tuple[Operation | Successor, int]] = []  # In program order, with marks.
-        self.steps = 0
-        self.state = 0
-        walk.run(self.list_events(root))
+    def __init__(self, unit: walk.Unit, junctions: Junctions, signatures: Signatures) -> None:
+        self._unit = unit
+        self._junctions = junctions
+        self._signatures = signatures
+        self._cells: dict[Value, int] = {}
+        alike = [each for each in junctions.all if len(set(_kinds(each))) < len(each.inputs)]
+        if alike:
+            graph = ValueGraph([unit], junctions, signatures, unlabelled=False)
+            nodes = {value: graph.node(value) for first in alike for value in first.inputs}
+            cells = graph.partition().cell
+            self._cells = {value: cells[node] for value, node in nodes.items()}
 
-    def sort(self) -> None:
-        self.forwards(sorts=False)
-        self.forwards(sorts=False)  # Now with what the back edges carry.
-        for _ in range(max(_LEAST_REFINEMENTS, _MOST_WORK // len(self.events)) if self.ties else 0):
-            before = self.ties
-            self.backwards()
-            self.backwards()
-            self.forwards(sorts=False)
-            if self.ties in (0, before):
-                break
-        self.forwards(sorts=True)
+    def merge(self) -> bool:
+        """Return whether any were equal, which leaves this out of date."""
+        replacements: dict[Value, Value] = {}
+        for first in self._junctions.all:
+            earliest: dict[object, int] = {}
+            for index, value in enumerate(first.inputs if first.inputs[0] in self._cells else []):
+                if (other := earliest.setdefault((self._cells[value], value.type), index)) != index:
+                    for each in first.tied:
+                        replacements[each.inputs[index]] = each.inputs[other]
+        return replace_inputs(self._unit, self._junctions, replacements, self._signatures)
 
-    def list_events(self, region_op: Operation) -> walk.Task:
-        """A pinned op is marked with its position, and a read with its memory state."""
-        successors = self.flow.of.get(region_op, [])
-        for index, region in enumerate(region_op.regions):
-            self.state = self.state + 1 if successors else 0
-            self.add_steps(successors[index : index + 1])
-            for block in region.blocks:
-                for op in block.operations:
-                    effects = op.signature.effects
-                    if is_pinned(op) and (op.operands or op.results):
-                        self.steps += bool(op.results) or not region_op.signature.facts.declares
-                        self.events.append((op, self.steps))
-                    elif op.results:
-                        self.events.append((op, self.state if effects & READS else 0))
-                    self.state += bool(effects & WRITES)
-                    if op.regions:
-                        yield self.list_events(op)
-        self.add_steps(successors[-1:])
+    def sort(self) -> bool:
+        """Return whether any moved."""
+        has_moved = False
+        for first in self._junctions.all:
+            has_moved |= sort_inputs(first, [self._cells.get(value, 0) for value in first.inputs])
+        if has_moved:
+            self._junctions.commit(self._signatures)
+        return has_moved
 
-    def add_steps(self, successors: list[Successor]) -> None:
-        for successor in successors:
-            self.steps += 1
-            self.events.append((successor, self.steps))
 
-    def forwards(self, sorts: bool) -> None:
-        self.ties, known = 0, self.digests.of
-        for event, mark in self.events:
-            if isinstance(event, Successor):
-                self.settle(event, mark, sorts)
-            elif event.results and not event.regions:
-                own = 0 if is_pinned(event) else self.digests.computation(event)
-                known[event.results[0]] = mixed(own, [mark])
+def sort_inputs(first: Successor, cells: list[int]) -> bool:
+    keys = sorted(zip(_kinds(first), cells, range(len(cells)), strict=True))
+    order = [index for _, _, index in keys]
+    if order == list(range(len(order))):
+        return False
+    first.keep(order)
+    return True
 
-    def settle(self, successor: Successor, mark: int, sorts: bool) -> None:
-        known, positions = self.digests.of, list(range(len(successor.inputs)))
-        edges = successor.edges
-        keys = [
-            mixed(mark, [self.fates.get(value, 0), *[known.get(e.values[n], 0) for e in edges]])
-            for n, value in enumerate(successor.inputs)
-        ]
-        self.ties += len(keys) - len(set(keys))
-        if sorts:
-            order = sorted(positions, key=keys.__getitem__)
-            self.has_moved |= order != positions
-            successor.keep(order)
-            keys = [mixed(mark, [index]) for index in positions]
-        known.update(zip(successor.inputs, keys, strict=True))
 
-    def backwards(self) -> None:
-        """A value's fate is the sum over its uses. What a loop's header learnt last time stands in
-        for the uses that its back edge leads to."""
-        earlier, fates, known = self.fates, dict[Value, int](), self.digests.of
-        for event, mark in reversed(self.events):
-            if isinstance(event, Successor):
-                continue
-            uses = []
-            for edge in self.flow.edges.get(event, []):
-                for value, target in zip(edge.values, edge.successor.inputs, strict=True):
-                    uses.append((value, [fates.get(target, earlier.get(target, 0)), known[target]]))
-            outcome = [] if event.regions else [fates.get(r, 0) + known[r] for r in event.results]
-            commutes = event.signature.facts.operands.commutes
-            for slot, value in enumerate(self.flow.own.get(event, event.operands)):
-                uses.append((value, [0 if slot in commutes else slot, *outcome]))
-            for value, use in uses:
-                fates[value] = fates.get(value, 0) + mixed(mark, use)
-        self.fates = fates
+def _kinds(successor: Successor) -> list[str]:
+    return [DISTINCT.sub("", each) if "[" in each else each for each in successor.types()]

@@ -52,6 +52,8 @@ def _check_sides(order: list[Term], terms: list[Term], effect: int, effects: Eff
 
 
 def _is_available(value: Term, use: tuple[Scope, int], positions: Positions) -> bool:
+    if not value.home.number:  # The unit captures it.
+        return True
     op = value.value.definer
     definer = value if value.op is not None else value.operands[0] if value.operands else None
     if definer is None and op is not None:

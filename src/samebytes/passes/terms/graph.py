@@ -46,20 +46,24 @@ class TermGraph:
             scope.owner = None
 
 
-def build_graph(unit: Unit, in_place: bool) -> TermGraph:
-    """With `in_place`, no op will move: a term may replace only the copies that follow it."""
-    builder = _Builder(unit, in_place, set())
+def build_graph(unit: Unit, in_place: bool, may_be_dead: bool = False) -> TermGraph:
+    """With `in_place`, no op will move: a term may replace only the copies that follow it. If terms
+    `may_be_dead`, an anchored one must not draw a copy out of its block, or past a guard."""
+    builder = _Builder(unit, in_place, may_be_dead, set())
     if builder.early_uses:  # Now we know which graph regions use a value before they define it.
-        builder = _Builder(unit, in_place, builder.unordered_blocks)
+        builder = _Builder(unit, in_place, may_be_dead, builder.unordered_blocks)
     return builder.graph
 
 
 @final
 class _Builder:
-    def __init__(self, unit: Unit, in_place: bool, unordered_blocks: set[Block]) -> None:
+    def __init__(
+        self, unit: Unit, in_place: bool, may_be_dead: bool, unordered_blocks: set[Block]
+    ) -> None:
         self.graph = TermGraph(in_place)
         self.effects = Effects(unit)
         self.in_place = in_place
+        self.may_be_dead = may_be_dead
         self.unordered_blocks = unordered_blocks
         self.early_uses: set[Value] = set()
         self.reading = READS  # The effects that make an op depend on the memory state.
@@ -74,6 +78,10 @@ class _Builder:
         term = self.new_term(None, [], scope)  # The root's operands belong to another unit.
         term.is_step = True
         scope.steps.append(term)
+        self.define_leaves(unit.captures, scope)
+        for value in unit.captures:
+            if value.definer is not None:
+                self.graph.signatures[value.definer.signature] = None
         walk.run(self.visit_regions(unit.root, term, 0))
         scope.last = len(self.graph.scopes) - 1
 
@@ -115,6 +123,8 @@ class _Builder:
                 term.floats = False
         crosses_walls = self.in_place and not effects & (READS | CONTEXTUAL)
         term.boundary = (scope.seal if crosses_walls else scope.wall).number
+        if self.may_be_dead and not (term.floats or op.regions):
+            term.boundary = -1 - (scope.number << 30 | scope.guards)
         return term
 
     def end(self, op: Operation, term: Term, effects: int) -> None:

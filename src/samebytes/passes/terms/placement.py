@@ -1,5 +1,7 @@
 """Turning the term graph back into blocks, without a look at where the input had each term."""
 
+from typing import final
+
 from samebytes.ir.core import Operation
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import NO_STATE, Scope, Term
@@ -38,6 +40,14 @@ class Placement:
         while scope.outside_loop is not None and scope.outside_loop.depth >= term.home.depth:
             scope = scope.outside_loop
         return scope
+
+
+@final
+class EarlyPlacement(Placement):
+    """Each floating term goes as near to its operands as it can."""
+
+    def choose(self, term: Term, latest: Scope) -> Scope:
+        return term.home
 
 
 def _mark_early(graph: TermGraph) -> None:

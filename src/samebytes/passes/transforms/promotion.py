@@ -3,11 +3,13 @@
 from typing import Final, final
 
 from samebytes.ir import walk
+from samebytes.ir.building import replace_uses
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.regions import RegionFlow, Successor
 from samebytes.ir.signature import Signatures
+from samebytes.spirv.dialect import give_name, name_in
 
-_MOST_CARRIED: Final = 200_000
+_MOST_CARRIED: Final = 2_000_000
 
 
 def promotable(function: Operation) -> dict[Value, list[Operation]]:
@@ -27,12 +29,12 @@ def promotable(function: Operation) -> dict[Value, list[Operation]]:
 @final
 class Promotion:
     """Each successor of a construct gets an input for each variable that the construct stores to.
-    Before its first store, a variable stands for its own contents."""
+    `contents` has what each variable holds at first. A value takes the name of its variable."""
 
-    def __init__(self, function: Operation, variables: list[Value]) -> None:
+    def __init__(self, function: Operation, contents: dict[Value, Value]) -> None:
         self._function = function
         self._flow = RegionFlow(function, only_constructs=True)
-        self._contents = {variable: variable for variable in variables}
+        self._contents = dict(contents)
         self._loaded: dict[Value, Value] = {}
         self._stored: dict[Operation, dict[Value, str]] = {}  # With the type of their contents.
         for region_op in reversed(walk.Unit(function).region_ops):
@@ -45,8 +47,7 @@ class Promotion:
     def apply(self, signatures: Signatures) -> None:
         walk.run(self._visit(self._function.regions[0].blocks[0]))
         self._flow.commit(signatures)
-        for op in walk.all_ops(self._function):
-            op.operands = [self._loaded.get(operand, operand) for operand in op.operands]
+        replace_uses(walk.all_ops(self._function), self._loaded)
 
     def _stored_inside(self, region_op: Operation) -> dict[Value, str]:
         """Not counting those that it declares."""
@@ -65,7 +66,8 @@ class Promotion:
             elif op.results:
                 self._loaded[op.results[0]] = contents[op.operands[0]]
             else:
-                contents[op.operands[0]] = self._loaded.get(op.operands[1], op.operands[1])
+                stored = contents[op.operands[0]] = self._loaded.get(op.operands[1], op.operands[1])
+                give_name(stored, _name_of(op.operands[0]))
             for edge in self._flow.edges.get(op, []):
                 edge.values += [contents[each] for each in self._stored[edge.successor.region_op]]
             if op.regions:
@@ -86,3 +88,8 @@ class Promotion:
         for variable, type in self._stored[successor.region_op].items():
             self._contents[variable] = Value(type, definer)
             successor.inputs.append(self._contents[variable])
+            give_name(self._contents[variable], _name_of(variable))
+
+
+def _name_of(variable: Value) -> str:
+    return name_in(variable.definer.location) if variable.definer else ""

@@ -1,40 +1,33 @@
-"""One spelling for the attributes that MLIR's custom syntax does not keep as they are."""
+"""One spelling for what an op can say in several ways."""
 
-from samebytes.ir import syntax, walk
+from typing import Final
+
+from samebytes.ir import walk
 from samebytes.ir.core import Module
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.passes.transforms.affine_accesses import respell_affine_access
+from samebytes.passes.transforms.switches import sort_cases
+
+_LISTS_OF_DICTIONARIES: Final = ("arg_attrs", "res_attrs")
 
 
 def respell_attributes(module: Module) -> None:
-    """Flatten the maps of affine accesses, and drop flags that have their default value."""
+    """Drop what only states a default, flatten the maps of affine accesses, and sort cases."""
     signatures = module.signatures
-    unsettled = {
-        each for each in signatures.all if each.facts.operands.inline_maps or _stated_defaults(each)
-    }
-    for block in walk.all_blocks(module.root) if unsettled else []:
+    plain = [_without_defaults(each, signatures) for each in list(signatures.all)]
+    module.root.signature = plain[module.root.signature.number]
+    for block in walk.all_blocks(module.root):
         for op in block.operations:
-            signature = op.signature
-            if signature in unsettled:
-                op.signature = _without_defaults(signature, signatures)
-                if signature.facts.operands.inline_maps:
-                    respell_affine_access(op, signatures)
-                if op.signature is signature:
-                    unsettled.remove(signature)
-
-
-def _stated_defaults(signature: Signature) -> list[str]:
-    return [
-        key for key, value in signature.facts.defaults.items() if signature.attribute(key) == value
-    ]
+            signature = op.signature = plain[op.signature.number]
+            if signature.facts.operands.inline_maps:
+                respell_affine_access(op, signatures)
+            elif signature.facts.control.cases:
+                sort_cases(op, signatures)
 
 
 def _without_defaults(old: Signature, signatures: Signatures) -> Signature:
-    defaults = _stated_defaults(old)
-    if not any(key in old.properties for key in defaults):
-        return old
-    entries = {
-        key: text for key, text in syntax.entries(old.properties).items() if key not in defaults
-    }
-    properties = syntax.dictionary(entries) if entries else ""
-    return signatures.get(old.name, properties, old.attributes, old.operand_types, old.result_types)
+    keys = [key for key, value in old.facts.defaults.items() if old.attribute(key) == value]
+    for key in _LISTS_OF_DICTIONARIES if old.facts.known else ():
+        if not (old.attribute(key) or "absent").strip("[{}], "):
+            keys.append(key)
+    return signatures.without(old, keys) if keys else old

@@ -6,7 +6,8 @@ from samebytes.ir import syntax, walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.facts import FactBook
-from samebytes.ir.redundancy import simplify_inputs
+from samebytes.ir.junctions import Junctions
+from samebytes.ir.redundancy import remove_redundant_inputs
 from samebytes.ir.signature import Signatures
 from samebytes.ir.verify import verify
 from samebytes.spirv import opcodes
@@ -34,6 +35,7 @@ def decode(data: bytes, name: str, facts: FactBook, keeps_debug: bool = True) ->
     shader = holding(new_op(signatures, "spv.module", version, []), body)
     root = holding(new_op(signatures, "builtin.module", "", []), [shader])
     module = Module(root, signatures, stream.source)
+    module.is_stripped = not keeps_debug
     if reader.has_plain_blocks:
         verify(module)
     return module
@@ -133,7 +135,9 @@ class _Reader:
         function = RawFunction(translator, code[1:])
         op.regions = (Region(self.blocks_of(function)),)
         if translator.has_aliases:
-            simplify_inputs(op, translator.signatures)  # As writing and reading again would.
+            # As writing and reading again would.
+            junctions = Junctions().add_unit(unit := walk.Unit(op), only_constructs=True)
+            remove_redundant_inputs(unit, junctions, translator.signatures)
         translator.begin_function()
         declarations.operations.append(op)
 

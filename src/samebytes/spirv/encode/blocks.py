@@ -59,6 +59,7 @@ class BlockWriter:
             if (copy := self._copies.get(value)) is not None:
                 self._same[copy.results[0]] = value
                 self.declarations.describe(id, copy)
+            self.sections.name(id, value.location)
 
     def add_variables(self) -> None:
         for op in self.ops:

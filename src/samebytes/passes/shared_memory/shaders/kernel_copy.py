@@ -7,7 +7,7 @@ from samebytes.analysis.shapes import Shape
 from samebytes.ir import walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Operation, Value
-from samebytes.passes.transforms.inlining import inlined_copy
+from samebytes.passes.shared_memory.shaders.inlined_copy import inlined_copy
 from samebytes.passes.transforms.promotion import Promotion, promotable
 from samebytes.spirv.dialect import ACCESS_CHAINS, WORKGROUP_SCOPE, items_of, type_parts
 from samebytes.spirv.shader import Shader, constant_in
@@ -27,7 +27,7 @@ def kernel_copy(
         return None
     name = "".join(items_of(entry_point.signature)[1:])
     function = holding(new_op(shader.signatures, "gpu.func", f"{{sym_name = {name}}}", []), body)
-    promotion = Promotion(function, list(promotable(function)))
+    promotion = Promotion(function, {each: each for each in promotable(function)})
     if promotion.is_affordable():  # Otherwise no loop's counter can be followed.
         promotion.apply(shader.signatures)
 

@@ -1,0 +1,128 @@
+"""Carried values: those whose order and number are a matter of spelling.
+
+They are the inputs of regions, of blocks and of private functions. Each place that takes a list of
+them is a `Successor`, and successors whose lists correspond by position make a junction.
+"""
+
+from typing import final
+
+from samebytes.ir import syntax, walk
+from samebytes.ir.core import Operation, Region, Value
+from samebytes.ir.flow import FlowGraph, forwarded_operands
+from samebytes.ir.regions import Edge, RegionFlow, Successor, has_constructs, set_operands
+from samebytes.ir.signature import Signatures
+
+
+@final
+class Junctions:
+    """`all` has the first successor of each junction that carries something, and `successors` has
+    every one. The first edge of a region or a block is no back edge. `own[op]` are the operands
+    that `op` does not forward. The IR sees no change before `commit`."""
+
+    def __init__(self) -> None:
+        self.all: list[Successor] = []
+        self.successors: list[Successor] = []
+        self.own: dict[Operation, list[Value]] = {}
+        self.edges: dict[Operation, list[Edge]] = {}
+        self.functions: dict[Operation, tuple[Successor, Successor]] = {}
+
+    def add_unit(self, unit: walk.Unit, only_constructs: bool = False) -> "Junctions":
+        if has_constructs(unit) if only_constructs else any(map(_may_carry, unit.region_ops)):
+            self._add_regions(RegionFlow(unit.root, only_constructs))
+        for op in [] if only_constructs else unit.region_ops:
+            for region in op.regions if op.signature.facts.control.free_layout else ():
+                if len(region.blocks) > 1:
+                    self._add_blocks(op, region)
+        return self
+
+    def add_function(
+        self, function: Operation, calls: list[Operation], with_results: bool = True
+    ) -> None:
+        """These must be all its uses, and fit it. Its results stand for those of every call."""
+        parameters = Successor(function, function.regions[0].blocks[0].arguments)
+        types = syntax.function_results(function.signature.attribute("function_type") or "")
+        results = Successor(function, [Value(type) for type in types])
+        self.functions[function] = parameters, results
+        for call in calls:
+            self._connect(call, parameters, call.operands)
+        self._add(parameters)
+        if not with_results:
+            return
+        for op in returns_of(function):
+            self._connect(op, results, op.operands)
+        for call in calls:
+            results.tied.append(site := Successor(call, call.results))
+            site.tied = results.tied
+        for successor in results.tied:
+            self._add(successor)
+
+    def commit(self, signatures: Signatures) -> None:
+        for successor in self.successors:
+            successor.commit()
+        for op, own in self.own.items():
+            set_operands(op, own, self.edges[op], signatures)
+        for function, (parameters, results) in self.functions.items():
+            type = syntax.function_type(parameters.types(), results.types())
+            function.signature = signatures.with_attribute(
+                function.signature, "function_type", type
+            )
+
+    def _add_regions(self, flow: RegionFlow) -> None:
+        carriers = {op for op, successors in flow.of.items() if _is_carrier(op, successors)}
+        for successor in flow.successors:
+            if successor.region_op in carriers:
+                self._add(successor)
+        for op, edges in flow.edges.items():
+            if edges[0].successor.region_op in carriers:
+                self.own[op], self.edges[op] = flow.own[op], edges
+
+    def _add_blocks(self, region_op: Operation, region: Region) -> None:
+        """Only if it is known what every branch passes."""
+        graph = FlowGraph(region)
+        blocks = graph.blocks + graph.unreachable
+        branches = [block.operations[-1] for block in blocks if block.successors()]
+        forwarded = [forwarded_operands(branch) for branch in branches]
+        if (
+            not all(forwarded)
+            or graph.predecessors[0]
+            or any(b.arguments for b in graph.unreachable)
+        ):
+            return
+        successors = {block: Successor(region_op, block.arguments) for block in blocks}
+        for branch, known in zip(branches, forwarded, strict=True):
+            for block, span in zip(branch.successors, known, strict=True):
+                self._connect(branch, successors[block], branch.operands[span.start : span.stop])
+            self.own[branch] = branch.operands[: known[0].start]
+        for block in graph.blocks[1:]:
+            self._add(successors[block])
+
+    def _connect(self, op: Operation, successor: Successor, values: list[Value]) -> None:
+        successor.edges.append(edge := Edge(op, successor, list(values), True))
+        self.edges.setdefault(op, []).append(edge)
+        self.own[op] = []
+
+    def _add(self, successor: Successor) -> None:
+        if successor.inputs:
+            self.successors.append(successor)
+            if successor.tied[0] is successor:
+                self.all.append(successor)
+
+
+def returns_of(function: Operation) -> list[Operation]:
+    ends = [block.operations[-1] for block in walk.all_blocks(function) if block.operations]
+    return [op for op in ends if op.signature.facts.symbols.returns]
+
+
+def _may_carry(op: Operation) -> bool:
+    control = op.signature.facts.control
+    if not control.carries:
+        return control.construct
+    counts = [len(block.arguments) for block in walk.blocks_of(op)]
+    return bool(op.results) or max(counts, default=0) > control.induction_variables
+
+
+def _is_carrier(op: Operation, successors: list[Successor]) -> bool:
+    control = op.signature.facts.control
+    if not control.carries:
+        return control.construct
+    return all(edge.op.signature.is_neutral() for each in successors for edge in each.edges)

@@ -1,0 +1,97 @@
+"""Removing, ordering and naming private symbols."""
+
+from typing import final
+
+from samebytes.analysis.symbol_uses import Symbol, SymbolUses
+from samebytes.ir import syntax, walk
+from samebytes.ir.core import Module, Operation
+from samebytes.ir.signature import NOT_INFERRED, Signatures
+from samebytes.ir.symbols import symbol_name, with_reference
+from samebytes.passes.ordering.labelling import Labelling
+
+
+def live_symbols(module: Module) -> SymbolUses:
+    """The others are removed."""
+    uses = SymbolUses(module)
+    dead = {symbol.op for symbol in uses.all if not symbol.is_live}
+    for table in dict.fromkeys([symbol.table for symbol in uses.all if not symbol.is_live]):
+        for block in walk.blocks_of(table):
+            block.operations = [op for op in block.operations if op not in dead]
+    uses.all = [symbol for symbol in uses.all if symbol.is_live]
+    return uses
+
+
+@final
+class SymbolNames:
+    """While a module is put in its normal form, its anonymous symbols have names that say only
+    their place. They keep those if it is stripped."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._former: dict[Operation, str] = {}
+
+    def label(self, uses: SymbolUses) -> bool:
+        """Order all that `Labelling` does, and return whether anything changed. Private symbols
+        follow the others, and first come those whose names count."""
+        signatures = self._module.signatures
+        anonymous = [symbol for symbol in uses.all if symbol.is_anonymous]
+        symbols: dict[Operation, Operation | None] = {
+            op: symbol.op for symbol in anonymous for op in [symbol.op, *symbol.users]
+        }
+        calls = {symbol.op: symbol.users for symbol in anonymous if symbol.has_free_signature()}
+        labelling = Labelling(uses.anonymous_units(), symbols, calls, signatures)
+        has_changed = labelling.sort()
+        ranks = {symbol: labelling.ranks.get(symbol.op, 0) for symbol in anonymous}
+        anonymous.sort(key=ranks.__getitem__)
+        named = [symbol for symbol in uses.all if symbol.is_private and not symbol.is_anonymous]
+        _move_to_end(sorted(named, key=_name) + anonymous)
+        number = 0
+        for symbol in anonymous:
+            while (name := f"private{number}") in uses.names:
+                number += 1
+            self._former.setdefault(symbol.op, symbol.name)
+            has_changed, number = has_changed or name != symbol.name, number + 1
+            _rename(symbol, name, signatures)
+        return has_changed
+
+    def finish(self) -> None:
+        """Calls also get the effects of their facts again."""
+        module, signatures = self._module, self._module.signatures
+        earlier = module.former_names
+        former = {symbol_name(op): name for op, name in self._former.items()}
+        module.former_names = {name: earlier.get(old, old) for name, old in former.items()}
+        if not module.is_stripped:
+            restore_names(module)
+        if any(each.inferred != NOT_INFERRED for each in signatures.all):
+            for op in walk.all_ops(module.root):
+                if op.signature.inferred != NOT_INFERRED:
+                    op.signature = signatures.with_inferred(op.signature, NOT_INFERRED)
+
+
+def restore_names(module: Module) -> None:
+    names, module.former_names = module.former_names, {}
+    for symbol in SymbolUses(module).all if names else []:
+        if symbol.name in names:
+            _rename(symbol, names[symbol.name], module.signatures)
+
+
+def _rename(symbol: Symbol, name: str, signatures: Signatures) -> None:
+    symbol.name, op = name, symbol.op
+    op.signature = signatures.with_attribute(op.signature, "sym_name", syntax.quoted(name))
+    for user in symbol.users:
+        user.signature = with_reference(user.signature, name, signatures)
+
+
+def _move_to_end(symbols: list[Symbol]) -> None:
+    by_table: dict[Operation, dict[Operation, None]] = {}
+    for symbol in symbols:
+        by_table.setdefault(symbol.table, {})[symbol.op] = None
+    for table, moved in by_table.items():
+        block = table.regions[0].blocks[0]
+        others = [op for op in block.operations if op not in moved]
+        end = len(others) - int(bool(others) and others[-1].signature.facts.control.terminator)
+        block.operations = others[:end] + list(moved) + others[end:]
+
+
+def _name(symbol: Symbol) -> str:
+    return symbol.name
