@@ -27,7 +27,7 @@ def fingerprint(source: Input) -> str:
 
 def diff(old: Input, new: Input) -> str:
     """What `samebytes diff` prints."""
-    reader = Reader(strip_debug=True)
+    reader = Reader(locations=True)
     return reader.read(old).diff(reader.read(new))
 
 

@@ -122,7 +122,7 @@ def test_a_full_disk_is_an_error_and_not_a_traceback(folder):
 
 
 def test_help_lists_the_passes_and_version_names_the_build_and_the_mlir():
-    assert re.search(r"sort-commutative.*\n.*cse.*\n.*normalize", samebytes("opt", "--help").stdout)
+    assert re.search(r"(?s)sort-commutative.*\n  cse.*normalize", samebytes("opt", "--help").stdout)
     assert re.search(r"\((compiled|interpreted)\)[^$]*MLIR 23", samebytes("--version").stdout)
 
 

@@ -50,13 +50,13 @@ def test_a_comparison_becomes_its_mirror(spelling, type, mirrors, version):
 
 def test_a_branch_keeps_its_segments_when_an_argument_goes(version):
     text = """func.func @f(%c: i1, %a: i32, %b: i32) -> i32 {
-          cf.cond_br %c, ^p(%a, %b : i32, i32), ^q(%b : i32)
+          cf.cond_br %c, ^p(%a, %b : i32, i32), ^q(%a : i32)
         ^p(%unused: i32, %x: i32): return %x : i32
         ^q(%y: i32): cf.cond_br %c, ^p(%a, %y : i32, i32), ^r(%y : i32)
         ^r(%z: i32): return %a : i32 }"""
     assert re.findall(r"cond_br %arg0, \^bb\d(.*?), \^bb\d(.*)", normalized(text, version)) == [
-        ("(%arg2 : i32)", "(%arg2 : i32)"),
-        ("(%0 : i32)", ""),
+        ("(%arg2 : i32)", ""),
+        ("(%arg1 : i32)", ""),
     ]
 
 

@@ -76,7 +76,7 @@ class SymbolUses:
                 self.symbols[op] = symbol
                 self._named.setdefault(symbol.name, []).append(symbol)
         for symbol in self.all:
-            if not symbol.is_private:
+            if not symbol.is_private or _is_annotated(symbol.op.signature):
                 self._reach(symbol)
         for (section, _, _), text in module.resources.items():
             self._mention([] if section == "dialect_resources" else _WORD.findall(text))
@@ -85,7 +85,11 @@ class SymbolUses:
         kept = [each for each in self.all if each.is_live and not each.is_anonymous]
         self.names.update([each.name for each in kept])
         for symbol in self.all:  # Another of its name could hide it from the users of its copy.
-            symbol.may_be_merged = symbol.is_anonymous and symbol.name not in self._foreign
+            symbol.may_be_merged = (
+                symbol.is_anonymous
+                and symbol.name not in self._foreign
+                and not _is_annotated(symbol.op.signature)
+            )
 
     def bottom_up(self) -> list[list[Symbol]]:
         """The live symbols' strongly connected components, each after all that it uses."""
@@ -189,6 +193,11 @@ def types_of(function: Operation) -> tuple[tuple[str, ...], tuple[str, ...]] | N
 
 def fits(call: Operation, types: tuple[tuple[str, ...], tuple[str, ...]] | None) -> bool:
     return (call.signature.operand_types, call.signature.result_types) == types
+
+
+def _is_annotated(signature: Signature) -> bool:
+    """An attribute that we do not know may give it a use that we cannot see."""
+    return any(key not in signature.facts.neutral for key in syntax.entries(signature.attributes))
 
 
 def _names_in(text: str) -> list[str]:

@@ -15,7 +15,7 @@ def run(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if options.old == options.new == files.STANDARD_STREAM:
         parser.error("only one of the two can be standard input")
-    reader = reader_for(options, strip_debug=True)
+    reader = reader_for(options, locations=True)
     difference = reader.read(Named(options.old)).diff(reader.read(Named(options.new)))
     emit(difference)
     return 1 if difference else 0

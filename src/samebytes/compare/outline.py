@@ -4,7 +4,7 @@ from typing import final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation, Value
-from samebytes.ir.signature import Signature
+from samebytes.ir.signature import Signature, Signatures
 
 
 @final
@@ -43,12 +43,9 @@ class Outline:
                     yield self._collect(op)
 
     def kind(self, op: Operation) -> int:
-        """The same for equal signatures, and for a comparison and its mirror."""
-        signature = op.signature
-        if signature not in self._kinds:
-            mirror = self._module.signatures.mirror(signature) or signature
-            self._kinds[signature] = self._intern(min(signature.sort_key(), mirror.sort_key()))
-        return self._kinds[signature]
+        if op.signature not in self._kinds:
+            self._kinds[op.signature] = self._intern(kind_of(op, self._module.signatures))
+        return self._kinds[op.signature]
 
     def _fingerprint_inputs(self, region_op: Operation) -> dict[Operation, int]:
         of_ops: dict[Operation, int] = {}
@@ -73,6 +70,14 @@ class Outline:
                     slot = -1 if index in op.signature.facts.operands.commutes else index
                     uses.setdefault(operand.definer, []).append(self._intern((own, slot)))
         return of_ops
+
+
+def kind_of(op: Operation, signatures: Signatures) -> str:
+    """The same for equal signatures, for a comparison and its mirror, and whatever is carried."""
+    signature, control = op.signature, op.signature.facts.control
+    if control.carries or control.construct or control.terminator or control.exits:
+        return signatures.with_types(signature, (), ()).sort_key()
+    return min(signature.sort_key(), (signatures.mirror(signature) or signature).sort_key())
 
 
 def unordered(op: Operation, operands: list[int]) -> tuple[int, ...]:

@@ -5,30 +5,36 @@ from collections import Counter
 from difflib import Match, SequenceMatcher
 
 from samebytes.compare.alignment import align
+from samebytes.compare.listing import Listing
+from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
-from samebytes.mlir.writer import Names, write_generic
+from samebytes.mlir.writer import Names
 
 _CONTEXT_LINES = 3
 
 
 def difference(old: Module, new: Module) -> str:
-    """Empty if the two print alike. Both must be normalised, and `new` is left reordered."""
-    old_text, new_text = write_generic(old), write_generic(new)
-    if old_text == new_text:
+    """Empty if the two print alike. Both must be normalised."""
+    names = Names(old.root)
+    before, unaligned = Listing(old, names), Listing(new, Names(new.root))
+    if before.lines == unaligned.lines:
         return ""
-    aligned_text = write_generic(new, names=align(old, Names(old.root), new))
-    if aligned_text != old_text:  # Alignment must never hide that they differ.
-        new_text = aligned_text
-    old_lines, new_lines = old_text.splitlines(), new_text.splitlines()
+    after = Listing(aligned := clone_module(new), align(old, names, aligned))
+    if after.lines == before.lines:  # Alignment must never hide that they differ.
+        after = unaligned
     out = [f"--- {old.source.name}", f"+++ {new.source.name}"]
-    for hunk in _PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(_CONTEXT_LINES):
+    for hunk in _PatienceMatcher(before.lines, after.lines).get_grouped_opcodes(_CONTEXT_LINES):
         old_start, old_end, new_start, new_end = hunk[0][1], hunk[-1][2], hunk[0][3], hunk[-1][4]
-        out.append(
-            f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"
-        )
+        tag, old_from, _, new_from, _ = next(each for each in hunk if each[0] != "equal")
+        function = after.function_at(new_from) if tag == "insert" else before.function_at(old_from)
+        spans = f"-{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start}"
+        out.append(f"@@ {spans} @@ {function}".rstrip())
         for tag, old_from, old_to, new_from, new_to in hunk:
-            out += [(" " if tag == "equal" else "-") + line for line in old_lines[old_from:old_to]]
-            out += ["+" + line for line in new_lines[new_from:new_to] if tag != "equal"]
+            if tag == "equal":
+                out += [" " + line for line in before.lines[old_from:old_to]]
+            else:
+                out += ["-" + before.explained(number) for number in range(old_from, old_to)]
+                out += ["+" + after.explained(number) for number in range(new_from, new_to)]
     return "\n".join(out) + "\n"
 
 

@@ -12,7 +12,8 @@ def clone(ops: list[Operation], substitutes: dict[Value, Value]) -> list[Operati
         for op in originals:
             copies.append(copy := Operation(op.signature, [], op.position))
             copy.location = op.location
-            values.update(zip(op.results, copy.results, strict=True))
+            for result, copied in zip(op.results, copy.results, strict=True):
+                values[result], copied.location = copied, result.location
             for region in op.regions:
                 for block in region.blocks:
                     blocks[block] = _empty_copy(block, values)
@@ -29,7 +30,7 @@ def clone_module(module: Module) -> Module:
     copy = Module(clone([module.root], {})[0], module.signatures, module.source)
     copy.resources, copy.aliases = dict(module.resources), dict(module.aliases)
     copy.debug_attributes = list(module.debug_attributes)
-    copy.is_stripped, copy.former_names = module.is_stripped, dict(module.former_names)
+    copy.is_stripped = module.is_stripped
     return copy
 
 

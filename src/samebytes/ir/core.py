@@ -80,7 +80,7 @@ class Module:
     `resources` holds the `{-# ... #-}` section, keyed by (section, group, name).
     `aliases` holds the definitions of debug information, which alone is not inlined, each after
     those it needs. `debug_attributes` are those that attributes, and not just locations, use.
-    Once it `is_stripped`, private symbols lose their names, which `former_names` then remembers.
+    Once it `is_stripped`, the normal form keeps no names of private symbols.
     """
 
     def __init__(self, root: Operation, signatures: Signatures, source: Source) -> None:
@@ -91,4 +91,3 @@ class Module:
         self.aliases: dict[str, str] = {}
         self.debug_attributes: list[str] = []
         self.is_stripped = False
-        self.former_names: dict[str, str] = {}

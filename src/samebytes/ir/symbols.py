@@ -85,6 +85,12 @@ def referenced_name(user: Operation) -> str:
     return unquoted((user.signature.attribute(user.signature.facts.symbols.refers) or "")[1:])
 
 
+def rename(symbol: Operation, users: list[Operation], name: str, signatures: Signatures) -> None:
+    symbol.signature = signatures.with_attribute(symbol.signature, "sym_name", quoted(name))
+    for user in users:
+        user.signature = with_reference(user.signature, name, signatures)
+
+
 def with_reference(user: Signature, name: str, signatures: Signatures) -> Signature:
     text = name if _BARE_NAME.fullmatch(name) else quoted(name)
     return signatures.with_attribute(user, user.facts.symbols.refers, f"@{text}")

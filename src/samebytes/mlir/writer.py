@@ -1,6 +1,7 @@
 """The writer of MLIR's generic form. Names come from the order of the output alone."""
 
 import re
+from itertools import accumulate
 from typing import Final, final
 
 from samebytes.ir import walk
@@ -16,13 +17,26 @@ _DEEPEST_INDENT: Final = 40
 _STRING_OR_DISTINCT: Final = re.compile(r'"[^"]*"|\bdistinct\[\d+\]')
 
 
-def write_generic(module: Module, locations: bool = False, names: "Names | None" = None) -> str:
-    text = _Writer(module, names or Names(module.root), locations).text()
+def write_generic(module: Module, locations: bool = False) -> str:
+    return _finished(_Writer(module, Names(module.root), locations).text(), module, locations)
+
+
+def _finished(text: str, module: Module, locations: bool) -> str:
     if module.source.is_binary:  # It has no aliases, and its numbers are in order already.
         return text
     if locations or module.debug_attributes:
         text = definitions_for(text, module.aliases) + text
     return _renumber_distinct(text) if "distinct[" in text else text
+
+
+def write_listing(module: Module, names: "Names") -> list[tuple[str, Operation | None]]:
+    """Each line of the generic form, without locations, and the op that begins on it."""
+    writer, starts = _Writer(module, names, locations=False), list[tuple[int, Operation]]()
+    writer.starts = starts
+    lines = _finished(writer.text(), module, locations=False).split("\n")[:-1]
+    newlines = [0, *accumulate([piece.count("\n") for piece in writer.out])]
+    ops = {len(lines) - newlines[-1] + newlines[index]: op for index, op in starts}
+    return [(line, ops.get(number)) for number, line in enumerate(lines)]
 
 
 def _renumber_distinct(text: str) -> str:
@@ -102,6 +116,9 @@ class _Writer:
         self.locations = locations
         self.spellings: list[_Spelling | None] = [None] * len(module.signatures.all)
         self.out: list[str] = []
+        self.starts: list[tuple[int, Operation]] | None = (
+            None  # If wanted: where in `out` each op is.
+        )
 
     def text(self) -> str:
         walk.run(self.region_op(self.module.root, 0))
@@ -147,6 +164,8 @@ class _Writer:
     def head(self, op: Operation, indent: str) -> _Spelling:
         """Write up to the last operand, in pieces that already exist as strings."""
         out, names, spelling = self.out, self.names, self.spelling(op.signature)
+        if self.starts is not None:
+            self.starts.append((len(out), op))
         out.append(indent)
         if op.results:
             name = names[op.results[0].number]

@@ -32,8 +32,12 @@ class Format(ABC):
     def hashed(self, module: Module) -> bytes:
         """What a hash is taken of."""
 
-    def as_written(self, module: Module) -> Module:
-        """Once stripped: the ops that a reader of the output would find."""
+    @abstractmethod
+    def described(self, module: Module) -> Module:
+        """Without debug information but for names and locations. `module` may be changed."""
+
+    def as_shown(self, module: Module) -> Module:
+        """The ops that a reader of the output would find."""
         return module
 
 
@@ -67,6 +71,11 @@ class Mlir(Format):
         strip_debug_information(module)
         return module
 
+    def described(self, module: Module) -> Module:
+        strip_debug_information(module)
+        module.is_stripped = False
+        return module
+
     def hashed(self, module: Module) -> bytes:
         is_former = atomics.has_former_atomics(module.signatures.all, self.author)
         return b"atomic kinds of MLIR 21\n" * is_former + write_mlir(module, None, False).encode()
@@ -84,7 +93,10 @@ class Spirv(Format):
         return decode(data, name, facts, self._keeps_debug)
 
     def text(self, module: Module, generic: bool) -> str:
-        return write_mlir(Spirv(keeps_debug=True).as_written(module), None, locations=True)
+        from samebytes.spirv.shader import hold_numbers
+
+        hold_numbers(written := Spirv(keeps_debug=True).as_written(module))
+        return write_mlir(written, None, locations=True)
 
     def binary(self, module: Module) -> bytes:
         from samebytes.spirv.encode.module import encode
@@ -97,6 +109,15 @@ class Spirv(Format):
 
     def hashed(self, module: Module) -> bytes:
         return self.binary(module)
+
+    def described(self, module: Module) -> Module:
+        from samebytes.spirv.debug import keep_only_locations
+
+        keep_only_locations(module)
+        return module
+
+    def as_shown(self, module: Module) -> Module:
+        return self.described(Spirv(keeps_debug=True).as_written(module))
 
     def as_written(self, module: Module) -> Module:
         binary, name = self.binary(module), module.source.name

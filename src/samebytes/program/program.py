@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from samebytes.ir import walk
+from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
 from samebytes.passes.base import Pass
 from samebytes.passes.pipeline import parse_pipeline
@@ -66,10 +67,20 @@ class Program:
 
     @collector_paused()
     def diff(self, new: "Program") -> str:
-        """Normalise both programs, and return a unified diff. It is empty if they are the same."""
+        """Normalise both programs, and return a unified diff. It is empty if they have one hash.
+
+        It has names and lines of source if the `Reader` kept locations.
+        """
         from samebytes.compare.report import difference
 
-        return difference(*[each.format.as_written(each._normal_form()) for each in (self, new)])
+        described = [each.format.described(clone_module(each.module)) for each in (self, new)]
+        if self.fingerprint() == new.fingerprint():
+            return ""
+        for module in described:
+            Program(module, self.format).run("normalize")
+        shown = difference(self.format.as_shown(described[0]), new.format.as_shown(described[1]))
+        # It is the stripped forms that count, and names or debug information may hide a change.
+        return shown or difference(*[e.format.as_shown(e._normal_form()) for e in (self, new)])
 
     def _normal_form(self, pipeline: str = "normalize") -> Module:
         self.module = self.format.stripped(self.module)

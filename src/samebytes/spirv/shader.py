@@ -5,9 +5,9 @@ from typing import final
 from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
-from samebytes.ir.core import Block, Operation, Value
+from samebytes.ir.core import Block, Module, Operation, Value
 from samebytes.ir.signature import Signatures
-from samebytes.spirv.dialect import ID_TYPE, items_of
+from samebytes.spirv.dialect import ID_TYPE, items_of, listed, shader_of
 
 
 @final
@@ -69,6 +69,17 @@ class Shader:
                 if mode == '"LocalSizeId"':
                     return _sizes([constant_in(each) for each in op.operands[1:]])
         return None
+
+
+def hold_numbers(module: Module) -> None:
+    """MLIR numbers `distinct` attributes anew as it prints, but not those inside our types. So if
+    any stands alone, the text begins by listing them all in order."""
+    shader = shader_of(module)
+    mentions = Shader(shader, module.signatures).all("spv.mention") if shader else []
+    if shader is not None and mentions:
+        last = max([int(_text(op, "id")[len("distinct[") : -len("]<>")]) for op in mentions])
+        numbers = listed([f"distinct[{number}]<>" for number in range(last + 1)])
+        shader.signature = module.signatures.with_attribute(shader.signature, "numbers", numbers)
 
 
 def is_shared(variable: Operation) -> bool:

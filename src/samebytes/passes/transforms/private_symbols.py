@@ -3,10 +3,10 @@
 from typing import final
 
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses
-from samebytes.ir import syntax, walk
+from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation
-from samebytes.ir.signature import NOT_INFERRED, Signatures
-from samebytes.ir.symbols import symbol_name, with_reference
+from samebytes.ir.signature import NOT_INFERRED
+from samebytes.ir.symbols import rename
 from samebytes.passes.ordering.labelling import Labelling
 
 
@@ -51,35 +51,19 @@ class SymbolNames:
                 number += 1
             self._former.setdefault(symbol.op, symbol.name)
             has_changed, number = has_changed or name != symbol.name, number + 1
-            _rename(symbol, name, signatures)
+            rename(symbol.op, symbol.users, name, signatures)
         return has_changed
 
     def finish(self) -> None:
         """Calls also get the effects of their facts again."""
         module, signatures = self._module, self._module.signatures
-        earlier = module.former_names
-        former = {symbol_name(op): name for op, name in self._former.items()}
-        module.former_names = {name: earlier.get(old, old) for name, old in former.items()}
-        if not module.is_stripped:
-            restore_names(module)
+        for symbol in SymbolUses(module).all if self._former and not module.is_stripped else []:
+            if symbol.op in self._former:
+                rename(symbol.op, symbol.users, self._former[symbol.op], signatures)
         if any(each.inferred != NOT_INFERRED for each in signatures.all):
             for op in walk.all_ops(module.root):
                 if op.signature.inferred != NOT_INFERRED:
                     op.signature = signatures.with_inferred(op.signature, NOT_INFERRED)
-
-
-def restore_names(module: Module) -> None:
-    names, module.former_names = module.former_names, {}
-    for symbol in SymbolUses(module).all if names else []:
-        if symbol.name in names:
-            _rename(symbol, names[symbol.name], module.signatures)
-
-
-def _rename(symbol: Symbol, name: str, signatures: Signatures) -> None:
-    symbol.name, op = name, symbol.op
-    op.signature = signatures.with_attribute(op.signature, "sym_name", syntax.quoted(name))
-    for user in symbol.users:
-        user.signature = with_reference(user.signature, name, signatures)
 
 
 def _move_to_end(symbols: list[Symbol]) -> None:

@@ -4,14 +4,13 @@ from typing import Final, final
 
 from samebytes.ir import syntax, walk
 from samebytes.ir.attributes import number_in
-from samebytes.ir.building import new_op, replace_uses, retype
+from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.passes.transforms.promotion import Promotion
+from samebytes.spirv.debug import fold_copies
 from samebytes.spirv.dialect import (
     ACCESS_CHAINS,
-    give_name,
-    name_in,
     type_parts,
     with_literals,
 )
@@ -65,7 +64,7 @@ class ShaderVariables:
 
     def promote(self, function: Operation) -> None:
         """A value that was in a variable may be a constant index into another, so this repeats."""
-        _fold_copies(function)
+        fold_copies(function)
         while len(function.regions[0].blocks) == 1 and self._promote_some(function):
             pass
 
@@ -238,18 +237,3 @@ def _may_alias(call: Operation) -> bool:
         each.definer and each.definer.signature.name == "spv.Variable" for each in pointers
     )
     return len(pointers) > 1 and not (is_variable and len(set(pointers)) == len(pointers))
-
-
-def _fold_copies(function: Operation) -> None:
-    """A copy that only bears a name gives it to the original."""
-    originals: dict[Value, Value] = {}
-    blocks = walk.all_blocks(function)
-    for op in [op for block in blocks for op in block.operations]:
-        if op.signature.name == "spv.CopyObject" and not op.signature.entries():
-            originals[op.results[0]] = op.operands[0]
-            give_name(op.operands[0], name_in(op.location))
-    for block in blocks if originals else []:
-        block.operations = [
-            op for op in block.operations if not (op.results and op.results[0] in originals)
-        ]
-        replace_uses(block.operations, originals)

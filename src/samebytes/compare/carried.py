@@ -1,0 +1,107 @@
+"""Putting the carried values of the new program in the order of their partners in the old one.
+
+The normal form orders them by what they compute, so one edit can shuffle them all.
+"""
+
+from typing import Final, final
+
+from samebytes.analysis.symbol_uses import SymbolUses
+from samebytes.compare.matching import Matching
+from samebytes.compare.outline import Interner, kind_of
+from samebytes.ir import walk
+from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.junctions import Junctions
+from samebytes.ir.regions import Successor
+
+_FARTHEST: Final = 6  # How many ops away a value's sources and uses are looked at.
+
+
+def order_inputs_like_old(old: Module, new: Module) -> None:
+    intern = Interner()
+    olds, news = _Surroundings(old, intern), _Surroundings(new, intern)
+    if not news.junctions.all:
+        return
+    partners = Matching(old, new).ops
+    by_place = {olds.place(first): first for first in olds.junctions.all}
+    for first in news.junctions.all:
+        op, index = news.place(first)
+        if (partner := by_place.get((partners.get(op, op), index))) is not None:
+            first.keep(
+                _order(
+                    [olds.marks(v) for v in partner.inputs], [news.marks(v) for v in first.inputs]
+                )
+            )
+    news.junctions.commit(new.signatures)
+
+
+def _order(olds: list[list[int]], news: list[list[int]]) -> list[int]:
+    """Pair by the surest mark that two share. What has no partner comes last."""
+    places: dict[int, int] = {}
+    taken: set[int] = set()
+    for level in range(len(news[0])):
+        waiting: dict[int, list[int]] = {}
+        for index in reversed(range(len(olds))):
+            if index not in taken:
+                waiting.setdefault(olds[index][level], []).append(index)
+        for index, marks in enumerate(news):
+            if index not in places and waiting.get(marks[level]):
+                places[index] = waiting[marks[level]].pop()
+                taken.add(places[index])
+    return [index for _, index in sorted([(places.get(n, len(olds)), n) for n in range(len(news))])]
+
+
+@final
+class _Surroundings:
+    """`sources[n]` and `uses[n]` have a fingerprint of all within `n` ops before and after a
+    value."""
+
+    def __init__(self, module: Module, intern: Interner) -> None:
+        self.junctions = Junctions()
+        for unit in walk.units(module.root):
+            self.junctions.add_unit(unit)
+        for symbol in SymbolUses(module).all:
+            if symbol.has_free_signature():
+                self.junctions.add_function(symbol.op, symbol.users)
+        self._intern = intern
+        self._blocks: dict[Value, int] = {}
+        self._links: list[tuple[Value, int, Value]] = []  # From a source, by a way, to a result.
+        for op in walk.all_ops(module.root) if self.junctions.all else []:
+            self._add(op, intern(kind_of(op, module.signatures)))
+        for successor in self.junctions.successors:
+            for index, edge in enumerate(successor.edges):
+                way = 0 if edge.op.signature.facts.symbols.calls else index
+                self._links += [
+                    (a, -way, b) for a, b in zip(edge.values, successor.inputs, strict=True)
+                ]
+        self._sources = self._spread(self._links)
+        self._uses = self._spread([(result, way, source) for source, way, result in self._links])
+
+    def place(self, first: Successor) -> tuple[Operation, int]:
+        return first.region_op, self._blocks.get(first.inputs[0], -1)
+
+    def marks(self, value: Value) -> list[int]:
+        """From the surest to the weakest."""
+        sources = [each.get(value, 0) for each in reversed(self._sources)]
+        uses = [each.get(value, 0) for each in reversed(self._uses)]
+        both = [self._intern(each) for each in zip(sources, uses, strict=True)]
+        either = [each for pair in zip(uses, sources, strict=True) for each in pair]
+        return [self._intern((value.type, each)) for each in [*both, *either, 0]]
+
+    def _add(self, op: Operation, kind: int) -> None:
+        for index, block in enumerate(walk.blocks_of(op)):
+            self._blocks.update(dict.fromkeys(block.arguments, index))
+        result = op.results[0] if op.results and not op.regions else Value("")
+        commutes = op.signature.facts.operands.commutes
+        for index, operand in enumerate(self.junctions.own.get(op, op.operands) or [Value("")]):
+            self._links.append(
+                (operand, self._intern((kind, index not in commutes and index + 1)), result)
+            )
+
+    def _spread(self, links: list[tuple[Value, int, Value]]) -> list[dict[Value, int]]:
+        rounds: list[dict[Value, int]] = []
+        for _ in range(_FARTHEST):
+            earlier, seen = rounds[-1] if rounds else {}, dict[Value, list[tuple[int, int]]]()
+            for start, way, end in links:
+                seen.setdefault(end, []).append((way, earlier.get(start, 0)))
+            rounds.append({value: self._intern(tuple(sorted(seen[value]))) for value in seen})
+        return rounds
