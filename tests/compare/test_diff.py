@@ -48,6 +48,40 @@ def test_a_changed_constant_shows_alone():
     assert changed_ops(function(body(1)), function(body(2))) == ["-constant", "+constant"]
 
 
+def test_a_changed_line_has_its_function_constants_and_source():
+    text = """func.func @other() {{ return }}
+        func.func @f(%a: i32 loc("count")) -> i32 {{
+          %k = arith.constant 42 : i32
+          %0 = arith.{} %a, %k : i32 loc("total"("kernel.py":7:1))
+          return %0 : i32 }}""".format
+    lines = diff(text("addi"), text("subi")).splitlines()
+    assert lines[2].endswith("@@ f")
+    assert lines[6].endswith("// %1 = total, %arg0 = count, %0 = 42, at kernel.py:7")
+
+
+@pytest.mark.parametrize("changed", range(6))
+def test_a_changed_starting_value_shows_alone(changed):
+    def loop(starts):
+        starts = ", ".join(f"%p{n} = {start}" for n, start in enumerate(starts))
+        steps = "".join(f"%s{n} = arith.subi %p{n}, %p{(n + 1) % 6} : i32\n" for n in range(6))
+        types, yields = ", ".join(["i32"] * 6), ", ".join(f"%s{n}" for n in range(6))
+        return function(f"""%r:6 = scf.for %k = %i to %n step %i iter_args({starts}) -> ({types}) {{
+            {steps} scf.yield {yields} : {types} }}  use %r#3 : i32""")
+
+    old = ["%a", "%a", "%a", "%b", "%b", "%b"]
+    new = [each if n != changed else "%b" if each == "%a" else "%a" for n, each in enumerate(old)]
+    assert changed_ops(loop(old), loop(new)) == ["-for", "+for"]
+
+
+def test_a_renamed_private_function_shows_only_its_edit():
+    text = """func.func private @{0}(%a: i32) -> i32 attributes {{no_inline}} {{
+          %k = arith.constant {1} : i32  %0 = arith.addi %a, %k : i32  return %0 : i32 }}
+        func.func @f(%a: i32) -> i32 {{
+          %0 = call @{0}(%a) : (i32) -> i32  return %0 : i32 }}""".format
+    assert diff(text("one", 1), text("two", 1)) == ""
+    assert changed_ops(text("one", 1), text("two", 2)) == ["-constant", "+constant"]
+
+
 def test_an_inserted_allocation_does_not_shift_the_others():
     def buffer(k, value):
         return f"%{k} = memref.alloc() : memref<i32>  memref.store {value}, %{k}[] : memref<i32>\n"
@@ -76,6 +110,7 @@ def test_patching_the_old_normal_form_gives_the_new_program(seed, tmp_path):
     old, new = random_function(seed), near_copy(seed) if seed % 3 else random_function(seed + 1)
     difference = diff(old, new)
     assert bool(difference) == (fingerprint(old) != fingerprint(new))
+    without_notes = re.sub(r"  // .*", "", difference)
     (tmp_path / "old").write_text(optimize(old))
-    tools.output_of(tools.require("patch"), "--fuzz=0", tmp_path / "old", input=difference)
+    tools.output_of(tools.require("patch"), "--fuzz=0", tmp_path / "old", input=without_notes)
     assert fingerprint(tmp_path / "old") == fingerprint(new)

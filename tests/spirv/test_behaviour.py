@@ -48,7 +48,9 @@ def test_random_shaders(start, shared):
     pipelines = [MERGE, MERGE.replace("memory", "memory{explicit-layout}")] if shared else PASSES
     data, groups = random.Random(start).randbytes(12 * THREADS), {}
     for seed in range(start, start + 5):
-        original = shaders.glsl(random_shader(seed, shared), target="vulkan1.2")
+        original = shaders.glsl(
+            random_shader(seed, shared, aggregates=seed % 2), target="vulkan1.2"
+        )
         binaries = [original]
         for binary in (original, shaders.spirv_opt(original)):
             binaries += variants_of(binary, pipelines, "vulkan1.2")

@@ -5,7 +5,7 @@ import pytest
 from samebytes import fingerprint
 from tests.support import shaders
 from tests.support.corpus import corpus_files
-from tests.support.scramble_spirv import scramble
+from tests.support.scramble_spirv import KINDS, scramble
 
 PASSES = ["none", "sort-commutative", "cse", "normalize", "merge-shared-memory"]
 
@@ -28,5 +28,5 @@ def test_a_real_shader(path):
     assert fingerprint(outputs["normalize"]) == fingerprint(binary)
 
     stripped = shaders.validate(shaders.optimized(binary, strip_debug=True), target_of(path))
-    for seed, how in enumerate([["ids"], ["declarations"], ["operands"], ["ops", "operands"]]):
+    for seed, how in enumerate([["ids", "declarations"], ["ops", "operands"], KINDS, KINDS]):
         assert shaders.optimized(scramble(binary, seed, how), strip_debug=True) == stripped, how

@@ -13,7 +13,7 @@ from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.junctions import Junctions
 from samebytes.ir.regions import Successor
 
-_FARTHEST: Final = 6  # How many ops away a value's sources and uses are looked at.
+_FARTHEST: Final = 12  # How many ops away a value's sources and uses are looked at.
 
 
 def order_inputs_like_old(old: Module, new: Module) -> None:
@@ -83,9 +83,8 @@ class _Surroundings:
         """From the surest to the weakest."""
         sources = [each.get(value, 0) for each in reversed(self._sources)]
         uses = [each.get(value, 0) for each in reversed(self._uses)]
-        both = [self._intern(each) for each in zip(sources, uses, strict=True)]
-        either = [each for pair in zip(uses, sources, strict=True) for each in pair]
-        return [self._intern((value.type, each)) for each in [*both, *either, 0]]
+        marks = [each for pair in zip(uses, sources, strict=True) for each in (pair, *pair)]
+        return [self._intern((value.type, each)) for each in [*marks, 0]]
 
     def _add(self, op: Operation, kind: int) -> None:
         for index, block in enumerate(walk.blocks_of(op)):

@@ -1,10 +1,19 @@
 """Names and lines as locations, where they steer nothing."""
 
+from typing import Final
+
 from samebytes.ir import walk
 from samebytes.ir.building import replace_uses
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.spirv.dialect import give_name, items_of, name_in
 from samebytes.spirv.shader import constant_in
+
+_LINES: Final = (".DebugLine", ".DebugNoLine", ".103", ".104")  # Newer sets go by their numbers.
+
+
+def describes_source(op: Operation) -> bool:
+    """Whether it is of any version of a set of debug instructions."""
+    return "DebugInfo" in op.signature.name
 
 
 def keep_only_locations(module: Module) -> None:
@@ -12,7 +21,7 @@ def keep_only_locations(module: Module) -> None:
     for block in walk.all_blocks(module.root):
         line = ""
         for op in block.operations:
-            if op.signature.name.endswith((".DebugLine", ".DebugNoLine")):
+            if describes_source(op) and op.signature.name.endswith(_LINES):
                 line = _line_of(op)
             elif line and ":" not in op.location:
                 name = name_in(op.location)
@@ -41,7 +50,7 @@ def _is_debug(op: Operation) -> bool:
         op.signature.attribute("standalone") is not None
         and "kernel_arg_" not in op.signature.properties
     )
-    return op.signature.facts.debug or is_note
+    return op.signature.facts.debug or describes_source(op) or is_note
 
 
 def _line_of(op: Operation) -> str:

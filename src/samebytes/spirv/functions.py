@@ -13,6 +13,7 @@ from samebytes.ir import syntax, walk
 from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import Signatures
+from samebytes.spirv.debug import describes_source
 from samebytes.spirv.dialect import CALL, ID_TYPE, PARAMETER, listed, shader_of, type_text
 from samebytes.spirv.shader import Shader
 
@@ -82,7 +83,7 @@ class _Opener:
             entries["sym_visibility"] = '"private"'
         if any(op.signature.attributes for op in parameters):
             entries["arg_attrs"] = listed([op.signature.attributes or "{}" for op in parameters])
-        is_described = any("DebugInfo" in op.signature.name for op in ops)  # In any version.
+        is_described = any(describes_source(op) for op in ops)
         if (
             is_rigid
             or is_described

@@ -19,6 +19,7 @@ from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.spirv.dialect import shader_of
 
 _RECURSIVE_ROUNDS: Final = 3
+_REPLACEABLE: Final = ("available_externally", "common", "linkonce", "weak")  # By the linker.
 
 
 @final
@@ -143,12 +144,12 @@ class _Sweep:
         return all(op in self.splices for op in symbol.users)
 
     def infer_effects(self, symbol: Symbol) -> None:
-        signature = symbol.op.signature
-        is_replaceable = any(
-            each in signature.properties for each in signature.facts.effects.pinned_by
+        signature, calls = (
+            symbol.op.signature,
+            [op for op in symbol.calls() if op.signature.is_neutral()],
         )
-        calls = [op for op in symbol.calls() if op.signature.is_neutral()]
-        if calls and signature.is_neutral() and not is_replaceable:
+        linkage = signature.attribute("linkage") or signature.attribute("llvm.linkage") or ""
+        if calls and not any(each in linkage for each in _REPLACEABLE):
             self.set_effects(calls, effects_of_calling(symbol.op))
 
     def set_effects(self, calls: list[Operation], effects: int) -> None:

@@ -72,9 +72,11 @@ def _move_to_end(symbols: list[Symbol]) -> None:
         by_table.setdefault(symbol.table, {})[symbol.op] = None
     for table, moved in by_table.items():
         block = table.regions[0].blocks[0]
-        others = [op for op in block.operations if op not in moved]
-        end = len(others) - int(bool(others) and others[-1].signature.facts.control.terminator)
-        block.operations = others[:end] + list(moved) + others[end:]
+        ops = block.operations
+        end = len(ops) - int(ops[-1].signature.facts.control.terminator)
+        if table.signature.facts.declares:  # What follows a shader's functions may refer to them.
+            end = 1 + max([n for n, op in enumerate(ops) if op.signature.facts.symbols.defines])
+        block.operations = [op for op in ops[:end] if op not in moved] + list(moved) + ops[end:]
 
 
 def _name(symbol: Symbol) -> str:

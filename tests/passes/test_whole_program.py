@@ -1,0 +1,46 @@
+"""What must hold of programs of several functions. Set SAMEBYTES_SEEDS to try more of them."""
+
+import pytest
+
+from samebytes import Reader, fingerprint, optimize
+from tests.passes.test_properties import BATCHES, inside_module, results
+from tests.support.random_programs import near_program, random_program
+from tests.support.random_stablehlo import random_stablehlo
+from tests.support.scramble import scramble
+
+
+def stripped(text):
+    program = Reader(strip_debug=True).read(text)
+    program.run("normalize{verify}")
+    return program.text()
+
+
+@pytest.mark.parametrize("generate", [random_program, random_stablehlo])
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_scrambles_give_the_same_bytes(generate, seeds):
+    for seed in seeds:
+        scrambled = scramble(generate(seed), seed)
+        normal_form, named = stripped(generate(seed)), optimize(scrambled)
+        assert stripped(scrambled) == stripped(named) == stripped(normal_form) == normal_form, seed
+        assert optimize(named) == named, seed
+
+
+@pytest.mark.parametrize("passes", ["normalize{verify}", "inline{size=1000}"])
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_the_results_stay_the_same(passes, seeds):
+    before = {f"f{seed}": random_program(seed, f"f{seed}") for seed in seeds}
+    after = {
+        name: inside_module(optimize(scramble(text, seed), passes))
+        for seed, (name, text) in zip(seeds, before.items(), strict=True)
+    }
+    assert results(after) == results(before)
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_a_change_of_meaning_changes_the_hash(seeds):
+    originals = results({f"f{seed}": random_program(seed, f"f{seed}") for seed in seeds})
+    copies = results({f"f{seed}": near_program(seed, f"f{seed}") for seed in seeds})
+    changed = [seed for seed, a, b in zip(seeds, originals, copies, strict=True) if a != b]
+    assert changed
+    for seed in changed:
+        assert fingerprint(random_program(seed)) != fingerprint(near_program(seed)), seed
