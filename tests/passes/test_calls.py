@@ -114,7 +114,8 @@ def test_copies_merge_unless_their_addresses_are_taken():
 )
 def test_globals_merge_only_if_constant_and_only_read(kind, use, left):
     text = "".join(f'memref.global "private" {kind} @{n} : memref<i32> = dense<1>\n' for n in "pq")
-    body = "".join(X for n in "pq")
+    read = "%N = memref.get_global @N : memref<i32>  %N0 = memref.load %N[] : memref<i32>\n"
+    body = read.replace("N", "p") + read.replace("N", "q")
     body += f'"my.use"({use}) : ({"memref<i32>" * bool(use)}) -> ()  %r = arith.subi %p0, %q0 : i32'
     assert len(names(text + main(body))) == 1 + left
 
@@ -141,7 +142,8 @@ def test_calls_may_swap_only_if_they_have_no_effects_and_return(effect, may_swap
 
 
 def test_a_weak_function_may_be_replaced():
-    text = """llvm.func {} @f() {{ llvm.return }}  llvm.func @main() {{ llvm.call @f() : () -> ()  llvm.return }}"""
+    text = """llvm.func {} @f() {{ llvm.return }}
+        llvm.func @main() {{ llvm.call @f() : () -> ()  llvm.return }}"""
     assert "llvm.call" in normalized(text.format("weak"))
     assert names(text.format("internal")) == ["main"]
 

@@ -8,6 +8,7 @@ from samebytes.ir.core import Module, Operation
 from samebytes.ir.junctions import returns_of
 from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
+from samebytes.spirv.dialect import shader_of
 
 _STRING_OR_REFERENCE: Final = re.compile(r'("[^"]*")|@([\w.$-]+)')
 _WORD: Final = re.compile(r"[\w.$-]+")
@@ -65,6 +66,7 @@ class SymbolUses:
         self.symbols: dict[Operation, Symbol] = {}
         self._named: dict[str, list[Symbol]] = {}
         self._foreign: set[str] = set()  # Of symbols that no facts describe.
+        self._has_text = shader_of(module) is None  # A shader names its functions only by ids.
         self._seen: set[Signature] = set()
         self._pending: list[Operation] = [module.root]
         for op in table.ops:
@@ -114,7 +116,7 @@ class SymbolUses:
         ops, user = [holder], self.symbols.get(holder)
         for op in ops:  # Grows as it is read.
             signature = op.signature
-            if signature not in self._seen:
+            if self._has_text and signature not in self._seen:
                 self._seen.add(signature)
                 self._mention(self._words(signature))
                 if op not in self.symbols and (name := symbol_name(op)):
@@ -164,7 +166,10 @@ class SymbolUses:
 
 
 def has_symbols_to_settle(module: Module) -> bool:
-    return any(each.facts.symbols.calls or is_private(each) for each in module.signatures.all)
+    signatures = module.signatures.all
+    return bool(shader_of(module)) or any(
+        e.facts.symbols.calls or is_private(e) for e in signatures
+    )
 
 
 def is_cycle(component: list[Symbol]) -> bool:

@@ -59,7 +59,7 @@ class _Reader:
         self.endings: dict[str, dict[str, _Ending]] = {}
         self.types: dict[str, str] = {}
         self.dictionaries: dict[str, str] = {}
-        self.has_locations = " loc(" in source.text
+        self.has_locations = False  # So far.
 
     def module(self) -> Module:
         top = Block()
@@ -272,6 +272,7 @@ class _Reader:
         op.successors = header.successors
         op.regions = regions
         op.location = self.speller.location()
+        self.has_locations |= bool(op.location)
         names = header.result_names
         if len(op.operands) != len(signature.operand_types):
             raise self.count_error(op, "operand", len(op.operands), len(signature.operand_types))

@@ -12,7 +12,7 @@ from samebytes.passes.transforms.call_graph import CallGraphReducer
 from samebytes.passes.transforms.dead_code import remove_dead_resources
 from samebytes.passes.transforms.entry_points import prune_interfaces, sort_execution_modes
 from samebytes.passes.transforms.private_symbols import SymbolNames, live_symbols
-from samebytes.passes.transforms.respelling import respell_attributes
+from samebytes.passes.transforms.respelling import Respeller
 from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.spirv.functions import functions_as_symbols
 
@@ -36,19 +36,22 @@ class Normalize(Pass):
     verify: bool = option(False, "prove that the order respects dominance, memory and guards")
 
     def run(self, module: Module) -> dict[str, int]:
-        simplifier, names = Simplifier(module.signatures, self.verify), SymbolNames(module)
-        reducer = CallGraphReducer(module, simplifier)
-        respell_attributes(module)
+        respeller = Respeller(module.signatures)
+        simplifier = Simplifier(module.signatures, self.verify)
+        reducer, names = CallGraphReducer(module, simplifier), SymbolNames(module)
         with functions_as_symbols(module) as shader:
+            if has_symbols_to_settle(module):
+                for unit in units(module.root):
+                    respeller.run(unit)
+                symbols = reducer.run()
+                if shader is None:
+                    names.label(symbols)
             if shader is not None:
                 sort_execution_modes(shader)
-                reducer.run()
                 simplifier.run(Unit(shader), self.schedule, partial(_label_shader, module, names))
-            else:
-                if has_symbols_to_settle(module):
-                    names.label(reducer.run())
-                for unit in units(module.root):
-                    simplifier.run(unit, self.schedule)
+            for unit in units(module.root) if shader is None else []:
+                respeller.run(unit)
+                simplifier.run(unit, self.schedule)
             names.finish()
         remove_dead_resources(module)
         return {

@@ -41,6 +41,8 @@ class CallGraphReducer:
             sweep = _Sweep(module, uses, self._simplifier)
             self.inlined += len(sweep.splices)
             self.merged += len(sweep.copies.originals)
+            if not any(symbol.uses or symbol.calls() for symbol in uses.all) and shader_of(module):
+                return uses
             uses = live_symbols(module)
             if any(freedoms[op] != each for op, each in _freedoms(uses).items()):
                 continue

@@ -1,28 +1,34 @@
 """One spelling for what an op can say in several ways."""
 
-from typing import Final
+from typing import Final, final
 
-from samebytes.ir import walk
-from samebytes.ir.core import Module
 from samebytes.ir.signature import Signature, Signatures
+from samebytes.ir.walk import Unit
 from samebytes.passes.transforms.affine_accesses import respell_affine_access
 from samebytes.passes.transforms.switches import sort_cases
 
 _LISTS_OF_DICTIONARIES: Final = ("arg_attrs", "res_attrs")
 
 
-def respell_attributes(module: Module) -> None:
-    """Drop what only states a default, flatten the maps of affine accesses, and sort cases."""
-    signatures = module.signatures
-    plain = [_without_defaults(each, signatures) for each in list(signatures.all)]
-    module.root.signature = plain[module.root.signature.number]
-    for block in walk.all_blocks(module.root):
-        for op in block.operations:
-            signature = op.signature = plain[op.signature.number]
-            if signature.facts.operands.inline_maps:
-                respell_affine_access(op, signatures)
-            elif signature.facts.control.cases:
-                sort_cases(op, signatures)
+@final
+class Respeller:
+    """Drops what only states a default, flattens the maps of affine accesses, and sorts cases."""
+
+    def __init__(self, signatures: Signatures) -> None:
+        self._signatures = signatures
+        self._plain: list[Signature] = []
+
+    def run(self, unit: Unit) -> None:
+        signatures, plain = self._signatures, self._plain
+        plain += [_without_defaults(each, signatures) for each in signatures.all[len(plain) :]]
+        unit.root.signature = plain[unit.root.signature.number]
+        for block in unit.blocks:
+            for op in block.operations:
+                signature = op.signature = plain[op.signature.number]
+                if signature.facts.operands.inline_maps:
+                    respell_affine_access(op, signatures)
+                elif signature.facts.control.cases:
+                    sort_cases(op, signatures)
 
 
 def _without_defaults(old: Signature, signatures: Signatures) -> Signature:

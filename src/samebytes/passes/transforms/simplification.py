@@ -84,13 +84,12 @@ class Simplifier:
         if merge_affine_operands(graph, self.signatures):
             return False, False
         junctions = Junctions().add_unit(unit)
-        if remove_redundant_inputs(unit, junctions, self.signatures):
-            return False, False
-        has_moved = label is not None and label(unit)
-        order = InputOrder(
-            unit, Junctions().add_unit(unit) if has_moved else junctions, self.signatures
-        )
-        if order.merge():
+        has_merged = remove_redundant_inputs(unit, junctions, self.signatures)
+        has_moved = not has_merged and label is not None and label(unit)
+        if has_merged or has_moved:
+            junctions = Junctions().add_unit(unit)
+        order = InputOrder(unit, junctions, self.signatures)
+        if order.merge() or has_merged:
             return False, False
         return True, not (order.sort() or has_moved)
 
