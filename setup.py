@@ -15,6 +15,7 @@ COMPILED_PACKAGES = "analysis compare ir legalize lowering memory mlir passes/* 
 INTERPRETED = {
     "src/samebytes/compare/report.py",  # From difflib.SequenceMatcher.
     "src/samebytes/legalize/errors.py",  # From InputError.
+    "src/samebytes/mlir/bindings.py",  # From Bridge.
     "src/samebytes/mlir/bridge.py",  # From io.BytesIO.
 }
 

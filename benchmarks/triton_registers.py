@@ -31,15 +31,6 @@ USUAL = {"num_warps": 4}
 TIGHT = {"num_warps": 4, "maxnreg": 64}
 
 
-def generic_form(path: Path) -> str:
-    """Triton has no call for it, but MLIR prints a module that does not verify in that form."""
-    context = ir.context()
-    ir.load_dialects(context)
-    module = ir.parse_mlir_module(str(path), context)
-    module.set_attr("spoilt", ir.builder(context).get_unit_attr())
-    return re.sub(r" \{spoilt}|spoilt, ", "", module.str())
-
-
 def registers_and_spills(path: Path, options: dict[str, int]) -> tuple[int, int]:
     triton.knobs.compilation.always_compile = triton.knobs.nvidia.dump_ptxas_log = True
     with contextlib.redirect_stdout(io.StringIO()) as log:
@@ -49,11 +40,7 @@ def registers_and_spills(path: Path, options: dict[str, int]) -> tuple[int, int]
 
 
 def normalized(path: Path, folder: Path) -> Path:
-    """In Triton's own syntax, from which it takes the kernel's name and arguments."""
-    (output := folder / path.name).write_text(samebytes.optimize(generic_form(path)))
-    context = ir.context()
-    ir.load_dialects(context)
-    output.write_text(ir.parse_mlir_module(str(output), context).str())
+    (output := folder / path.name).write_text(samebytes.optimize(path))
     return output
 
 

@@ -1,5 +1,8 @@
 """A deterministic compiler middle end for GPU kernels: same program in, same bytes out."""
 
+from importlib import import_module
+from types import ModuleType
+
 from samebytes.api import compile_shader, diff, fingerprint, optimize, plan
 from samebytes.errors import InputError
 from samebytes.program import Program, Reader
@@ -16,3 +19,10 @@ __all__ = [
     "optimize",
     "plan",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`samebytes.triton` and `samebytes.jax` need no import of their own."""
+    if name not in ("jax", "triton"):
+        raise AttributeError(f"module 'samebytes' has no attribute '{name}'")
+    return import_module(f"samebytes.{name}")

@@ -25,10 +25,22 @@ def fingerprint(source: Input) -> str:
     return Reader(strip_debug=True).read(source).fingerprint()
 
 
-def diff(old: Input, new: Input) -> str:
-    """What `samebytes diff` prints."""
-    reader = Reader(locations=True)
-    return reader.read(old).diff(reader.read(new))
+def diff(
+    old: Input, new: Input | None = None, *, normalize: bool = True, reader: Reader | None = None
+) -> str:
+    """What `samebytes diff` prints, for two programs, or for one or two logs of passes."""
+    from samebytes.mlir.dumps import is_log
+
+    reader = reader or Reader(locations=True)
+    inputs = [contents_of(each, "") for each in (old, new) if each is not None]
+    if new is not None and not all(is_log(data) for data, _ in inputs):
+        first, second = [reader.read(*each) for each in inputs]
+        return first.diff(second, normalize=normalize)
+
+    from samebytes.program.pass_logs import LogComparer, states_of
+
+    comparer, logs = LogComparer(reader, normalize), [states_of(*each) for each in inputs]
+    return "".join(comparer.changes(logs[0])) if new is None else comparer.parting(*logs)
 
 
 def compile_shader(

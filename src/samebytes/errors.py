@@ -21,3 +21,7 @@ class InputError(Exception):
 
 class CustomSyntaxError(InputError):
     """The file has an op that is not in generic form."""
+
+
+class MissingPackageError(InputError):
+    """The input may be right, but what reads it is not installed."""

@@ -70,7 +70,8 @@ def test_a_name_that_may_be_seen_counts(template):
 
 
 @pytest.mark.parametrize(
-    "mention", ["@f", '"f"', '"call f;"', "[{a = @f}]", "#my.link<f>", '!my.type<"f">', "@m::@f"]
+    "mention",
+    ["@f", '"f"', '"movl $f, %eax"', "[{a = @f}]", "#my.link<f>", '!my.type<"f">', "@m::@f"],
 )
 def test_what_an_unknown_op_or_attribute_may_name_stays_as_it_is(mention):
     for holder in (
@@ -206,3 +207,24 @@ def test_an_inlined_op_keeps_its_line_and_its_callers():
     program = Reader(locations=True).read(helper("f", attributes="") + main(call("r", "f")), "k")
     program.run("normalize")
     assert re.search(r"loc\(callsite\(", program.text())
+
+
+def test_a_function_that_ends_in_another_op_keeps_its_results():
+    callee = """"func.func"() <{function_type = (i32, i32) -> (i32, i32), no_inline, sym_name = "f",
+        sym_visibility = "private"}> ({ ^bb0(%a: i32, %b: i32):
+        "stablehlo.return"(%a, %b) : (i32, i32) -> () }) : () -> ()"""
+    body = "%x:2 = call @f(%a, %b) : (i32, i32) -> (i32, i32)  %r = arith.subi %x#{}, %x#{} : i32"
+    assert key(callee + main(body.format(0, 1))) != key(callee + main(body.format(1, 0)))
+
+
+def test_a_module_inside_a_function_has_returns_of_its_own():
+    inner = "builtin.module { func.func @g(%x: f32) -> f32 { return %x : f32 } }"
+    assert names(helper("f", inner + SUBTRACT) + both("f", "f")) == ["main", "f", "g"]
+
+
+def test_a_long_switch_is_sorted_too():
+    def switch(values):
+        cases = ", ".join(f"{each}: ^end(%{'ab'[each % 2]} : i32)" for each in values)
+        return main(f"cf.switch %a : i32, [default: ^end(%a : i32), {cases}]  ^end(%r: i32):")
+
+    assert key(switch(range(-9, 150))) == key(switch(reversed(range(-9, 150))))

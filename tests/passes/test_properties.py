@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from samebytes import fingerprint, optimize
+from samebytes import Reader, fingerprint, optimize
 from tests.support import tools
 from tests.support.programs import near_copy, random_function, with_main
 from tests.support.scramble import scramble
@@ -25,6 +25,12 @@ def results(functions):
     return result.stdout.splitlines()
 
 
+def stripped(text):
+    program = Reader(strip_debug=True).read(text)
+    program.run("normalize{verify}")
+    return program.text()
+
+
 def inside_module(text):
     return "".join(text.splitlines(keepends=True)[1:-1])
 
@@ -35,7 +41,7 @@ def test_scrambles_give_the_same_bytes(seeds):
         program = random_function(seed)
         scrambled = scramble(program, seed)
         assert optimize(scrambled, "none") != optimize(program, "none")
-        assert optimize(scrambled) == optimize(program), seed
+        assert stripped(scrambled) == stripped(program), seed
         assert fingerprint(scrambled) == fingerprint(optimize(program)), seed
 
 

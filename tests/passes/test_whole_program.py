@@ -2,17 +2,11 @@
 
 import pytest
 
-from samebytes import Reader, fingerprint, optimize
-from tests.passes.test_properties import BATCHES, inside_module, results
+from samebytes import fingerprint, optimize
+from tests.passes.test_properties import BATCHES, inside_module, results, stripped
 from tests.support.random_programs import near_program, random_program
 from tests.support.random_stablehlo import random_stablehlo
 from tests.support.scramble import scramble
-
-
-def stripped(text):
-    program = Reader(strip_debug=True).read(text)
-    program.run("normalize{verify}")
-    return program.text()
 
 
 @pytest.mark.parametrize("generate", [random_program, random_stablehlo])

@@ -90,3 +90,25 @@ def test_a_diff_shows_a_starting_value_alone_and_says_where(flags):
     assert lines[0].endswith("@@ main")
     assert all(each in old for each in ("spv.loop", "= 0.0", "= sum", ":10"))
     assert "= 3.0" in new
+
+
+def test_a_discard_stays_out_of_a_continue_construct():
+    source = """#version 450
+        layout(location = 0) in float x; layout(location = 0) out float y;
+        void test(float v) { if (v > 3.0) discard; }
+        void main() { y = 0.0; for (int i = 0; i < 9; test(y), i++) y += x; }"""
+    assert shaders.validate(shaders.optimized(shaders.glsl(source, stage="frag")))
+
+
+def test_with_addresses_a_pointer_is_not_passed_by_value():
+    text = """OpCapability Addresses  OpCapability Kernel  OpMemoryModel Physical32 OpenCL
+        OpEntryPoint Kernel %main "main"
+        %void = OpTypeVoid  %int = OpTypeInt 32 0  %local = OpTypePointer Function %int
+        %global = OpTypePointer CrossWorkgroup %int  %null = OpConstantNull %local
+        %reader = OpTypeFunction %int %local  %kernel = OpTypeFunction %void %global
+        %f = OpFunction %int DontInline %reader  %p = OpFunctionParameter %local  %a = OpLabel
+        %v = OpLoad %int %p  OpReturnValue %v  OpFunctionEnd
+        %main = OpFunction %void None %kernel  %out = OpFunctionParameter %global  %b = OpLabel
+        %r = OpFunctionCall %int %f %null  OpStore %out %r  OpReturn  OpFunctionEnd"""
+    output = shaders.disassemble(shaders.optimized(shaders.assemble(text, target="spv1.0")))
+    assert "OpLoad" not in output.partition("OpFunctionCall")[0]

@@ -4,7 +4,7 @@ import re
 from typing import Final, final
 
 from samebytes.ir import syntax, walk
-from samebytes.ir.core import Module, Operation
+from samebytes.ir.core import Block, Module, Operation
 from samebytes.ir.junctions import returns_of
 from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
@@ -13,7 +13,8 @@ from samebytes.spirv.dialect import shader_of
 _STRING_OR_REFERENCE: Final = re.compile(r'("[^"]*")|@([\w.$-]+)')
 _WORD: Final = re.compile(r"[\w.$-]+")
 _DIALECT: Final = re.compile(r"[#!](\w+)")
-_OF_THE_DEFINITION: Final = ("sym_name", "sym_visibility")
+_PIECE: Final = re.compile(r"\w+")  # As in the `$f` or `f-4` of assembly.
+_NAMING_NOTHING: Final = ("jax.arg_info", "jax.result_info", "sym_name", "sym_visibility")
 
 
 @final
@@ -29,7 +30,8 @@ class Symbol:
         defined_by = op.signature.facts.symbols.defined_by
         is_stated = bool(defined_by) and op.signature.attribute(defined_by) is not None
         self.is_defined = is_stated or bool(walk.blocks_of(op))
-        self.is_function = op.signature.facts.symbols.defines == "function" and self.is_defined
+        has_body = len(op.regions) == 1 and bool(op.regions[0].blocks)
+        self.is_function = op.signature.facts.symbols.defines == "function" and has_body
         self.is_anonymous = self.is_private and self.is_defined
         self.may_be_merged = False
         self.is_live = False
@@ -143,7 +145,12 @@ class SymbolUses:
         """A symbol may be named in a string too, or by a bare word in a dialect's own syntax."""
         texts = [*signature.operand_types, *signature.result_types]
         for key, text in signature.entries().items():
-            if key != signature.facts.symbols.refers and key not in _OF_THE_DEFINITION:
+            if key in ("arg_attrs", "res_attrs"):
+                listed = [syntax.entries(each) for each in syntax.split_list(text)]
+                texts += [
+                    each[key] for each in listed for key in each if key not in _NAMING_NOTHING
+                ]
+            elif key != signature.facts.symbols.refers and key not in _NAMING_NOTHING:
                 texts.append(text)
         words: list[str] = []
         for text in [each for each in texts if not each.startswith("dense")]:
@@ -193,11 +200,21 @@ def types_of(function: Operation) -> tuple[tuple[str, ...], tuple[str, ...]] | N
         return None
     if any(list(op.signature.operand_types) != results for op in returns_of(function)):
         return None
+    if not all(_ends_as_known(block) for block in function.regions[0].blocks):
+        return None
     return tuple(inputs), tuple(results)
 
 
 def fits(call: Operation, types: tuple[tuple[str, ...], tuple[str, ...]] | None) -> bool:
     return (call.signature.operand_types, call.signature.result_types) == types
+
+
+def _ends_as_known(block: Block) -> bool:
+    """In a return, a branch, or an op that hands nothing to the caller."""
+    last = block.operations[-1] if block.operations else None
+    if last is None or not last.signature.facts.control.terminator:
+        return False
+    return bool(last.signature.facts.symbols.returns or last.successors or not last.operands)
 
 
 def _is_annotated(signature: Signature) -> bool:
@@ -208,7 +225,8 @@ def _is_annotated(signature: Signature) -> bool:
 def _names_in(text: str) -> list[str]:
     names: list[str] = []
     for string, bare in _STRING_OR_REFERENCE.findall(text) if '"' in text or "@" in text else []:
-        names += [bare] if bare else [unquoted(string), *_WORD.findall(unquoted(string))]
+        inside = bare or unquoted(string)
+        names += [inside] if bare else [inside, *_WORD.findall(inside), *_PIECE.findall(inside)]
     return names
 
 

@@ -80,7 +80,7 @@ def _without_command(arguments: list[str]) -> int:
 
 def _version() -> str:
     from samebytes.ir import core
-    from samebytes.mlir.bridge import describe_bindings
+    from samebytes.mlir.bindings import describe_bindings
     from samebytes.program import NORMAL_FORM_VERSION
 
     build = "interpreted" if core.__file__.endswith(".py") else "compiled"

@@ -1,6 +1,6 @@
 """Run passes on MLIR or SPIR-V files.
 
-Each comes out as it came in, unless -o ends in .mlir or .spv.
+Each comes out as it came in, unless -o ends in .mlir, .mlirbc or .spv.
 """
 
 import os
@@ -43,6 +43,9 @@ def run(arguments: list[str]) -> int:
             if output == files.STANDARD_STREAM and len(options.files) > 1:
                 raise InputError("several binaries need a folder to go to; name one with -o", name)
             emit_binary(_optimized(reader.read(data, name), passes, options).spirv(), output)
+            return
+        if options.output and options.output.lower().endswith(".mlirbc"):
+            emit_binary(_optimized(reader.read(data, name), passes, options).bytecode(), output)
             return
         text = _optimized_text(data, name, reader, passes, options)
         if output == files.STANDARD_STREAM:

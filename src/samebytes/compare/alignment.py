@@ -6,16 +6,16 @@ The normal form orders and names ops by their ranks, which one inserted op can s
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.compare.carried import order_inputs_like_old
 from samebytes.compare.matching import Matching
-from samebytes.compare.symbols import name_symbols_like_old
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Module, Operation
 from samebytes.ir.facts import PINNED
 from samebytes.mlir.writer import Names
 
 
-def align(old: Module, old_names: Names, new: Module) -> Names:
-    """Reorder `new`, and return the names to print it with."""
-    name_symbols_like_old(old, new)
+def align(old: Module, old_names: Names, new: Module, reorders: bool) -> Names:
+    """Reorder `new` if asked to, and return the names to print it with."""
+    if not reorders:
+        return _name_like_old(new, Matching(old, new), old_names)
     order_inputs_like_old(old, new)
     matching = Matching(old, new)
     positions = {

@@ -6,6 +6,7 @@ from difflib import Match, SequenceMatcher
 
 from samebytes.compare.alignment import align
 from samebytes.compare.listing import Listing
+from samebytes.compare.symbols import name_symbols_like_old
 from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
 from samebytes.mlir.writer import Names
@@ -13,13 +14,16 @@ from samebytes.mlir.writer import Names
 _CONTEXT_LINES = 3
 
 
-def difference(old: Module, new: Module) -> str:
-    """Empty if the two print alike. Both must be normalised."""
+def difference(old: Module, new: Module, reorders: bool) -> str:
+    """Empty if the two print alike. With `reorders`, orders that mean nothing are made alike
+    first."""
     names = Names(old.root)
     before, unaligned = Listing(old, names), Listing(new, Names(new.root))
     if before.lines == unaligned.lines:
         return ""
-    after = Listing(aligned := clone_module(new), align(old, names, aligned))
+    aligned = clone_module(new)
+    renamed = name_symbols_like_old(old, aligned) if reorders else {}
+    after = Listing(aligned, align(old, names, aligned, reorders))
     if after.lines == before.lines:  # Alignment must never hide that they differ.
         after = unaligned
     out = [f"--- {old.source.name}", f"+++ {new.source.name}"]
@@ -27,6 +31,7 @@ def difference(old: Module, new: Module) -> str:
         old_start, old_end, new_start, new_end = hunk[0][1], hunk[-1][2], hunk[0][3], hunk[-1][4]
         tag, old_from, _, new_from, _ = next(each for each in hunk if each[0] != "equal")
         function = after.function_at(new_from) if tag == "insert" else before.function_at(old_from)
+        function += f", now {renamed[function]}" if function in renamed else ""
         spans = f"-{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start}"
         out.append(f"@@ {spans} @@ {function}".rstrip())
         for tag, old_from, old_to, new_from, new_to in hunk:

@@ -6,8 +6,9 @@ from samebytes.ir.core import Module, Operation
 from samebytes.ir.symbols import rename
 
 
-def name_symbols_like_old(old: Module, new: Module) -> None:
-    """A partner has the same name, or else is spelled alike, or else is the next of its type."""
+def name_symbols_like_old(old: Module, new: Module) -> dict[str, str]:
+    """A partner has the same name, or else is spelled alike, or else is the next of its type.
+    Return the names that they had, where those were others."""
     uses = SymbolUses(new)
     olds = [each for each in SymbolUses(old).all if each.is_anonymous]
     news = [each for each in uses.all if each.is_anonymous]
@@ -22,12 +23,15 @@ def name_symbols_like_old(old: Module, new: Module) -> None:
             if symbol not in partners and waiting.get(key(symbol)):
                 partners[symbol] = waiting[key(symbol)].pop()
     unpaired = {each.name for each in news if each not in partners}
+    renamed: dict[str, str] = {}
     for symbol, partner in partners.items():
         if partner.name not in uses.names and partner.name not in unpaired:
             rename(symbol.op, symbol.users, partner.name, new.signatures)
+            renamed.update({partner.name: symbol.name} if symbol.name != partner.name else {})
     order = {s.op: places[partners[s]] if s in partners else len(olds) for s in news}
     for table in dict.fromkeys([each.table for each in news]):
         _sort_among_themselves(table.regions[0].blocks[0].operations, order)
+    return renamed
 
 
 def _sort_among_themselves(ops: list[Operation], order: dict[Operation, int]) -> None:

@@ -42,7 +42,7 @@ _SEGMENTS: Final = "operandSegmentSizes"
 _DYNAMIC: Final = -(1 << 63)
 _INTEGER: Final = re.compile(r"(-?\d{1,20})(?: : (?:i\d+|index))?")
 _ARRAY: Final = re.compile(r"array<i\d+(?:: (.*))?>")
-_DENSE: Final = re.compile(r"dense<(.*)> : (?:vector|tensor)<(\d{1,3})xi\d+>")
+_DENSE: Final = re.compile(r"dense<(.*)> : (?:vector|tensor)<(\d{1,6})xi(\d{1,3})>")
 
 
 class SpellingError(ValueError):
@@ -101,8 +101,22 @@ def parse_integers(key: str, text: str | None) -> list[int]:
     if array := _ARRAY.fullmatch(text or ""):
         items = syntax.split_list(f"[{array[1] or ''}]")
     elif dense := _DENSE.fullmatch(text or ""):
-        is_splat = not dense[1].startswith("[")
-        items = [dense[1]] * int(dense[2]) if is_splat else syntax.split_list(dense[1])
+        elements, count, width = (
+            dense[1].replace("true", "1").replace("false", "0"),
+            int(dense[2]),
+            int(dense[3]),
+        )
+        if (
+            re.fullmatch(r'"0x(?:[0-9A-F]{2})+"', elements)
+            and 4 * (len(elements) - 4) == count * width
+        ):
+            data, size = bytes.fromhex(elements[3:-1]), width // 8
+            if size and width % 8 == 0:
+                return [
+                    int.from_bytes(data[n : n + size], "little", signed=True)
+                    for n in range(0, len(data), size)
+                ]
+        items = syntax.split_list(elements) if elements.startswith("[") else [elements] * count
     elif text and text.startswith("["):
         items = syntax.split_list(text)
     else:

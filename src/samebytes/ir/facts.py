@@ -51,6 +51,7 @@ class EffectFacts:
         self.floats: bool = record.get("floats", False)
         self.anchored_by: list[str] = record.get("anchored_by", [])
         self.contextual: bool = record.get("contextual", False)
+        self.pure_if_used: bool = record.get("pure_if_used", False)
         self.views_memory: bool = record.get("views_memory", False)
 
 

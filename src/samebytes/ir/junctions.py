@@ -109,7 +109,7 @@ class Junctions:
 
 
 def returns_of(function: Operation) -> list[Operation]:
-    ends = [block.operations[-1] for block in walk.all_blocks(function) if block.operations]
+    ends = [block.operations[-1] for block in walk.Unit(function).blocks if block.operations]
     return [op for op in ends if op.signature.facts.symbols.returns]
 
 

@@ -10,6 +10,7 @@ from samebytes.ir import syntax, walk
 from samebytes.ir.core import Module
 from samebytes.ir.signature import Signature, Signatures
 
+_UNKNOWN: Final = "loc(unknown)"
 _LOOP_ANNOTATION: Final = "#llvm.loop_annotation"
 _LOOP_LOCATIONS: Final = ("startLoc", "endLoc")
 
@@ -22,6 +23,16 @@ def strip_debug_information(module: Module) -> None:
         block.operations = [op for op in block.operations if not op.signature.facts.debug]
         for op in block.operations:
             op.signature = stripped.get(op.signature, op.signature)
+
+
+def forget_locations(module: Module) -> None:
+    """MLIR gives what has no location its place in the text that it reads, but keeps this one."""
+    module.root.location = _UNKNOWN
+    for block in walk.all_blocks(module.root):
+        for op in block.operations:
+            op.location = _UNKNOWN
+        for argument in block.arguments:
+            argument.location = _UNKNOWN
 
 
 def _may_have(signature: Signature) -> bool:

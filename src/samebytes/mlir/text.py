@@ -9,6 +9,8 @@ from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
 from samebytes.ir.source import Source
 from samebytes.ir.verify import verify
+from samebytes.mlir.debug import forget_locations
+from samebytes.mlir.dialects import BYTECODE_MAGIC, package_for, packages_for
 from samebytes.mlir.nesting import check_nesting
 from samebytes.mlir.raw_aliases import check_expansion, mark_aliases, restore_aliases
 from samebytes.mlir.reader import read_generic
@@ -21,12 +23,10 @@ if TYPE_CHECKING:
 
 SPLIT_MARKER = "// -----\n"
 
-_BYTECODE_MAGIC = b"ML\xefR"
-
 
 def split_chunks(data: bytes) -> list[tuple[int, bytes]]:
     """The pieces between `// -----` lines, each with the number of its first line."""
-    if data.startswith(_BYTECODE_MAGIC):
+    if data.startswith(BYTECODE_MAGIC):
         return [(1, data)]
     chunks, line = [], 1
     for chunk in re.split(rb"(?m)^[ \t]*// -----[ \t]*\r?$", data):
@@ -40,7 +40,7 @@ def read_mlir(
 ) -> "tuple[Module, Bridge | None]":
     """The verified module, and the bridge that it came over unless it was in generic form."""
     source = Source(name, "", first_line)
-    if not data.startswith(_BYTECODE_MAGIC):
+    if not data.startswith(BYTECODE_MAGIC):
         source.text = files.decode(data, name, first_line)
         try:
             module = _read_generic(source, facts)
@@ -51,21 +51,58 @@ def read_mlir(
             verify(module)
             return module, None
 
-    from samebytes.mlir.bridge import Bindings, Tool  # Slow to import, and often not needed.
-
-    bridge = Tool(tool) if tool else Bindings()
     marked = Source(name, mark_aliases(source.text), first_line)
-    try:
-        generic = bridge.to_generic(marked.text.encode() or data, name, first_line, locations)
-    except InputError:
-        if marked.text != source.text:  # Fail again, with the user's own names and columns.
-            bridge.to_generic(source.text.encode(), name, first_line, locations)
-        raise
+    errors: list[InputError] = []
+    for bridge in _bridges(data, tool):
+        try:
+            generic = _to_generic(bridge, data, source, marked, locations)
+            break
+        except InputError as error:
+            errors.append(error)
+    else:
+        raise _with_note(errors, name)
     # MLIR has verified this, by the rules of its own version.
     module = _read_generic(Source(name, restore_aliases(generic, marked)), facts)
     module.source.is_own_text = False
     module.resources = resources_in(source) | module.resources
     return module, bridge
+
+
+def _bridges(data: bytes, tool: str | None) -> "list[Bridge]":
+    from samebytes.mlir.bindings import BY_PACKAGE  # Slow to import, and often not needed.
+    from samebytes.mlir.bridge import Tool
+
+    return [Tool(tool)] if tool else [BY_PACKAGE[each]() for each in packages_for(data)]
+
+
+def _to_generic(
+    bridge: "Bridge", data: bytes, source: Source, marked: Source, locations: bool
+) -> str:
+    name, first_line = source.name, source.first_line
+    try:
+        return bridge.to_generic(marked.text.encode() or data, name, first_line, locations)
+    except InputError:
+        if marked.text != source.text:  # Fail again, with the user's own names and columns.
+            bridge.to_generic(source.text.encode(), name, first_line, locations)
+        raise
+
+
+def _with_note(errors: list[InputError], name: str) -> InputError:
+    """The first, and what a second reader had to add."""
+    first, last = errors[0], errors[-1]
+    note = "" if first.message.startswith(last.message) else f"\nnote: {last.message}"
+    return type(first)(first.message + note, first.file or name, first.line, first.column)
+
+
+def write_bytecode(module: Module, tool: str | None, locations: bool) -> bytes:
+    from samebytes.mlir.bindings import BY_PACKAGE
+    from samebytes.mlir.bridge import Tool
+
+    names = [each.name for each in module.signatures.all]
+    bridge = Tool(tool) if tool else BY_PACKAGE[package_for(names)]()
+    if not locations:
+        forget_locations(module)
+    return bridge.write(write_generic(module, True), "bytecode", module.source.name, True)
 
 
 def _read_generic(source: Source, facts: FactBook) -> Module:

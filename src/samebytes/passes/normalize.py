@@ -36,7 +36,7 @@ class Normalize(Pass):
     verify: bool = option(False, "prove that the order respects dominance, memory and guards")
 
     def run(self, module: Module) -> dict[str, int]:
-        respeller = Respeller(module.signatures)
+        respeller = Respeller(module)
         simplifier = Simplifier(module.signatures, self.verify)
         reducer, names = CallGraphReducer(module, simplifier), SymbolNames(module)
         with functions_as_symbols(module) as shader:

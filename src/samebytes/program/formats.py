@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from samebytes.errors import InputError
 from samebytes.ir import atomics
+from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
 from samebytes.mlir.debug import strip_debug_information
-from samebytes.mlir.text import read_mlir, write_mlir
+from samebytes.mlir.text import read_mlir, write_bytecode, write_mlir
 
 if TYPE_CHECKING:
     from samebytes.mlir.bridge import Bridge
@@ -23,6 +24,9 @@ class Format(ABC):
 
     @abstractmethod
     def binary(self, module: Module) -> bytes: ...
+
+    @abstractmethod
+    def bytecode(self, module: Module) -> bytes: ...
 
     @abstractmethod
     def stripped(self, module: Module) -> Module:
@@ -67,6 +71,9 @@ class Mlir(Format):
         message = "only an spv.module can be written as SPIR-V; 'samebytes compile' makes one"
         raise InputError(message, module.source.name)
 
+    def bytecode(self, module: Module) -> bytes:
+        return write_bytecode(clone_module(module), self._tool, self._locations)
+
     def stripped(self, module: Module) -> Module:
         strip_debug_information(module)
         return module
@@ -102,6 +109,9 @@ class Spirv(Format):
         from samebytes.spirv.encode.module import encode
 
         return encode(module)
+
+    def bytecode(self, module: Module) -> bytes:
+        raise InputError("SPIR-V is written as .spv or .mlir, not as bytecode", module.source.name)
 
     def stripped(self, module: Module) -> Module:
         had_debug, self._keeps_debug = self._keeps_debug, False

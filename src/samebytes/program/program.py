@@ -57,6 +57,11 @@ class Program:
         return self.format.binary(self.module)
 
     @collector_paused()
+    def bytecode(self) -> bytes:
+        """The program as MLIR's bytecode. Raises `InputError` if it is SPIR-V."""
+        return self.format.bytecode(self.module)
+
+    @collector_paused()
     def fingerprint(self) -> str:
         """Normalise the program, and return the SHA-256 of its normal form, in hexadecimal."""
         from hashlib import sha256
@@ -65,22 +70,32 @@ class Program:
         form = self.format.hashed(self._normal_form("normalize{schedule=false}"))
         return sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode() + form).hexdigest()
 
-    @collector_paused()
-    def diff(self, new: "Program") -> str:
+    def diff(self, new: "Program", *, normalize: bool = True) -> str:
         """Normalise both programs, and return a unified diff. It is empty if they have one hash.
 
         It has names and lines of source if the `Reader` kept locations.
         """
+        from samebytes.compare.layouts import Layouts
+
+        return Layouts().shortened(self.difference(new, normalize))
+
+    @collector_paused()
+    def difference(self, new: "Program", normalizes: bool) -> str:
+        """As `diff`, with layouts spelled out."""
         from samebytes.compare.report import difference
 
         described = [each.format.described(clone_module(each.module)) for each in (self, new)]
-        if self.fingerprint() == new.fingerprint():
-            return ""
-        for module in described:
-            Program(module, self.format).run("normalize")
-        shown = difference(self.format.as_shown(described[0]), new.format.as_shown(described[1]))
+        if normalizes:
+            if self.fingerprint() == new.fingerprint():
+                return ""
+            for module in described:
+                Program(module, self.format).run("normalize")
+        shown = self.format.as_shown(described[0]), new.format.as_shown(described[1])
+        if (text := difference(*shown, reorders=normalizes)) or not normalizes:
+            return text
         # It is the stripped forms that count, and names or debug information may hide a change.
-        return shown or difference(*[e.format.as_shown(e._normal_form()) for e in (self, new)])
+        old, now = [each.format.as_shown(each._normal_form()) for each in (self, new)]
+        return difference(old, now, reorders=True)
 
     def _normal_form(self, pipeline: str = "normalize") -> Module:
         self.module = self.format.stripped(self.module)

@@ -26,6 +26,7 @@ class Splice:
         self._block = blocks[0]
         self._types = types_of(function)
         self._needs_top_level = any(_needs_symbols(op, blocks[0].arguments) for op in ops)
+        self._may_stop = any(_stops(op) for op in ops)
         self.is_possible = (
             _allows_inlining(function)
             and self._types is not None
@@ -38,8 +39,10 @@ class Splice:
     def suits(self, call: Operation, holders: list[Operation]) -> bool:
         if not (self.is_possible and _allows_inlining(call) and fits(call, self._types)):
             return False
-        if not holders or (self._needs_top_level and len(holders) > 1):
+        if not holders or (self._needs_top_level and holders[0].signature.name != "func.func"):
             return False
+        if self._may_stop and any(each.signature.name == "spv.loop" for each in holders):
+            return False  # A continue construct must reach its back edge.
         return all(each.signature.facts.known for each in holders)
 
     def copy_for(self, call: Operation) -> tuple[list[Operation], list[Value]]:
@@ -106,6 +109,11 @@ def _may_be_copied(op: Operation) -> bool:
     if facts.declares and op.operands:
         return False
     return "distinct[" not in signature.properties + signature.attributes
+
+
+def _stops(op: Operation) -> bool:
+    facts = op.signature.facts
+    return facts.control.terminator and not (facts.control.exits or facts.symbols.returns)
 
 
 def _needs_symbols(op: Operation, parameters: list[Value]) -> bool:

@@ -11,6 +11,7 @@ from samebytes.passes.transforms.promotion import Promotion
 from samebytes.spirv.debug import fold_copies
 from samebytes.spirv.dialect import (
     ACCESS_CHAINS,
+    items_of,
     type_parts,
     with_literals,
 )
@@ -50,6 +51,9 @@ class ShaderVariables:
         results = [value for op in self._shader.block.operations for value in op.results]
         self._globals = {value: index for index, value in enumerate(results)}
         undefined = [op for op in self._shader.all("spv.Undef") if not op.signature.attributes]
+        # Without addresses, a pointer to a local variable is valid, and is only ever passed down.
+        models = [items_of(op.signature)[0] for op in self._shader.all("spv.MemoryModel")]
+        self._has_addresses = '"Physical32"' in models or '"Physical64"' in models
         self._undefined = {op.results[0].type: op.results[0] for op in undefined}
 
     def unit_of(self, function: Operation) -> walk.Unit:
@@ -74,7 +78,11 @@ class ShaderVariables:
         """Change each parameter that points to a local variable, is only read, and has no alias.
         Return the loads that must come before each call."""
         entry, loads = function.regions[0].blocks[0], dict[Operation, list[Operation]]()
-        if len(function.regions[0].blocks) > 1 or any(_may_alias(call) for call in calls):
+        if (
+            self._has_addresses
+            or len(function.regions[0].blocks) > 1
+            or any(_may_alias(call) for call in calls)
+        ):
             return loads
         pointers = [each for each in entry.arguments if self._pointee(each)]
         read = [each for each in self._accesses(function, pointers) if not each.stores]

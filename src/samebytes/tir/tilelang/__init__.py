@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from samebytes.tir.releases import TILELANG
+from samebytes.plugins.releases import TILELANG
 
 if TYPE_CHECKING or TILELANG.is_installed():
     from samebytes.tir.tilelang.installation import enable

@@ -9,8 +9,8 @@ from tilelang.autotuner.tuner import AutoTuneImpl, AutoTuner
 from tilelang.cache.kernel_cache import KernelCache
 
 import samebytes
-from samebytes.tir.patches import Patches
-from samebytes.tir.releases import TILELANG
+from samebytes.plugins.patches import Patches
+from samebytes.plugins.releases import TILELANG
 from samebytes.tir.tilelang.merge import MergeSharedMemoryAllocations
 
 _JIT: Any = sys.modules["tilelang.jit"]  # The attribute of that name is the decorator.

@@ -13,8 +13,8 @@ from samebytes.memory.devices import CAPACITIES, NVIDIA_STATIC_BYTES, capacity_o
 from samebytes.memory.problem import aligned
 from samebytes.planning import Plan, draw_plans
 from samebytes.planning.explaining import TimeAxis, explain, told_apart
-from samebytes.tir.patches import Patches
-from samebytes.tir.releases import TILELANG
+from samebytes.plugins.patches import Patches
+from samebytes.plugins.releases import TILELANG
 from samebytes.tir.tilelang.arena import arena_of
 from samebytes.tir.tilelang.liveness import StepLiveness
 from samebytes.tir.tilelang.merge import (

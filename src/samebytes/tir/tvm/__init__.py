@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from samebytes.tir.releases import TVM
+from samebytes.plugins.releases import TVM
 
 if TYPE_CHECKING or TVM.is_installed():
     from samebytes.tir.tvm.cse import CommonSubexprElim, enable

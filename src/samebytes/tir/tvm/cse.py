@@ -10,9 +10,9 @@ from samebytes.ir.core import Block, Operation, Value
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
 from samebytes.passes.terms.placement import Placement, fill_blocks, first_need_order
+from samebytes.plugins.patches import Patches
+from samebytes.plugins.releases import TVM
 from samebytes.program import collector_paused
-from samebytes.tir.patches import Patches
-from samebytes.tir.releases import TVM
 from samebytes.tir.tvm.facts import can_be_bound
 from samebytes.tir.tvm.kernels import Launch, thread_of
 from samebytes.tir.tvm.nodes import rebuilt

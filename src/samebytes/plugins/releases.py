@@ -1,4 +1,4 @@
-"""The one release of each compiler that its plug-in works with, and what it does on the others."""
+"""The releases of each compiler that its plug-in works with, and what it does on the others."""
 
 import sys
 import warnings
@@ -8,7 +8,7 @@ from importlib import import_module, metadata
 from typing import NoReturn
 
 from samebytes.errors import InputError
-from samebytes.tir.patches import Patches
+from samebytes.plugins.patches import Patches
 
 
 @dataclass(frozen=True)
@@ -18,16 +18,16 @@ class Release:
     title: str
     distribution: str
     module: str
-    version: str
+    versions: tuple[str, ...]
 
     def is_installed(self) -> bool:
         """Warns the caller's caller if not."""
-        if reason := self._mismatch():
+        if reason := self.mismatch():
             warnings.warn(f"{reason}, so it changes nothing", stacklevel=3)
         return not reason
 
     def require(self, name: str) -> None:
-        if self._mismatch():
+        if self.mismatch():
             self._refuse(name)
 
     def no_patches(self) -> Patches:
@@ -40,9 +40,10 @@ class Release:
         return type(name, (), {"__new__": lambda *_, **__: self._refuse(name)})
 
     def _refuse(self, name: str) -> NoReturn:
-        raise InputError(f"{name} cannot work here: {self._mismatch()}")
+        raise InputError(f"{name} cannot work here: {self.mismatch()}")
 
-    def _mismatch(self) -> str:
+    def mismatch(self) -> str:
+        """Why the plug-in cannot work, or "". Raises `ImportError` without the compiler."""
         if self.module not in sys.modules:  # An old release may fail to import.
             with suppress(metadata.PackageNotFoundError):
                 if reason := self._mismatch_with(metadata.version(self.distribution)):
@@ -51,11 +52,12 @@ class Release:
 
     def _mismatch_with(self, found: str) -> str:
         """`0.27.0.post1` and `0.27.0+cuda` count as `0.27`."""
-        wanted = self.version.split(".")
-        if found.partition("+")[0].split(".")[: len(wanted)] == wanted:
+        if any(f"{found.partition('+')[0]}.".startswith(f"{each}.") for each in self.versions):
             return ""
-        return f"samebytes needs {self.title} {self.version}, not {found}"
+        return f"samebytes needs {self.title} {' or '.join(self.versions)}, not {found}"
 
 
-TILELANG = Release("TileLang", "tilelang", "tilelang", "0.1.16")
-TVM = Release("TVM", "apache-tvm", "tvm", "0.27")
+TILELANG = Release("TileLang", "tilelang", "tilelang", ("0.1.16",))
+TVM = Release("TVM", "apache-tvm", "tvm", ("0.27",))
+TRITON = Release("Triton", "triton", "triton", ("3.8", "3.9"))
+JAX = Release("JAX", "jax", "jax", ("0.9", "0.10"))

@@ -1,0 +1,25 @@
+"""XLA compiles the normal form, so JAX's own cache hits on every spelling. See docs/jax.md."""
+
+from samebytes.plugins.journal import Journal, Report
+from samebytes.plugins.patches import Patches
+from samebytes.plugins.releases import JAX
+
+_journal = Journal("JAX")
+report = _journal.report
+why = _journal.why
+
+
+def enable(*, verbose: bool = False) -> Patches:
+    """For good, or for the length of a `with`. JAX forgets what it has compiled in this process,
+    now and at the end. `verbose` prints each hit, and the reason for each miss."""
+    if reason := JAX.mismatch():
+        _journal.warn(reason)
+        return Patches()
+    from samebytes.jax.compilation import install
+
+    patches = install(_journal)
+    patches.replace(_journal, "is_verbose", verbose)
+    return patches
+
+
+__all__ = ["Report", "enable", "report", "why"]

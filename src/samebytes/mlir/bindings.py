@@ -1,0 +1,199 @@
+"""The MLIR inside a Python package: the built-in one, JAX's or Triton's."""
+
+import io
+import os
+import sys
+import threading
+from abc import abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, cast
+
+from samebytes.errors import MissingPackageError
+from samebytes.mlir import triton_modules
+from samebytes.mlir.bridge import Bounded, Bridge, FailedError, Form, RejectedError, failure, run
+from samebytes.mlir.dialects import BYTECODE_MAGIC
+
+_BUILT_IN_MLIR = "MLIR 23.0.0git"
+
+# MLIR recurses once per level of nesting, and this holds the deepest that we let through.
+_STACK_BYTES = 1 << 28
+
+_CHILD = (
+    "import sys; sys.path[:] = sys.argv[4:]; from samebytes.mlir.bindings import serve; serve()"
+)
+_REJECTED = 65  # The exit status of that program for bad input, as against its own failures.
+
+
+class Bindings(Bridge):
+    """It aborts when it runs out of memory, so where memory is rationed it gets a process of its
+    own."""
+
+    title = ""
+    package = ""
+    module = ""
+
+    def convert(self, data: bytes, form: Form, locations: bool) -> bytes:
+        if find_spec(self.module.partition(".")[0]) is None:
+            raise MissingPackageError(f"this syntax needs {self.title}: pip install {self.package}")
+        if not _is_limited("RLIMIT_AS") and not _is_limited("RLIMIT_DATA"):
+            return self.convert_here(data, form, locations)
+        result = run(
+            [sys.executable, "-c", _CHILD, self.package, form, str(locations), *sys.path], data
+        )
+        if result.returncode == _REJECTED:
+            raise RejectedError(result.stderr.decode(errors="replace"))
+        if result.returncode:
+            raise failure(f"out of memory: under this process's limit, {self.title}", result)
+        return result.stdout
+
+    def convert_here(self, data: bytes, form: Form, locations: bool) -> bytes:
+        try:
+            library = import_module(self.module)
+        except ImportError as error:
+            raise FailedError(f"cannot load {self.title}: {error}") from None
+        usual_stack = threading.stack_size(_STACK_BYTES)
+        try:
+            with ThreadPoolExecutor(1) as thread:
+                try:
+                    future = thread.submit(self._reprint, library, data, form, locations)
+                except RuntimeError:
+                    raise FailedError(f"no memory or no thread is left for {self.title}") from None
+                return future.result()
+        finally:
+            threading.stack_size(usual_stack)
+
+    @abstractmethod
+    def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes: ...
+
+
+class BuiltIn(Bindings):
+    title = "the built-in MLIR"
+    package = "iree-base-compiler"
+    # `iree.compiler.ir` is this, plus attribute builders that take 0.1 s to import NumPy.
+    module = "iree.compiler._mlir_libs._mlir"
+
+    def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes:
+        context = library.ir.Context()  # With all dialects loaded: `index` cannot be on demand.
+        return _reprint(library.ir, context, data, form, locations)
+
+    def _advice(self) -> str:
+        return (
+            f"\nnote: for a dialect or version other than the built-in {_BUILT_IN_MLIR}, "
+            "name your own tool with --mlir-opt TOOL"
+        )
+
+
+class Jaxlib(Bindings):
+    title = "JAX's MLIR"
+    package = "jaxlib"
+    module = "jaxlib.mlir.ir"
+
+    def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes:
+        context, upstream = library.Context(), library.DialectRegistry()
+        try:
+            _jaxlib("_jax_mlir_ext").register_dialects(upstream)
+            context.append_dialect_registry(upstream)
+            context.load_all_available_dialects()
+            _jaxlib("_mlirHlo").register_mhlo_dialect(context)
+            for dialect in ("_chlo", "_sdy", "_sdyMpmd", "_stablehlo"):
+                _jaxlib(dialect).register_dialect(context)
+        except (ImportError, AttributeError):
+            raise FailedError("this jaxlib cannot be used; samebytes knows 0.9 and 0.10") from None
+        return _reprint(library, context, data, form, locations)
+
+
+class Triton(Bindings):
+    title = "Triton's MLIR"
+    package = "triton"
+    module = "triton._C.libtriton"
+
+    def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes:
+        if form == "bytecode":
+            raise FailedError("Triton cannot write bytecode")
+        context = library.ir.context()
+        for part in ("ir", "nvidia", "amd"):
+            if hasattr(library, part):  # A build may leave a back end out.
+                getattr(library, part).load_dialects(context)
+        try:
+            module = triton_modules.parse_quietly(data, context)
+        except SyntaxError as error:
+            raise RejectedError(error.msg) from None
+        return triton_modules.printed(module, form == "generic", locations).encode()
+
+
+BY_PACKAGE: dict[str, type[Bindings]] = {each.package: each for each in (BuiltIn, Jaxlib, Triton)}
+
+
+def serve() -> None:
+    """The other side of `Bindings`, in its own process."""
+    bindings, form = BY_PACKAGE[sys.argv[1]](), cast(Form, sys.argv[2])
+    try:
+        output = bindings.convert_here(sys.stdin.buffer.read(), form, sys.argv[3] == "True")
+        sys.stdout.buffer.write(output)
+    except RejectedError as error:
+        sys.stderr.buffer.write(str(error).encode(errors="replace"))
+        sys.exit(1 if isinstance(error, FailedError) else _REJECTED)
+    except MemoryError:
+        sys.exit(1)
+
+
+def _jaxlib(extension: str) -> Any:
+    return import_module(f"jaxlib.mlir._mlir_libs.{extension}")
+
+
+def _is_limited(name: str) -> bool:
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    return resource.getrlimit(getattr(resource, name))[0] != resource.RLIM_INFINITY
+
+
+def _reprint(ir: Any, context: Any, data: bytes, form: Form, locations: bool) -> bytes:
+    context.enable_multithreading(False)
+    context.allow_unregistered_dialects = True
+    # Warnings would go to standard error. Errors reach the exception first.
+    with context.attach_diagnostic_handler(lambda _: True):
+        try:
+            module = ir.Module.parse(data, context)
+        except ir.MLIRError as error:
+            lines = [f"{each.location}: error: {each.message}" for each in error.error_diagnostics]
+            raise RejectedError("\n".join(lines) or str(error)) from None
+    if form == "bytecode":
+        module.operation.write_bytecode(written := io.BytesIO())
+        return written.getvalue()
+    options = {
+        "print_generic_op_form": form == "generic",
+        "enable_debug_info": locations,
+        "assume_verified": True,
+    }
+    if data.startswith(BYTECODE_MAGIC):
+        module.operation.print(file=(printed := Bounded(data)), binary=True, **options)
+        return printed.getvalue()
+    return _printed(module.operation, options)
+
+
+def _printed(operation: Any, options: dict[str, bool]) -> bytes:
+    """Printing to a path is three times as fast as printing to Python, but MLIR aborts if a write
+    fails. So the path is that of a file in memory, which no full disk can cut short."""
+    if sys.platform == "linux" and not _is_limited("RLIMIT_FSIZE"):
+        with suppress(OSError), open(os.memfd_create("mlir"), "rb") as file:
+            path = f"/proc/self/fd/{file.fileno()}"
+            if os.access(path, os.W_OK):
+                operation.print(file=path, **options)
+                return file.read()
+    return bytes(operation.get_asm(binary=True, **options))
+
+
+def describe_bindings() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        installed = version(BuiltIn.package)
+    except PackageNotFoundError:
+        return f"none ({BuiltIn.package} is not installed); use --mlir-opt TOOL"
+    mlir = _BUILT_IN_MLIR if installed.startswith("3.11.") else "an untested MLIR"
+    return f"{mlir} from {BuiltIn.package} {installed}"

@@ -1,0 +1,174 @@
+"""One kernel, from TTIR to its binary, by way of its normal form and two keys."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from triton import knobs
+from triton.runtime.cache import triton_key
+
+from samebytes.mlir import triton_modules
+from samebytes.mlir.debug import forget_locations
+from samebytes.mlir.writer import write_generic
+from samebytes.plugins.journal import Journal, snapshot
+from samebytes.program import Reader
+from samebytes.triton import store
+from samebytes.triton.store import Entry
+
+CODE_KEY = "samebytes_code"  # In a kernel's metadata: equal for equal machine code.
+
+_READER = Reader()  # It keeps the facts that it has loaded.
+
+Metadata = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`mark` stands for this plug-in and any earlier hook, in every key."""
+
+    journal: Journal
+    mark: str
+    line_info: bool
+    has_earlier_hook: bool
+    has_later_hook: bool
+
+
+class Compilation:
+    """The stage "ttir" does all the work, and the later ones hand out its results. `stages` are
+    Triton's own, as any earlier hook left them."""
+
+    def __init__(
+        self, backend: Any, stages: dict[str, Any], options: Any, settings: Settings
+    ) -> None:
+        self._backend = backend
+        self._stages = stages
+        self._options = options
+        self._settings = settings
+        self._later = list(stages)[list(stages).index("ttir") + 1 :]
+        self._results: dict[str, Any] = {}
+
+    def stage(self, name: str, module: Any, metadata: Metadata) -> Any:
+        if name in self._results:
+            return self._results[name]
+        result = self._stages[name](module, metadata)
+        return self._compile(result, metadata) if name == "ttir" else result
+
+    def _compile(self, module: Any, metadata: Metadata) -> Any:
+        name, context = module.get_entry_func_name(), module.context
+        text = triton_modules.printed(module, generic=True, locations=True)
+        try:
+            kernel = _Kernel(name, text, context, self._settings.line_info)
+            if self._settings.has_later_hook or _is_inspected(metadata):
+                return kernel.module()
+            self._results = self._cached(kernel, trial := dict(metadata))
+            metadata.update(trial)
+            return self._results["ttir"]
+        except Exception as error:
+            failure = error
+        # Where Triton fails by itself too, the user gets its own error, with their own lines.
+        module = triton_modules.parse(text.encode(), context)
+        results = {"ttir": str(module)}
+        self._run(self._later, module, metadata, results)
+        self._results = results
+        self._settings.journal.failure(name, failure)
+        return results["ttir"]
+
+    def _cached(self, kernel: "_Kernel", metadata: Metadata) -> dict[str, Any]:
+        """The first key is of the normal form. It leads to the TTGIR, whose key has the rest."""
+        settings, key = _settings_in(metadata), self._key(kernel.key, self._options, metadata)
+        front = _load(key)
+        back = _load(front.notes["next"]) if front else None
+        if front and back:
+            seconds = front.notes["seconds"] + back.notes["seconds"]
+            self._note(kernel, settings, seconds, is_hit=True)
+        else:
+            cut, module = self._later.index("ttgir") + 1, kernel.module()
+            front, module = self._entry(self._later[:cut], module, metadata, {"ttir": str(module)})
+            metadata.update(front.notes["metadata"])
+            front.notes["next"] = self._ttgir_key(front.results["ttgir"], metadata)
+            back = _load(front.notes["next"])
+            seconds = back.notes["seconds"] if back else 0.0
+            if back is None:
+                back, _ = self._entry(self._later[cut:], module, metadata, {})
+                store.save(front.notes["next"], back)
+            store.save(key, front)
+            self._note(kernel, settings, seconds, is_hit=False)
+        metadata.update(front.notes["metadata"] | back.notes["metadata"])
+        metadata[CODE_KEY] = front.notes["next"]
+        return front.results | back.results
+
+    def _entry(
+        self, names: list[str], module: Any, metadata: Metadata, results: dict[str, Any]
+    ) -> tuple[Entry, Any]:
+        """What these stages make and change, and the module that the last one leaves."""
+        after, start = dict(metadata), time.perf_counter()
+        module = self._run(names, module, after, results)
+        changes = {k: v for k, v in after.items() if k not in metadata or metadata[k] != v}
+        return Entry({"metadata": changes, "seconds": time.perf_counter() - start}, results), module
+
+    def _run(
+        self, names: list[str], module: Any, metadata: Metadata, results: dict[str, Any]
+    ) -> Any:
+        for name in names:
+            module = self._stages[name](module, metadata)
+            results[name] = module if isinstance(module, bytes) else str(module)
+        return module
+
+    def _key(self, program: object, options: Any, metadata: Metadata) -> str:
+        """`metadata` has the target and the environment."""
+        compiler = triton_key(), self._backend.hash(), self._settings.mark
+        return store.key_of(program, compiler, options.hash(), _settings_in(metadata))
+
+    def _ttgir_key(self, ttgir: object, metadata: Metadata) -> str:
+        """Triton is done with `num_stages` by then. Another hook may not be."""
+        if self._settings.has_earlier_hook:
+            return self._key(ttgir, self._options, metadata)
+        return self._key(ttgir, replace(self._options, num_stages=1), metadata | {"num_stages": 1})
+
+    def _note(self, kernel: "_Kernel", settings: Metadata, seconds: float, is_hit: bool) -> None:
+        key = store.key_of("the latest kernel called", kernel.name)
+        now = snapshot(kernel.text, settings | {"line information": kernel.lines})
+        if is_hit:
+            self._settings.journal.hit(kernel.name, seconds)
+        else:
+            earlier = (store.load(key) or Entry({})).results.get("snapshot")
+            before = earlier if isinstance(earlier, bytes) else b""
+            self._settings.journal.miss(kernel.name, before, now, seconds)
+        store.save(key, Entry({}, {"snapshot": now}))
+
+
+class _Kernel:
+    """`text` is its TTIR in generic form. `lines` stands for its lines, if it keeps them."""
+
+    def __init__(self, name: str, text: str, context: Any, line_info: bool) -> None:
+        self.name = name
+        self.text = text
+        self._context = context
+        self._program = _READER.read(text)
+        self.key, self.lines = self._program.fingerprint(), "none"
+        if line_info or '"tt.assert"' in text:  # An assertion prints its line when it fails.
+            self.lines = store.key_of(write_generic(self._program.module, locations=True))[:32]
+            self.key += self.lines
+
+    def module(self) -> Any:
+        """Its normal form."""
+        self._program.run("normalize")
+        if self.lines == "none":
+            forget_locations(self._program.module)
+        text = write_generic(self._program.module, locations=True)
+        return triton_modules.parse(text.encode(), self._context)
+
+
+def _load(key: str) -> Entry | None:
+    return None if knobs.compilation.always_compile else store.load(key)
+
+
+def _settings_in(metadata: Metadata) -> Metadata:
+    """Its hash is that of the source."""
+    return {key: value for key, value in metadata.items() if key != "hash"}
+
+
+def _is_inspected(metadata: Metadata) -> bool:
+    """Whether Triton is to read or replace a module between two stages."""
+    compilation = knobs.compilation
+    return bool(compilation.override or compilation.use_ir_loc or metadata.get("ir_override"))
