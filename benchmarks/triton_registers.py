@@ -20,7 +20,6 @@ import samebytes
 
 try:
     import triton
-    from triton._C.libtriton import ir
     from triton.backends.compiler import GPUTarget
     from triton.runtime.errors import PTXASError
 except ImportError:

@@ -131,3 +131,26 @@ def test_too_little_memory_is_an_error_and_no_abort(megabytes):
     assert result.returncode == 2
     assert "out of memory" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "package"),
+    [("module { tt.func @f() { tt.return } }", "triton"), ('sdy.mesh @m = <["x"=2]>', "jaxlib")],
+)
+def test_a_dialect_of_a_package_that_is_missing_says_what_to_install(text, package):
+    with pytest.raises(InputError, match=f"^<string>: error: .*pip install {package}$"):
+        Reader().read(text)
+
+
+def test_a_mere_mention_of_such_a_dialect_needs_no_package():
+    text = """// tt.func
+        func.func @f(%p: !tt.ptr<f32> {tt.divisibility = 16, sdy.x}) attributes {a = "sdy.mesh"} {
+          "tt.store"(%p) : (!tt.ptr<f32>) -> ()  return }"""
+    assert "tt.store" in Reader().read(text).text()
+
+
+def test_bytecode_is_written_where_the_name_asks_for_it(tmp_path):
+    source, output = tools.ROOT / "examples/saxpy.mlir", tmp_path / "out.mlirbc"
+    assert tools.samebytes("opt", source, "-o", output, "--mlir-opt", tools.MLIR_OPT).stderr == ""
+    assert output.read_bytes().startswith(b"ML\xefR")
+    assert Reader().read(output).fingerprint() == Reader().read(source).fingerprint()

@@ -9,7 +9,7 @@ _SYMBOL: Final = re.compile(r'@([\w.$-]+|"[^"]*")')
 _NAMED: Final = re.compile(r'sym_name = "([^"]*)"')
 _OPENS_MODULE: Final = re.compile(r'module\b|"builtin\.module"')
 _CHILD: Final = re.compile(r"(?m)^  (?=[^\s}^])")
-_LATE_ALIAS: Final = re.compile(r"(?:\s*^#loc\d* = .*)*(?:\s*^\{-#[\s\S]*?^#-\})?", re.MULTILINE)
+_LATE_ALIAS: Final = re.compile(r"(?:\n#loc\d* = .*)*(?:\s*^\{-#[\s\S]*?^#-\})?", re.MULTILINE)
 _END: Final = re.compile(r"(?m)^\}.*(?<!\{)$")
 
 

@@ -39,42 +39,39 @@ def states_of(data: bytes, name: str) -> list[State]:
     if not dumps:
         message = "this is no log of --mlir-print-ir-after-all or MLIR_ENABLE_DUMP; name two files"
         raise InputError(message, name)
-    # A function may call one that the log shows only later.
-    symbols = {key: text for dump in reversed(dumps) for key, text in dump.symbols().items()}
-    states, latest, module = list[State](), dict[str, Dump](), None
+    # What a function names is shown as the last module had it, or else as the log first does. So it
+    # does not depend on how far another thread has got.
+    context = {key: text for dump in reversed(dumps) for key, text in dump.symbols().items()}
+    states, latest, shown = list[State](), dict[str, Dump](), dict[str, str]()
     for dump in dumps:
-        earlier = latest.get(dump.scope)
+        earlier, module = latest.get(dump.scope), latest.get("")
         if earlier is not None and "tt.func" in dump.op and "tt.func" not in earlier.op:
             earlier = None  # Triton has begun its next kernel.
-        cause = (
-            dump.name
-            if not dump.is_before
-            else earlier.name
-            if earlier and earlier.is_before
-            else ""
-        )
         if dump.scope:
-            is_seen = earlier is not None or (module is not None and dump.scope in module.symbols())
-            before = _whole(symbols[dump.scope], symbols, module) if is_seen else None
-            text = _whole(dump.op, symbols, module or dump)
+            old = shown.get(dump.scope)
+            before = old and _whole(old, context, module or dump)
+            text = _whole(dump.op, context, module or dump)
+            shown[dump.scope] = dump.op
         else:
-            changed = {key: symbols[key] for key in latest if key and key in symbols}
-            before, text = earlier and _updated(earlier, changed), dump.text()
-            latest, module = {}, dump
+            before = earlier and _updated(earlier, {key: shown[key] for key in latest if key})
+            text, latest, shown = dump.text(), {}, dump.symbols()
+            context.update(shown)
+        cause = dump.name
+        if dump.is_before:
+            cause = earlier.name if earlier and earlier.is_before else ""
         states.append(State(cause, dump.scope, dump.line, text, before))
-        symbols.update(dump.symbols())
         latest[dump.scope] = dump
     return states
 
 
-def _whole(op: str, symbols: dict[str, str], source: Dump | None) -> str:
+def _whole(op: str, symbols: dict[str, str], source: Dump) -> str:
     """`op` is made public, or it would be unused, and is given all that it names."""
     parts, seen = [re.sub(r"^(\S+) private @", r"\1 @", op.strip())], set(mentioned_in(op)[:1])
     for part in parts:  # Grows as it is read.
         needed = [each for each in mentioned_in(part) if each in symbols and each not in seen]
         seen.update(needed)
         parts += [symbols[each].strip() for each in needed]
-    early, late = source.aliases if source else ("", "")
+    early, late = source.aliases
     return early + "\n".join(parts) + late + "\n"
 
 

@@ -1,6 +1,7 @@
 """One kernel, from TTIR to its binary, by way of its normal form and two keys."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from samebytes.triton.store import Entry
 
 CODE_KEY = "samebytes_code"  # In a kernel's metadata: equal for equal machine code.
 
+_SNAPSHOT = "snapshot"  # Among the results of stages: the kernel as it came, to explain a miss.
 _READER = Reader()  # It keeps the facts that it has loaded.
 
 Metadata = dict[str, Any]
@@ -48,54 +50,74 @@ class Compilation:
         self._results: dict[str, Any] = {}
 
     def stage(self, name: str, module: Any, metadata: Metadata) -> Any:
-        if name in self._results:
-            return self._results[name]
-        result = self._stages[name](module, metadata)
-        return self._compile(result, metadata) if name == "ttir" else result
+        if name == "ttir":
+            self._results = self._compile(module, metadata)
+        return (
+            self._results[name] if name in self._results else self._stages[name](module, metadata)
+        )
 
-    def _compile(self, module: Any, metadata: Metadata) -> Any:
-        name, context = module.get_entry_func_name(), module.context
+    def _compile(self, module: Any, metadata: Metadata) -> dict[str, Any]:
+        name, context, settings = module.get_entry_func_name(), module.context, self._settings
+        is_watched = settings.has_later_hook or _is_inspected(metadata)
+        shortcut = "" if is_watched else self._shortcut(module, metadata)
+        if shortcut and (known := _load(shortcut)):
+            with suppress(OSError):
+                if results := self._hit(name, known.notes["key"], metadata):
+                    return results
+        module = self._stages["ttir"](module, metadata)
         text = triton_modules.printed(module, generic=True, locations=True)
         try:
-            kernel = _Kernel(name, text, context, self._settings.line_info)
-            if self._settings.has_later_hook or _is_inspected(metadata):
-                return kernel.module()
-            self._results = self._cached(kernel, trial := dict(metadata))
+            kernel = _Kernel(name, text, context, settings.line_info)
+            if is_watched:
+                return {"ttir": kernel.module()}
+            key, trial = self._key(kernel.key, self._options, metadata), dict(metadata)
+            results = self._hit(name, key, trial) or self._miss(kernel, key, trial)
+            if shortcut and not kernel.keeps_lines:
+                store.save(shortcut, Entry({"key": key}))
             metadata.update(trial)
-            return self._results["ttir"]
+            return results
         except Exception as error:
             failure = error
         # Where Triton fails by itself too, the user gets its own error, with their own lines.
         module = triton_modules.parse(text.encode(), context)
-        results = {"ttir": str(module)}
-        self._run(self._later, module, metadata, results)
-        self._results = results
-        self._settings.journal.failure(name, failure)
-        return results["ttir"]
+        results = {"ttir": module if is_watched else str(module)}
+        self._run([] if is_watched else self._later, module, metadata, results)
+        settings.journal.failure(name, failure)
+        return results
 
-    def _cached(self, kernel: "_Kernel", metadata: Metadata) -> dict[str, Any]:
-        """The first key is of the normal form. It leads to the TTGIR, whose key has the rest."""
-        settings, key = _settings_in(metadata), self._key(kernel.key, self._options, metadata)
+    def _shortcut(self, module: Any, metadata: Metadata) -> str:
+        """A key for what the front end made, which comments, moves and local names leave alone."""
+        if self._settings.line_info or self._settings.has_earlier_hook:
+            return ""
+        return self._key(["source", module.str_nodebug()], self._options, metadata)
+
+    def _hit(self, name: str, key: str, metadata: Metadata) -> dict[str, Any]:
+        """The key of the normal form leads to the TTGIR, whose key has the rest."""
         front = _load(key)
         back = _load(front.notes["next"]) if front else None
-        if front and back:
-            seconds = front.notes["seconds"] + back.notes["seconds"]
-            self._note(kernel, settings, seconds, is_hit=True)
-        else:
-            cut, module = self._later.index("ttgir") + 1, kernel.module()
-            front, module = self._entry(self._later[:cut], module, metadata, {"ttir": str(module)})
-            metadata.update(front.notes["metadata"])
-            front.notes["next"] = self._ttgir_key(front.results["ttgir"], metadata)
-            back = _load(front.notes["next"])
-            seconds = back.notes["seconds"] if back else 0.0
-            if back is None:
-                back, _ = self._entry(self._later[cut:], module, metadata, {})
-                store.save(front.notes["next"], back)
-            store.save(key, front)
-            self._note(kernel, settings, seconds, is_hit=False)
-        metadata.update(front.notes["metadata"] | back.notes["metadata"])
-        metadata[CODE_KEY] = front.notes["next"]
-        return front.results | back.results
+        if front is None or back is None:
+            return {}
+        _exchange_latest(name, key)
+        self._settings.journal.hit(name, front.notes["seconds"] + back.notes["seconds"])
+        return _combined(front, back, metadata)
+
+    def _miss(self, kernel: "_Kernel", key: str, metadata: Metadata) -> dict[str, Any]:
+        now = snapshot(kernel.text, _settings_in(metadata) | {"lines": kernel.lines})
+        cut, module = self._later.index("ttgir") + 1, kernel.module()
+        results = {"ttir": str(module), _SNAPSHOT: now}
+        front, module = self._entry(self._later[:cut], module, metadata, results)
+        metadata.update(front.notes["metadata"])
+        front.notes["next"] = self._ttgir_key(front.results["ttgir"], metadata)
+        back = _load(front.notes["next"])
+        seconds_saved = back.notes["seconds"] if back else 0.0
+        if back is None:
+            back, _ = self._entry(self._later[cut:], module, metadata, {})
+            store.save(front.notes["next"], back)
+        earlier = store.load(latest) if (latest := _exchange_latest(kernel.name, key)) else None
+        store.save(key, front)
+        before = earlier.results[_SNAPSHOT] if earlier else b""
+        self._settings.journal.miss(kernel.name, before, now, seconds_saved)
+        return _combined(front, back, metadata)
 
     def _entry(
         self, names: list[str], module: Any, metadata: Metadata, results: dict[str, Any]
@@ -125,17 +147,6 @@ class Compilation:
             return self._key(ttgir, self._options, metadata)
         return self._key(ttgir, replace(self._options, num_stages=1), metadata | {"num_stages": 1})
 
-    def _note(self, kernel: "_Kernel", settings: Metadata, seconds: float, is_hit: bool) -> None:
-        key = store.key_of("the latest kernel called", kernel.name)
-        now = snapshot(kernel.text, settings | {"line information": kernel.lines})
-        if is_hit:
-            self._settings.journal.hit(kernel.name, seconds)
-        else:
-            earlier = (store.load(key) or Entry({})).results.get("snapshot")
-            before = earlier if isinstance(earlier, bytes) else b""
-            self._settings.journal.miss(kernel.name, before, now, seconds)
-        store.save(key, Entry({}, {"snapshot": now}))
-
 
 class _Kernel:
     """`text` is its TTIR in generic form. `lines` stands for its lines, if it keeps them."""
@@ -146,17 +157,33 @@ class _Kernel:
         self._context = context
         self._program = _READER.read(text)
         self.key, self.lines = self._program.fingerprint(), "none"
-        if line_info or '"tt.assert"' in text:  # An assertion prints its line when it fails.
+        self.keeps_lines = line_info or '"tt.assert"' in text  # It prints its line when it fails.
+        if self.keeps_lines:
             self.lines = store.key_of(write_generic(self._program.module, locations=True))[:32]
             self.key += self.lines
 
     def module(self) -> Any:
         """Its normal form."""
         self._program.run("normalize")
-        if self.lines == "none":
+        if not self.keeps_lines:
             forget_locations(self._program.module)
         text = write_generic(self._program.module, locations=True)
         return triton_modules.parse(text.encode(), self._context)
+
+
+def _combined(front: Entry, back: Entry, metadata: Metadata) -> dict[str, Any]:
+    metadata.update(front.notes["metadata"] | back.notes["metadata"])
+    metadata[CODE_KEY] = front.notes["next"]
+    return front.results | back.results
+
+
+def _exchange_latest(name: str, key: str) -> str:
+    """Note that the latest kernel of this name has `key`. Return the key of the one before it."""
+    place = store.key_of("the latest kernel called", name)
+    earlier: str = entry.notes["key"] if (entry := store.load(place)) else ""
+    if earlier != key:
+        store.save(place, Entry({"key": key}))
+    return earlier
 
 
 def _load(key: str) -> Entry | None:

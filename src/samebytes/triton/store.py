@@ -17,10 +17,10 @@ _NOTES = "notes.json"
 
 @dataclass(frozen=True)
 class Entry:
-    """`results` are what some stages made, by their names, and `notes` any JSON."""
+    """`results` are text or bytes that some stages made, and `notes` any JSON."""
 
     notes: dict[str, Any]
-    results: dict[str, str | bytes] = field(default_factory=dict)
+    results: dict[str, Any] = field(default_factory=dict)
 
 
 def key_of(*parts: object) -> str:
@@ -32,7 +32,7 @@ def load(key: str) -> Entry | None:
         path = get_cache_manager(key).get_file(_FILE)
         with zipfile.ZipFile(io.BytesIO(Path(path).read_bytes())) as archive:
             written_for, notes, kinds = json.loads(archive.read(_NOTES))
-            results: dict[str, str | bytes] = {
+            results = {
                 name: archive.read(name).decode() if is_text else archive.read(name)
                 for name, is_text in kinds.items()
             }
