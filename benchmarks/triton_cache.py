@@ -55,13 +55,15 @@ def seconds() -> float:
 
 
 def times(kernel: dict[str, Any], source: str, folder: str) -> list[float]:
-    """Stock, a miss and a hit, each the least of a few rounds in an empty cache."""
-    rounds = []
+    """Stock, a miss, and hits after a move and after a swap. Each is the least of a few rounds."""
+    edited = edits.harmless(source, kernel["name"], 0)
+    swapped = next(text for kind, text in edited if kind == "swap_operands")
+    rounds, sources = [], [source, "\n" + source, swapped]
     for _ in range(ROUNDS):
         triton.knobs.cache.dir = tempfile.mkdtemp(dir=folder)
         row = [timed(kernel, source, folder)[0]]
         with samebytes.triton.enable():
-            row += [timed(kernel, each + source, folder)[0] for each in ("", "\n")]
+            row += [timed(kernel, each, folder)[0] for each in sources]
         rounds.append(row)
     return [min(each) for each in zip(*rounds, strict=True)]
 
@@ -73,7 +75,8 @@ def try_edits(
     name = kernel["name"]
     with samebytes.triton.enable():
         binary = timed(kernel, source, folder)[1].kernel
-        for kind, text in islice(edits.harmless(source, name, name), count):
+        distinct = {text: kind for kind, text in islice(edits.harmless(source, name, name), count)}
+        for text, kind in distinct.items():
             misses = samebytes.triton.report().misses
             is_same = timed(kernel, text, folder)[1].kernel == binary
             is_hit = is_same and samebytes.triton.report().misses == misses
@@ -107,17 +110,21 @@ def main() -> None:
             for each in json.loads(options.kernels.read_text())
         ]
     rows, tally = [], Counter[str]()
-    print_row("kernel", "stock", "a miss", "a hit")
+    print_row("kernel", "stock", "a miss", "a hit after a move", "after a swap")
     with tempfile.TemporaryDirectory() as folder:
         for kernel, source in cases:
-            stock, miss, hit = times(kernel, source, folder)
-            rows.append((miss / stock, stock / hit))
+            stock, miss, *hits = times(kernel, source, folder)
+            rows.append((miss / stock, *[stock / hit for hit in hits]))
             print_row(
-                kernel["name"], f"{stock:.3f} s", f"{miss / stock:.2f}x", f"1/{stock / hit:.1f}"
+                kernel["name"],
+                f"{stock:.3f} s",
+                f"{miss / stock:.2f}x",
+                *[f"1/{stock / hit:.1f}" for hit in hits],
             )
             try_edits(kernel, source, options.edits, folder, tally)
-    miss, hit = map(statistics.geometric_mean, zip(*rows, strict=True))
-    print(f"{len(rows)} kernels: a miss takes {miss:.3f}x, and a hit is {hit:.1f} times as fast")
+    miss, moved, swapped = map(statistics.geometric_mean, zip(*rows, strict=True))
+    print(f"{len(rows)} kernels: a miss takes {miss:.3f}x", end=", ")
+    print(f"and a hit is {moved:.1f} times as fast after a move, {swapped:.1f} after a swap")
     print(*[f"{kind} {count}" for kind, count in sorted(tally.items())], sep="\n")
 
 
