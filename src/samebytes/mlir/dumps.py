@@ -51,7 +51,7 @@ def split_log(log: str) -> list[Dump]:
         line, position = line + log.count("\n", position, header.start()), header.start()
         end = headers[index + 1].start() if index + 1 < len(headers) else len(log)
         name = _PASS.match(header[2])
-        printed = log[header.end() + 1 : end].replace("\r\n", "\n")
+        printed = "\n".join([each.rstrip() for each in log[header.end() + 1 : end].split("\n")])
         dumps.append(Dump(name[0] if name else "", header[1] == "Before", line + 1, printed))
     return dumps
 
