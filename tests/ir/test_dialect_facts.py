@@ -12,7 +12,7 @@ SHARDING = "sharding = #sdy.sharding<@mesh, [{}]>"
 LU = 'call_target_name = "lapack_sgetrf_ffi"'
 
 # How many of two equal ops are left if both are used, and if neither is.
-MERGED, DELETED_IF_UNUSED, KEPT = (1, 0), (2, 0), (2, 2)
+MERGED, MERGED_IF_USED, DELETED_IF_UNUSED, KEPT = (1, 0), (1, 2), (2, 0), (2, 2)
 
 
 def normalized(body, kind=T):
@@ -42,7 +42,7 @@ def used(body):
         ("ttg.convert_layout", "allocation.offset = 0 : i32", T, KEPT),
         ("ttng.warp_group_dot", "isAsync = true", T, KEPT),
         ("sdy.reshard", SHARDING, T, MERGED),
-        ("sdy.sharding_constraint", SHARDING, T, KEPT),
+        ("sdy.sharding_constraint", SHARDING, T, MERGED_IF_USED),
         ("stablehlo.optimization_barrier", "", T, DELETED_IF_UNUSED),
         ("stablehlo.all_gather", "", T, KEPT),
         ("stablehlo.rng", "", T, KEPT),

@@ -2,10 +2,11 @@
 
 import re
 from typing import Final
+from zlib import crc32
 
 from samebytes.ir import syntax
 from samebytes.ir.core import Module, Operation, Value
-from samebytes.ir.signature import Signature
+from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.ir.types import parse_vector
 
 MAGIC: Final = 0x07230203
@@ -27,6 +28,7 @@ ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
 # A name, a line, or a name at a line.
 LOCATION: Final = re.compile(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 
+_POINTER_TO_STRUCT: Final = re.compile(r"Pointer<\w+, !spv\.Struct<distinct")
 _SETTABLE: Final = ("spv.SpecConstant", "spv.SpecConstantTrue", "spv.SpecConstantFalse")
 
 
@@ -119,3 +121,12 @@ def type_text(parts: list[str]) -> str:
     if name == "Vector" and count == 3 and parts[1].isalnum():
         return f"vector<{parts[2]}x{parts[1]}>"
     return f"!spv.{name}<{', '.join(parts[1:])}>"
+
+
+def describe(definition: dict[str, str], signatures: Signatures) -> None:
+    """Enter the properties of a `spv.define` among the `structures`. What a pointer leads to does
+    not count, since that may be declared earlier or later."""
+    text = definition["type"] + definition.get("members", "")
+    inner = signatures.structures_in(_POINTER_TO_STRUCT.sub("", text))
+    digest = crc32((DISTINCT.sub("", text) + inner).encode())
+    signatures.structures[DISTINCT.findall(definition["id"])[0]] = str(digest)

@@ -73,6 +73,8 @@ def _move_to_end(symbols: list[Symbol]) -> None:
     for table, moved in by_table.items():
         block = table.regions[0].blocks[0]
         ops = block.operations
+        if len([op for op in ops if op in moved]) != len(moved):  # A table has but one block.
+            continue
         end = len(ops) - int(ops[-1].signature.facts.control.terminator)
         if table.signature.facts.declares:  # What follows a shader's functions may refer to them.
             end = 1 + max([n for n, op in enumerate(ops) if op.signature.facts.symbols.defines])

@@ -1,20 +1,17 @@
 """The module's own types and values."""
 
-import re
 from typing import Final, final
-from zlib import crc32
 
 from samebytes.ir import syntax
 from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.signature import DISTINCT, Signatures
+from samebytes.ir.signature import Signatures
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.annotations import Annotations
-from samebytes.spirv.dialect import ID_TYPE, WHOLE, is_interned, listed, type_text
+from samebytes.spirv.dialect import ID_TYPE, WHOLE, describe, is_interned, listed, type_text
 
 # A longer type is defined once and mentioned by number, so that text grows only with the file.
 _LONGEST_TYPE: Final = 200
-_POINTER_TO_STRUCT: Final = re.compile(r"Pointer<\w+, !spv\.Struct<distinct")
 
 
 @final
@@ -105,19 +102,12 @@ class Declarations:
             decorated = [self.decorations(id, at, member) or "{}" for member in members]
             if any(each != "{}" for each in decorated):
                 entries["members"] = listed(decorated)
-            self._describe(entries, key)
+            describe(entries, self.signatures)
             if is_new:
                 self._add("spv.define", entries, [], at)
             text = entries["id"]
         self.types[id] = text
         self._add_names(id, members, at)
-
-    def _describe(self, definition: dict[str, str], key: object) -> None:
-        """What a pointer leads to does not count, since that may be declared earlier or later."""
-        text = definition["type"] + definition.get("members", "")
-        inner = self.signatures.structures_in(_POINTER_TO_STRUCT.sub("", text))
-        digest = crc32((DISTINCT.sub("", text) + inner).encode())
-        self.signatures.structures[self._number(key)] = str(digest)
 
     def add_mentions(self) -> None:
         """Tie each value that a type or a decoration mentions to its number."""

@@ -12,7 +12,7 @@ from samebytes.memory.sharing import Arena
 from samebytes.passes.shared_memory.shaders.arrays import arrays_of
 from samebytes.passes.shared_memory.shaders.kernel_copy import kernel_copy
 from samebytes.spirv.counts import Arithmetic, Count
-from samebytes.spirv.dialect import ACCESS_CHAINS, name_in, type_parts, with_literals
+from samebytes.spirv.dialect import ACCESS_CHAINS, describe, name_in, type_parts, with_literals
 from samebytes.spirv.shader import Shader, constant_in, is_shared
 
 _EXTENSION: Final = "SPV_KHR_workgroup_memory_explicit_layout"
@@ -100,10 +100,10 @@ class _Rewriter:
         return f"!spv.Array<{shape.element}, {text}{stride}>"
 
     def block_type(self, array: str, element: str) -> str:
-        name, members = f"!spv.Struct<{self.fresh_number()}>", "members = [{Offset = 0}]"
-        self.add(
-            "spv.define", f"{{id = {name}, {members}, type = !spv.Struct<{array}, {{Block}}>}}", []
-        )
+        name, type = f"!spv.Struct<{self.fresh_number()}>", f"!spv.Struct<{array}, {{Block}}>"
+        definition = {"id": name, "members": "[{Offset = 0}]", "type": type}
+        describe(definition, self.shader.signatures)
+        self.add("spv.define", syntax.dictionary(definition), [])
         self.add("spv.Extension", with_literals([f'"{_EXTENSION}"']), [])
         bits = type_parts(type_parts(element)[1] if element.startswith("vector") else element)[1]
         for access in ["", f"{bits}BitAccess"] if bits in ("8", "16") else [""]:
