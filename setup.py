@@ -32,17 +32,24 @@ def compiled_core() -> list[Extension]:
     return mypycify(sources, group_name="samebytes", opt_level="2", debug_level="0")
 
 
-def shim() -> Extension:
-    """A library to preload, not to import, so it has no `PyInit`."""
+def preloaded() -> list[Extension]:
+    """Libraries to preload, not to import, so they have no `PyInit`."""
     folder = Path("src/samebytes/check/native")
-    return Extension(
-        "samebytes.check._shim",
-        sorted(path.as_posix() for path in folder.glob("*.c")),
-        depends=[(folder / "shim.h").as_posix()],
-        # As built-ins, a malloc and a memset would be merged into a call of our own calloc.
-        extra_compile_args=["-O2", "-fno-builtin", "-fvisibility=hidden"],
-        libraries=["dl", "pthread"],
-    )
+    sources = {
+        "_shim": sorted(path for path in folder.glob("*.c") if path.name != "tap.c"),
+        "_tap": [folder / "exec.c", folder / "tap.c"],
+    }
+    return [
+        Extension(
+            f"samebytes.check.{name}",
+            [path.as_posix() for path in paths],
+            depends=[(folder / "shim.h").as_posix()],
+            # As built-ins, a malloc and a memset would be merged into a call of our own calloc.
+            extra_compile_args=["-O2", "-fno-builtin", "-fvisibility=hidden"],
+            libraries=["dl", "pthread"],
+        )
+        for name, paths in sources.items()
+    ]
 
 
 def layout_search() -> Extension:
@@ -58,5 +65,5 @@ def layout_search() -> Extension:
     )
 
 
-extensions = [layout_search(), shim()] if sys.platform == "linux" else [layout_search()]
+extensions = [layout_search(), *preloaded()] if sys.platform == "linux" else [layout_search()]
 setup(ext_modules=extensions + (compiled_core() if "bdist_wheel" in sys.argv else []))

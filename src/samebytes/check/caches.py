@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from samebytes.check.trees import remove
+from samebytes.check.trees import link_entries, remove
+from samebytes.check.variation import HOME, ITS_FOLDERS, PATH, Variation
 
 # These hold even where a program chooses its cache's folder itself, or keeps it on a server.
 _SWITCHES = {
@@ -49,7 +50,7 @@ _DOWNLOADERS = """
 
 
 class Caches:
-    """Keeps them in `folder`, at the same paths in every run, since a path may reach a result.
+    """Keeps them in `folder`, at the same paths in every run that does not vary those.
 
     A variable that points to an output is left as it is: that cache is what the user compares.
     """
@@ -61,15 +62,18 @@ class Caches:
         self._inherited = inherited
         self._is_output = is_output
 
-    def empty(self, compilers_only: bool) -> dict[str, str]:
+    def empty(self, variation: Variation) -> dict[str, str]:
         """Return the variables that lead a run to them."""
         remove(self._folder)
-        names = [*_FOLDERS] if compilers_only else [*_FOLDERS, "TMPDIR", *self._users_folders()]
+        compilers_only = ITS_FOLDERS in variation.modes
+        names = [*_FOLDERS] if compilers_only else [*_FOLDERS, *self._users_folders()]
         folders = {name: self._folder / name.lower() for name in names}
+        if not compilers_only:
+            folders["TMPDIR"] = self._folder / f"tmp{variation.seed_of(PATH) % 10}"
         for folder in folders.values():
             folder.mkdir(parents=True, exist_ok=True)
         if not compilers_only:
-            folders |= self._home()
+            folders |= self._home(self._folder / f"home{variation.seed_of(HOME) % 10}")
         return {**_SWITCHES, **_private_sccache()} | {
             name: str(folder)
             for name, folder in folders.items()
@@ -83,21 +87,13 @@ class Caches:
             if _ANY_FOLDER.fullmatch(name) and name.split("_")[0].lower() not in _DOWNLOADERS
         ]
 
-    def _home(self) -> dict[str, Path]:
+    def _home(self, home: Path) -> dict[str, Path]:
         """Many programs heed no variable but HOME. This one has links to all but the caches."""
         real_home = Path(self._inherited.get("HOME") or os.path.expanduser("~"))
         real_caches = Path(self._inherited.get("XDG_CACHE_HOME") or real_home / ".cache")
-        home = self._folder / "home"
-        _link(real_home, home, lambda name: not (name[0] == "." and "cache" in name.lower()))
-        _link(real_caches, home / ".cache", lambda name: name in _DOWNLOADERS)
+        link_entries(real_home, home, lambda name: not (name[0] == "." and "cache" in name.lower()))
+        link_entries(real_caches, home / ".cache", lambda name: name in _DOWNLOADERS)
         return {"HOME": home, "XDG_CACHE_HOME": home / ".cache"}
-
-
-def _link(real: Path, view: Path, is_shown: Callable[[str], bool]) -> None:
-    view.mkdir()
-    if os.access(real, os.R_OK) and real.is_dir():
-        for name in filter(is_shown, sorted(os.listdir(real))):
-            (view / name).symlink_to(real.absolute() / name)
 
 
 @cache

@@ -1,11 +1,16 @@
-"""What to run, and what counts as its result."""
+"""What to run, what counts as its result, and how to check it."""
 
+import io
 import os
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from samebytes.errors import InputError
+
 DEFAULT_TIMEOUT = 300.0
+FEWEST_RUNS = 3
 
 Argument = str | os.PathLike[str]
 
@@ -30,3 +35,49 @@ class Command:
     @property
     def words(self) -> list[str]:
         return [os.fspath(argument) for argument in self.arguments]
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return os.environ if self.env is None else self.env
+
+
+@dataclass(frozen=True)
+class Options:
+    """As `check` describes them. `held` are factors. With `undoes`, every file that a run writes
+    is an output."""
+
+    locate: bool = True
+    runs: int | None = None
+    held: Sequence[str] = ()
+    jobs: int | None = None
+    reduce: str | None = None
+    keep: str | None = None
+    undoes: bool = False
+
+    def __post_init__(self) -> None:
+        if self.runs is not None and self.runs < FEWEST_RUNS:
+            raise InputError(f"a check takes at least {FEWEST_RUNS} runs")
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError("a check takes at least 1 job")
+
+
+def portable(command: Command | Sequence[Argument]) -> Command:
+    """A sound command, of which all but an open `stdin` survives pickling."""
+    if not isinstance(command, Command):
+        command = Command(command)
+    if isinstance(command.arguments, str) or not command.arguments:
+        raise InputError("a command is a list of words, the program first")
+    for mask in command.masks:
+        try:
+            re.compile(mask)
+        except re.error as error:
+            raise InputError(f"the mask '{mask}' is no regular expression: {error}") from None
+    return replace(
+        command,
+        arguments=command.words,
+        outputs=[os.fspath(each) for each in command.outputs],
+        masks=list(command.masks),
+        stdin=command.stdin.read() if isinstance(command.stdin, io.BytesIO) else command.stdin,
+        cwd=os.fspath(command.cwd),
+        env=dict(command.environment),
+    )

@@ -1,19 +1,22 @@
 """Saying how much a check perturbed, and what it could not reach."""
 
-from collections import Counter
+from collections.abc import Sequence
 
 from samebytes.check.process import Powers
+from samebytes.check.result import STDERR, ending, printable
 from samebytes.check.runner import Run
 from samebytes.check.shim import Tally
 from samebytes.check.triage import Triage
 from samebytes.check.variation import (
-    CAUSES,
+    CAUSE_OF,
     DIRECTORY_ORDER,
+    FACTORS_OF,
     HEAP,
     ITS_FOLDERS,
     ITS_HEAP,
     NO_SHIM,
-    PLAIN,
+    PROVOKING,
+    RANDOMNESS,
     SORT_TIES,
     THREADS,
     TIME,
@@ -27,24 +30,49 @@ _COUNTED = {
     THREADS: ("threads", "new thread"),
 }
 
-_NEED_ALLOCATOR = "heap was varied only by address randomisation"
+_NEED_ALLOCATOR = "heap was varied only by address randomisation, and uninitialised not at all"
 _NEED_SHIM = (
-    "sort-ties, directory-order and time were not varied, and heap only by address randomisation"
+    "uninitialised, sort-ties, directory-order and time were not varied, path and environment "
+    "only through variables, and heap only by address randomisation"
 )
 
 
-def what_was_varied(history: list[Run]) -> list[str]:
-    """One line for each cause, like `heap: 8 runs, 41,202 allocations`."""
-    runs = Counter(run.variation.cause for run in history)
+def what_was_varied(history: list[Run], held: Sequence[str]) -> list[str]:
+    """One line for each cause, like `heap: 16 runs, 41,202 allocations`."""
     tallies = [run.tally for run in history if run.tally.processes]
-    lines = [f"nothing: {_count(runs[PLAIN], 'plain rerun')}"]
-    for cause in CAUSES:
-        line = f"{cause}: {_count(runs[cause], 'run')}"
+    lines = [f"nothing: {_count(sum(run.variation.is_plain for run in history), 'plain run')}"]
+    for cause, factors in FACTORS_OF.items():
+        varying = [run for run in history if run.variation.only(factors).factors]
+        line = _count(len(history if cause == RANDOMNESS else varying), "run")
         if cause in _COUNTED and tallies:
             field, noun = _COUNTED[cause]
             line += f", {_count(max(getattr(tally, field) for tally in tallies), noun)}"
-        lines.append(line)
+        accepted = [factor for factor in factors if factor in held]
+        line += f", with {', '.join(accepted)} held" * bool(accepted)
+        lines.append(f"{cause}: {'held' if len(accepted) == len(factors) else line}")
     return lines
+
+
+def what_was_provoked(triage: Triage, history: list[Run]) -> list[str]:
+    notes = []
+    for run in triage.provoked:
+        held, result = triage.held_run(history).result, run.result
+        causes = dict.fromkeys(CAUSE_OF[f] for f in run.variation.only(PROVOKING).factors)
+        lines = [
+            each.parts[STDERR].read_bytes().splitlines()
+            for each in (held, result)
+            if STDERR in each.parts
+        ]
+        usual = set(lines[0]) if lines else set()
+        said = next(
+            (line for line in reversed(lines[-1] if lines else []) if line not in usual), b""
+        )
+        what = "only changed standard error"
+        if result.status != held.status:
+            what = f"was no use, since the command then {ending(result.status)}"
+        note = f"Varying {' and '.join(causes)} {what}, which is no finding"
+        notes.append(note + (f": {printable(said.decode(errors='replace'))}" if said else "."))
+    return notes[:2]
 
 
 def what_was_not_reached(triage: Triage, history: list[Run], powers: Powers) -> list[str]:
@@ -63,8 +91,8 @@ def what_was_not_reached(triage: Triage, history: list[Run], powers: Powers) -> 
         notes.append("This system does not let address randomisation be turned off.")
     if triage.masked:
         notes.append(
-            f"Varying {' or '.join(triage.masked)} changed the result too, but also moved "
-            "allocations. Cure heap first, then check again."
+            f"Varying {' or '.join(triage.masked)} changed the result too, but perhaps only "
+            f"through {' or '.join(dict.fromkeys(triage.masked.values()))}. Cure that first, then check again."
         )
     return [note for note in notes if note]
 

@@ -16,15 +16,15 @@ _RLIMIT_LOCKS = 10
 
 
 @contextmanager
-def orphans_killed() -> Iterator[None]:
-    """Orphans become children of this process, which must have none of its own."""
+def orphans_killed(spared: int | None = None) -> Iterator[None]:
+    """Orphans become children of this process, which must have none of its own but `spared`."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
     try:
         yield
     finally:
         with uninterrupted():
-            for orphan in _killed("stat", _is_child):
+            for orphan in _killed("stat", _is_child, spared) if _has_children() else []:
                 with suppress(ChildProcessError):
                     os.waitpid(orphan, 0)
 
@@ -42,13 +42,25 @@ def kill_marked(mark: int) -> None:
     list(_killed("limits", lambda limits: line in b" ".join(limits.split())))
 
 
+def _has_children() -> bool:
+    if sys.platform != "linux":
+        return False
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def _is_child(status: bytes) -> bool:
     return int(status.rpartition(b")")[2].split()[1]) == os.getpid()
 
 
-def _killed(file: str, is_wanted: Callable[[bytes], bool]) -> Iterator[int]:
+def _killed(
+    file: str, is_wanted: Callable[[bytes], bool], spared: int | None = None
+) -> Iterator[int]:
     """Kill the other processes whose `file` in /proc is wanted, until no new one appears."""
-    seen, count = {os.getpid()}, 0
+    seen, count = {os.getpid(), spared}, 0
     while len(seen) > count:
         count = len(seen)
         for path in Path("/proc").glob("[0-9]*"):

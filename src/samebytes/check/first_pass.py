@@ -1,4 +1,4 @@
-"""Naming the first pass after which two runs differ, from the compiler's own dumps."""
+"""Naming the first pass after which two runs differ, from the compilers' own dumps."""
 
 import hashlib
 import os
@@ -7,47 +7,42 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from samebytes.check.runner import Runner
+from samebytes.check.lane import Dumping
+from samebytes.check.result import STDERR
+from samebytes.check.runner import Run, Runner
 from samebytes.check.variation import Variation
 
+FRONT_END = "front end"
 
-@dataclass(frozen=True)
-class Family:
-    """Compilers whose `program` takes `flags`, and then starts each dump with a `header` line
-    whose first group is a pass. The dump shows the IR after that pass, unless `dumps_before`.
-    Where there is no flag, the folder `hook` goes on PYTHONPATH."""
-
-    program: str
-    flags: tuple[str, ...]
-    header: bytes
-    dumps_before: bool = False
-    hook: str = ""
-
-
-_MLIR_HEADER = rb"// -----// IR Dump After (.+?)(?::? .*)? //----- //"
-_LLVM_HEADER = rb"[;#]? ?\*\*\* IR Dump After (.+?)(?: on .*| \(.*)? \*\*\*"
 _VERSION = r"(-[\d.]+)?"
+_LLVM_FLAGS = ("-print-before-all", "-print-after-all")
 
-FAMILIES = (
-    Family(r"samebytes opt", ("--print-ir-after-all",), _MLIR_HEADER),
-    Family(
-        rf"spirv-opt{_VERSION}",
-        ("--print-all",),
-        rb"; IR (?:before pass (\S+)|after last pass)",
-        dumps_before=True,
-    ),
+# The flags that turn on the dumps of the programs that match. The first match counts.
+_FLAGS = {
+    r"samebytes opt": ("--print-ir-after-all",),
+    rf"spirv-opt{_VERSION}": ("--print-all",),
     # With threads, the dumps of different functions come in any order.
-    Family(
-        rf"[\w.-]+-opt{_VERSION}",
-        ("--mlir-print-ir-after-all", "--mlir-disable-threading"),
-        _MLIR_HEADER,
+    rf"[\w.-]+-opt{_VERSION}|iree-compile": (
+        "--mlir-disable-threading",
+        "--mlir-print-ir-before-all",
+        "--mlir-print-ir-after-all",
     ),
-    Family(rf"(opt|llc){_VERSION}", ("-print-after-all",), _LLVM_HEADER),
-    Family(rf"clang(\+\+)?{_VERSION}", ("-mllvm", "-print-after-all"), _LLVM_HEADER),
+    rf"(opt|llc){_VERSION}": _LLVM_FLAGS,
+    rf"clang(\+\+)?{_VERSION}": (
+        "-Wno-unused-command-line-argument",
+        *(word for flag in _LLVM_FLAGS for word in ("-mllvm", flag)),
+    ),
+}
+_TRITON_VARIABLES = {"MLIR_ENABLE_DUMP": "1", "LLVM_IR_ENABLE_DUMP": "1"}
+
+# The line that starts a dump, in each syntax. Its groups are the side of a pass, and the pass.
+_HEADERS = (
+    re.compile(rb"// -----// IR Dump (Before|After) (.+?)(?::? .*)? //----- //"),
+    re.compile(rb"[;#]? ?\*\*\* IR Dump (Before|After) (.+?)(?: on .*| \(.*)? \*\*\*"),
+    re.compile(rb"; IR (before|after) (?:pass (\S+)|last pass)"),
 )
 
 _PYTHON = re.compile(r"python[\d.]*|pytest|.*\.py")
-_TVM = Family("", (), _MLIR_HEADER, hook="tvm_hook")
 
 # Programs that run the rest of their command line.
 _WRAPPER = re.compile(r"env|nice|timeout|python[\d.]*|-.*|\w+=.*|[\d.]+[smh]?")
@@ -60,65 +55,95 @@ _MESSAGE = re.compile(
 
 @dataclass(frozen=True)
 class _Dump:
+    syntax: int
+    is_before: bool
     name: str
     digest: bytes
 
 
 @dataclass(frozen=True)
 class Divergence:
-    pass_name: str
-    is_first_dump: bool
+    """`pass_name` is None if the results differed although no dump did."""
+
+    pass_name: str | None
+    is_first_dump: bool = False
+    is_in_python: bool = False
 
 
-def family_of(words: list[str]) -> Family | None:
-    names = [os.path.basename(word) if "=" not in word else word for word in words]
-    is_python = False
-    while names and _WRAPPER.fullmatch(names[0]):
-        is_python |= bool(_PYTHON.fullmatch(names.pop(0)))
-    for family in FAMILIES:
-        if any(re.fullmatch(family.program, " ".join(names[:count])) for count in (1, 2)):
-            return family
-    return _TVM if is_python or any(map(_PYTHON.fullmatch, names[:1])) else None
-
-
-def first_diverging_pass(
-    runner: Runner, baseline: Variation, suspects: list[Variation]
-) -> Divergence | None:
+def first_diverging_pass(runner: Runner, held: Run, suspects: list[Variation]) -> Divergence | None:
     """Dumps allocate, and so may hide a difference or make one. Hence several suspects, and a
     second run of the baseline."""
-    family = family_of(runner.command.words)
-    if family is None:
+    dumping = _dumping(runner.command.words, held.programs)
+    if dumping is None:
         return None
 
     def dumps_of(variation: Variation) -> list[_Dump]:
-        runner.run(variation, family.flags, family.hook)
-        return _read_dumps(runner.stderr, family)
+        runner.run(variation, dumping)
+        return _read_dumps(runner.lane.streams[STDERR])
 
-    expected = dumps_of(baseline)
-    for suspect in suspects if expected or not family.hook else []:
+    expected, result = dumps_of(held.variation), runner.history[-1].result
+    for suspect in suspects if expected else []:
         if (dumps := dumps_of(suspect)) != expected:
-            if suspect != baseline and dumps_of(baseline) != expected:
+            if suspect != held.variation and dumps_of(held.variation) != expected:
                 return None
-            old, new = next(pair for pair in zip_longest(expected, dumps) if pair[0] != pair[1])
-            name = (old or new).name
-            return Divergence(name, expected[:1] != dumps[:1]) if name else None
+            is_first = not expected[0].is_before and expected[:1] != dumps[:1]
+            return Divergence(_guilty_pass(expected, dumps), is_first, bool(dumping.hook))
+        if runner.history[-1].result != result:
+            return Divergence(None)
     return None
 
 
-def _read_dumps(log: Path, family: Family) -> list[_Dump]:
-    header = re.compile(family.header)
-    names, digests = [], []
+def _dumping(words: list[str], programs: list[str]) -> Dumping | None:
+    """The command is a compiler itself, or else `programs` are those that it starts."""
+    names = [os.path.basename(word) if "=" not in word else word for word in words]
+    wrappers = 0
+    while wrappers < len(names) and _WRAPPER.fullmatch(names[wrappers]):
+        wrappers += 1
+    for count in (1, 2):
+        if flags := _flags_for(" ".join(names[wrappers : wrappers + count])):
+            return Dumping(flags)
+    by_program = {name: flags for name in programs if (flags := _flags_for(name))}
+    if any(map(_PYTHON.fullmatch, [*names[: wrappers + 1], *programs])):
+        return Dumping((), by_program, _TRITON_VARIABLES, hook="tvm_hook")
+    return Dumping((), by_program) if by_program else None
+
+
+def _flags_for(program: str) -> tuple[str, ...]:
+    return next((flags for names, flags in _FLAGS.items() if re.fullmatch(names, program)), ())
+
+
+def _guilty_pass(expected: list[_Dump], dumps: list[_Dump]) -> str:
+    pairs = list(zip_longest(expected, dumps))
+    index = next(index for index, (old, new) in enumerate(pairs) if old != new)
+    dump: _Dump = pairs[index][0] or pairs[index][1]
+    previous = expected[index - 1] if index else None
+    if previous and previous.is_before:  # Some compilers dump only before each pass.
+        return previous.name
+    if not dump.is_before:
+        return dump.name
+    opening = next(each for each in [*expected, dump] if each.syntax == dump.syntax)
+    starts_a_program = previous is None or not previous.name or opening.name == dump.name
+    return previous.name if previous and not starts_a_program else FRONT_END
+
+
+def _read_dumps(log: Path) -> list[_Dump]:
+    headers, digests = [], []
     in_dump = False
     with log.open("rb") as lines:
         for line in lines:
-            if match := header.match(line):
-                names.append((match[1] or b"").decode(errors="replace"))
+            if b" IR " in line and (header := _header(line)):
+                headers.append(header)
                 digests.append(hashlib.sha256())
                 in_dump = True
             elif _MESSAGE.match(line):
                 in_dump = False
             elif in_dump:
                 digests[-1].update(line)
-    if family.dumps_before:
-        names = ["", *names]
-    return [_Dump(name, each.digest()) for name, each in zip(names, digests, strict=False)]
+    return [_Dump(*header, each.digest()) for header, each in zip(headers, digests, strict=True)]
+
+
+def _header(line: bytes) -> tuple[int, bool, str] | None:
+    for syntax, pattern in enumerate(_HEADERS):
+        if match := pattern.match(line):
+            return syntax, match[1].lower() == b"before", (match[2] or b"").decode(errors="replace")
+    return None

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from samebytes.check.backups import Backups
 from samebytes.check.descendants import kill_marked
 from samebytes.check.originals import Original, hidden_name
 from samebytes.check.signals import uninterrupted
@@ -28,7 +29,7 @@ _DOUBT_NANOSECONDS = 1_000_000_000
 
 
 class Journal:
-    """`made` are the paths within the outputs that are the command's, and so may be deleted."""
+    """`made` are the paths that are the command's, and so may be deleted."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -39,12 +40,13 @@ class Journal:
             Original(Path(path), folder / f"spare-{index}")
             for index, path in enumerate(plan["outputs"])
         ]
+        self.backups = Backups(folder / "backups")
         self._log = folder / "made"
         self.made = {Path(os.fsdecode(each)) for each in self._log.read_bytes().split(b"\0")[:-1]}
 
     @property
     def notes(self) -> list[str]:
-        return [note for original in self.originals for note in original.notes]
+        return [note for original in self.originals for note in original.notes] + self.backups.notes
 
     def record(self, path: Path) -> None:
         if path not in self.made:
@@ -82,16 +84,17 @@ class Journal:
     def _shelf(self, file: Path, run: int) -> Path:
         return self._folder / "shelves" / f"{run:09}" / file.relative_to("/")
 
-    def undo(self) -> None:
+    def undo(self, is_anothers: Callable[[Path], bool] = lambda _: False) -> None:
         kill_marked(self.mark)
         remove(self.scratch)  # First, since the disk may be full.
         try:
             self.delete_made(lambda path: any(self._is_stand_in(path, o) for o in self.originals))
+            self.backups.restore(is_anothers)
             for original in self.originals:
                 original.put_back()
             self._unshelve()
         except OSError as error:
-            hidden = " and ".join(str(original.hidden) for original in self.originals)
+            hidden = " and ".join(str(o.hidden) for o in self.originals) or self._folder
             message = f"cannot restore: {error.strerror}; your files wait in {hidden}"
             raise InputError(message, os.fspath(error.filename or "")) from None
         (self._folder / "plan").unlink()
@@ -116,14 +119,18 @@ class Journal:
     def undo_for_the_dead(self) -> None:
         last_tick = self._log.stat().st_mtime_ns
         kill_marked(self.mark)
+
+        def age(path: Path) -> int:
+            is_file = os.path.lexists(path) and not is_folder(path)
+            return path.lstat().st_ctime_ns - last_tick if is_file else 0
+
         for path in sorted(self.made):
-            if os.path.lexists(path) and not is_folder(path):
-                age = path.lstat().st_ctime_ns - last_tick
-                if age > _DOUBT_NANOSECONDS:
-                    self.made.remove(path)
-                elif age > 0:
-                    self.shelve(path, run=0)
-        self.undo()
+            is_output = any(path.is_relative_to(each.path) for each in self.originals)
+            if age(path) > _DOUBT_NANOSECONDS * is_output:
+                self.made.remove(path)
+            elif age(path) > 0:
+                self.shelve(path, run=0)
+        self.undo(lambda path: age(path) > 0)
 
 
 @contextmanager

@@ -21,6 +21,21 @@ def is_shortage(error: OSError) -> bool:
     return error.errno in _SHORTAGES
 
 
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+
+
+def children_that_fit() -> int:
+    """How many processes as large as our largest so far take half of the memory that is free."""
+    free = []
+    with suppress(OSError, IndexError):
+        free.append(1024 * int(Path("/proc/meminfo").read_text().split("Available:")[1].split()[0]))
+    with suppress(OSError, ValueError):  # A container's limit.
+        free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    largest = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return min(free, default=0) // 2 // max(1, largest)
+
+
 def memory_kills() -> int:
     """How many processes the kernel has killed for want of memory."""
     with suppress(OSError):

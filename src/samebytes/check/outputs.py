@@ -10,6 +10,7 @@ from samebytes.check.originals import Original
 from samebytes.check.result import printable
 from samebytes.check.signals import uninterrupted
 from samebytes.check.trees import entries, is_folder
+from samebytes.check.witness import Observer
 from samebytes.errors import InputError
 
 
@@ -37,8 +38,8 @@ def _ends(path: Path) -> list[Path]:
     return [path.parent.resolve() / path.name, target] if path.is_symlink() else [target]
 
 
-class Outputs:
-    """Moves the originals aside, which `journal` undoes, and is the witness's `Observer`.
+class Outputs(Observer):
+    """Moves the originals aside, which `journal` undoes.
 
     What the command was not seen to write is left alone. But where none of its writing can be
     seen, every new file counts, and is shelved until its coming in every run shows whose it is.
@@ -65,8 +66,8 @@ class Outputs:
             for each in filter(is_folder, entries(original.hidden))
         )
 
-    def holds(self, path: str) -> bool:
-        return self._original_of(Path(os.path.realpath(path))) is not None
+    def holds(self, path: Path) -> bool:
+        return self._original_of(path) is not None
 
     def clear(self) -> None:
         """Leave no file that a run could pass off as its own, but the folders it may expect."""
@@ -83,7 +84,7 @@ class Outputs:
                 path.mkdir(parents=True, exist_ok=True)
 
     def concerns(self, path: Path) -> bool:
-        return self._original_of(path) is not None or any(
+        return self.holds(path) or any(
             each.path.is_relative_to(path) for each in self._journal.originals
         )
 

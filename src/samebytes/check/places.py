@@ -33,7 +33,7 @@ def guilty_set_iterations(runner: Runner, baseline: Variation) -> list[Place]:
 
 
 def _lasting(path: str, runner: Runner) -> str:
-    """A run reaches the user's home through links that will soon be gone."""
+    """A run reaches the user's files through links that will soon be gone."""
     return os.path.realpath(path) if path.startswith(str(runner.folder)) else path
 
 
@@ -43,7 +43,7 @@ def guilty_calls(runner: Runner, suspects: list[Variation], what: str) -> list[P
         search = _Search(runner, suspect, sets=False)
         for site in search.guilty_sites(most=1):
             search.result(Focus(described=site))
-            frames = [fields[1:] for fields in runner.shim.sites().get(site, [])]
+            frames = [fields[1:] for fields in runner.lane.shim.sites().get(site, [])]
             return [Place(what, symbolize(frames))] if frames else []
     return []
 
@@ -57,9 +57,11 @@ class _Search:
         self._sets = sets
         self._last_run = len(runner.history) + _RUN_BUDGET
         self._placebo = self.result(Focus())
-        if sets and runner.shim.sites():  # That run compiled the code, which the rest only load.
+        if (
+            sets and runner.lane.shim.sites()
+        ):  # That run compiled the code, which the rest only load.
             self._placebo = self.result(Focus())
-        self.sites = runner.shim.sites()
+        self.sites = runner.lane.shim.sites()
 
     def result(self, focus: Focus) -> Result:
         variation = replace(self._variation, focus=replace(focus, sets=self._sets))

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from samebytes.check import witness
-from samebytes.check.variation import IN_TURN, PLAIN, THREADS, Variation
+from samebytes.check.variation import IN_TURN, THREADS, Variation
 
 _Result = TypeVar("_Result")
 
@@ -44,38 +45,45 @@ def can_watch() -> bool:
     return listener is not None
 
 
-def run_process(
-    start: Callable[[], subprocess.Popen[bytes]],
-    variation: Variation,
-    timeout: float,
-    observer: witness.Observer | None,
-) -> int | None:
-    """The exit status, or None after `timeout` seconds. `start` must begin a new session."""
-    started: list[subprocess.Popen[bytes]] = []
-    listener: int | None = None
+class Process:
+    """One run's first process. Closing it kills its group."""
 
-    def hold_and_start() -> None:
-        nonlocal listener
-        _hold(variation)
-        listener = witness.listen() if observer else None
-        started.append(start())
+    def __init__(self, observers: list[witness.Observer]) -> None:
+        self._observers = observers
+        self._child: subprocess.Popen[bytes] | None = None
+        self._listener: int | None = None
 
-    try:
-        _in_own_thread(hold_and_start)
-        if observer and listener is not None:
-            witness.watch(listener, started[0].pid, timeout, observer)
-            return started[0].poll()
-        waiter = threading.Thread(target=started[0].wait, daemon=True)
-        waiter.start()  # Popen.wait with a timeout polls, which would add to every run.
-        waiter.join(min(timeout, threading.TIMEOUT_MAX))
-        return started[0].returncode
-    finally:
-        for process in started:
+    def start(
+        self, launch: Callable[[], subprocess.Popen[bytes]], variation: Variation, lane: int
+    ) -> None:
+        """`launch` must begin a new session."""
+
+        def hold_and_launch() -> None:
+            _hold(variation, lane)
+            self._listener = witness.listen() if self._observers else None
+            self._child = launch()
+
+        _in_own_thread(hold_and_launch)
+
+    def wait(self, deadline: float) -> int | None:
+        """The exit status, or None at `deadline` on the monotonic clock."""
+        assert self._child
+        timeout = max(0.0, deadline - time.monotonic())
+        if self._listener is not None:
+            witness.watch(self._listener, self._child.pid, timeout, *self._observers)
+        elif self._child.poll() is None:
+            waiter = threading.Thread(target=self._child.wait, daemon=True)
+            waiter.start()  # Popen.wait with a timeout polls, which would add to every run.
+            waiter.join(min(timeout, threading.TIMEOUT_MAX))
+        return self._child.poll()
+
+    def close(self) -> None:
+        if self._child:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        if listener is not None:
-            os.close(listener)
+                os.killpg(self._child.pid, signal.SIGKILL)
+            self._child.wait()
+        if self._listener is not None:
+            os.close(self._listener)
 
 
 def _in_own_thread(action: Callable[[], _Result]) -> _Result:
@@ -84,15 +92,15 @@ def _in_own_thread(action: Callable[[], _Result]) -> _Result:
         return thread.submit(action).result()
 
 
-def _hold(variation: Variation) -> None:
-    if variation.cause == PLAIN or sys.platform != "linux":
+def _hold(variation: Variation, lane: int) -> None:
+    if variation.is_plain or sys.platform != "linux":
         return
     if not variation.uses_system_heap:
         _hold_addresses()
-    if variation.cause != THREADS:
+    if THREADS not in variation.factors:
         # Thread pools size themselves by this. Checks that run side by side spread out.
         processors = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, [processors[os.getpid() % len(processors)]])
+        os.sched_setaffinity(0, [processors[(os.getpid() + lane) % len(processors)]])
         if IN_TURN in variation.modes and not _take_turns():
             _lengthen_slices()
 

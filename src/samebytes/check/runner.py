@@ -1,87 +1,126 @@
-"""One run of the command, under one variation."""
+"""Runs of the command, each under one variation."""
 
 import os
-import subprocess
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from samebytes.check import machine
-from samebytes.check.caches import Caches
-from samebytes.check.command import Command
+from samebytes.check.command import Command, Options
 from samebytes.check.descendants import mark_descendants, orphans_killed
-from samebytes.check.journal import journal_for
+from samebytes.check.journal import Journal, journal_for
+from samebytes.check.lane import Dumping, InconclusiveError, Lane
+from samebytes.check.leftovers import Leftovers
 from samebytes.check.outputs import Outputs, guarded_paths
-from samebytes.check.process import can_watch, run_process
+from samebytes.check.process import Process, can_watch
 from samebytes.check.result import STDERR, STDOUT, Result, Store
-from samebytes.check.shim import Shim, Tally
+from samebytes.check.shim import Tally
+from samebytes.check.side_effects import SideEffects
 from samebytes.check.standard_input import StandardInput
 from samebytes.check.variation import ITS_FOLDERS, Variation
-from samebytes.errors import InputError
+from samebytes.check.witness import Observer
 
 Progress = Callable[[str], None]
 
-
-class InconclusiveError(Exception):
-    """Nothing more can be learnt, for the reason given."""
+_MOST_LANES = 4
 
 
 @dataclass(frozen=True)
 class Run:
+    """`programs` are the names of those that loaded the shim."""
+
     variation: Variation
     result: Result
     tally: Tally
+    programs: list[str]
+    seconds: float
+
+    @property
+    def patience(self) -> float:
+        """How long a run like this one may take before it is thought to hang."""
+        return 10 + 20 * self.seconds
 
 
 class Runner:
-    """`stderr` and `shim` describe the latest run. `folder` is for scratch files."""
+    """`lane` describes the latest run that went on alone. `folder` is for scratch files."""
 
-    def __init__(
-        self, command: Command, folder: Path, outputs: Outputs, progress: Progress
-    ) -> None:
+    def __init__(self, command: Command, journal: Journal, jobs: int | None, progress: Progress):
         self.command = command
-        self.folder = folder
+        self.folder = journal.scratch
         self.history: list[Run] = []
         self.activity = ""
-        self.stderr = folder / "stderr"
-        self.shim = Shim(folder)
-        self.stdin = StandardInput(command.stdin, folder / "stdin")
-        self._inherited = os.environ if command.env is None else command.env
-        self._caches = Caches(
-            folder / "caches",
-            self._inherited,
-            lambda path: outputs.holds(os.path.join(command.cwd, path)),
-        )
-        self._outputs = outputs
+        self.spared: int | None = None  # A process of ours that is no part of any run.
+        self.stdin = StandardInput(command.stdin, self.folder / "stdin")
+        self.is_watched = can_watch()
+        self.outputs = Outputs(command, journal, self.is_watched)
+        self.leftovers = Leftovers(journal, command, self.outputs)
+        self._side_effects: SideEffects | None = None
+        self._journal = journal
+        self._jobs = jobs or min(_MOST_LANES, machine.processors())
         self._progress = progress
-        self._store = Store(folder, command.masks)
+        self._store = Store(self.folder, command.masks)
+        self._lanes: list[Lane] = []
+        self.lane = self._lane(0)
 
-    def run(self, variation: Variation, flags: Sequence[str] = (), hook: str = "") -> Run:
+    @property
+    def width(self) -> int:
+        """How many runs may go on side by side: one, unless the command was seen to write nothing
+        but its streams and its own temporary files."""
+        if self.command.outputs or self._side_effects or not self.leftovers.are_ruled_out:
+            return 1
+        return max(1, min(self._jobs, machine.children_that_fit()))
+
+    def narrow(self) -> None:
+        self._jobs = 1
+
+    def ignore_durations(self) -> None:
+        self._store.hides_durations = True
+
+    def undo_side_effects(self) -> None:
+        """From now on, whatever a run writes is compared, and then taken back."""
+        if self.is_watched:
+            self._side_effects = SideEffects(self._journal, self.command, self.outputs)
+
+    def run(self, variation: Variation, dumping: Dumping | None = None) -> Run:
         """Raises `InconclusiveError` if the command cannot start or does not end."""
-        command = self.command
-        self._progress(f"run {len(self.history) + 1}: {self.activity or variation}")
-        self._outputs.clear()
-        streams = {STDOUT: self.folder / "stdout", STDERR: self.stderr}
-        memory_kills = machine.memory_kills()
+        (run,) = self.run_together([variation], self.command.timeout, dumping)
+        if run.result.status is None:
+            limit = f"{self.command.timeout:g} s, the limit that --timeout sets"
+            raise InconclusiveError(f"run '{variation}' took over {limit}")
+        return run
+
+    def run_together(
+        self, variations: Sequence[Variation], patience: float, dumping: Dumping | None = None
+    ) -> list[Run]:
+        """At most `width` runs. One that outlasts `patience` has no status."""
+        self._progress(f"run {len(self.history) + 1}: {self.activity or _title(variations[0])}")
+        self.outputs.clear()
+        lanes = [*map(self._lane, range(len(variations)))]
+        observers = self._observers(variations[0])
+        memory_kills, began = machine.memory_kills(), time.monotonic()
         try:
-            status = self._execute(variation, [*command.words, *flags], hook, streams)
+            with orphans_killed(self.spared), ExitStack() as stack:
+                processes = [
+                    self._start(stack, lane, variation, dumping or Dumping(), observers)
+                    for lane, variation in zip(lanes, variations, strict=True)
+                ]
+                deadline = time.monotonic() + min(patience, self.command.timeout)
+                statuses = [process.wait(deadline) for process in processes]
+            seconds = time.monotonic() - began
             self.stdin.require_whole()
-            for stream in streams.values():
-                machine.require_room(stream)
-            if status != 0:
-                machine.require_sound_failure(self.stderr, memory_kills)
-            if command.ignore_stderr or flags or hook:  # What we add asks for dumps there.
-                del streams[STDERR]
-            result = self._store.result(status, streams | self._outputs.files(status == 0))
+            for lane, variation, status in zip(lanes, variations, statuses, strict=True):
+                result = self._result(lane, status, memory_kills, has_dumps=dumping is not None)
+                run = Run(variation, result, lane.shim.tally(), lane.shim.programs(), seconds)
+                self.history.append(run)
         finally:
-            self._outputs.settle_unseen()
-        self.history.append(Run(variation, result, self.shim.tally()))
-        if status is None:
-            raise InconclusiveError(
-                f"run '{variation}' took over {command.timeout:g} s, the limit that --timeout sets"
-            )
-        return self.history[-1]
+            self.outputs.settle_unseen()
+        if self._side_effects:
+            self._side_effects.undo()
+        if self.leftovers in observers and self.leftovers.spoiled_the_run():
+            return self.run_together(variations, patience, dumping)
+        return self.history[-len(variations) :]
 
     def unwritten_outputs(self, result: Result) -> list[str]:
         names = [os.fspath(each) for each in self.command.outputs]
@@ -91,46 +130,73 @@ class Runner:
             if not any(p == name or p.startswith(os.path.join(name, "")) for p in result.parts)
         ]
 
-    def _execute(
-        self, variation: Variation, words: list[str], hook: str, streams: dict[str, Path]
-    ) -> int | None:
-        command = self.command
-        caches = self._caches.empty(compilers_only=ITS_FOLDERS in variation.modes)
-        environment = self.shim.prepare(variation, self._inherited, caches, hook)
+    def _lane(self, number: int) -> Lane:
+        if number == len(self._lanes):
+            self._lanes.append(Lane(self.folder / f"{number:03}", self.command, self._is_output))
+        return self._lanes[number]
+
+    def _is_output(self, path: str) -> bool:
+        return self.outputs.holds(Path(os.path.realpath(Path(self.command.cwd, path))))
+
+    def _observers(self, variation: Variation) -> list[Observer]:
+        observers: list[Observer] = [self.outputs] if self.command.outputs else []
+        if self._side_effects:
+            observers.append(self._side_effects)
+        elif ITS_FOLDERS in variation.modes:  # Unwatched, a set-user-ID program works too.
+            self.narrow()
+        elif self.leftovers.are_of_interest:
+            observers.append(self.leftovers)
+        return observers if self.is_watched else []
+
+    def _start(
+        self,
+        stack: ExitStack,
+        lane: Lane,
+        variation: Variation,
+        dumping: Dumping,
+        observers: list[Observer],
+    ) -> Process:
+        process = stack.enter_context(closing(Process(observers)))
+        lane.streams[STDERR].write_bytes(b"")
         with (
             open(self.stdin.open(), "rb") as stdin,
-            streams[STDOUT].open("wb") as stdout,
-            streams[STDERR].open("wb") as stderr,
+            lane.streams[STDOUT].open("wb") as stdout,
+            lane.streams[STDERR].open("ab") as stderr,  # Dumps come through other descriptors too.
         ):
-
-            def start() -> subprocess.Popen[bytes]:
-                try:
-                    return subprocess.Popen(
-                        words,
-                        stdin=stdin,
-                        stdout=stdout,
-                        stderr=stderr,
-                        cwd=command.cwd,
-                        env=environment,
-                        start_new_session=True,
-                    )
-                except OSError as error:
-                    kind = InputError if machine.is_shortage(error) else InconclusiveError
-                    raise kind(f"cannot start '{words[0]}': {error.strerror}") from None
-
             machine.reserve_room(stderr.fileno())
-            observer = self._outputs if command.outputs else None
-            with orphans_killed():
-                return run_process(start, variation, command.timeout, observer)
+            files = [each.fileno() for each in (stdin, stdout, stderr)]
+            launch = lane.launcher(self.command, variation, dumping, files)
+            process.start(launch, variation, self._lanes.index(lane))
+        return process
+
+    def _result(self, lane: Lane, status: int | None, memory_kills: int, has_dumps: bool) -> Result:
+        for stream in lane.streams.values():
+            machine.require_room(stream)
+        if status != 0:
+            machine.require_sound_failure(lane.streams[STDERR], memory_kills)
+        files = lane.streams | self.outputs.files(status == 0)
+        if self._side_effects:
+            files |= self._side_effects.files()
+        if self.command.ignore_stderr or has_dumps:
+            del files[STDERR]
+        return self._store.result(status, files)
+
+
+def _title(variation: Variation) -> str:
+    return "many causes at once" if len(variation.factors) > 1 else str(variation)
 
 
 @contextmanager
-def runner_for(command: Command, progress: Progress, notes: list[str]) -> Iterator[Runner]:
-    """Adds to `notes` what became of other processes' files."""
+def runner_for(
+    command: Command, options: Options, progress: Progress, notes: list[str]
+) -> Iterator[Runner]:
+    """Adds to `notes` what became of other processes' files, and of what runs left."""
     waiting = "waiting: another check has the same output"
     with journal_for(lambda: guarded_paths(command), notes, lambda: progress(waiting)) as journal:
         mark_descendants(journal.mark)
         journal.scratch.mkdir(mode=0o700)
-        outputs = Outputs(command, journal, is_watched=bool(command.outputs) and can_watch())
-        yield Runner(command, journal.scratch, outputs, progress)
-        notes += outputs.notes()
+        runner = Runner(command, journal, options.jobs, progress)
+        if options.undoes:
+            runner.undo_side_effects()
+        yield runner
+        notes += runner.outputs.notes() + runner.leftovers.notes()

@@ -1,23 +1,26 @@
 """Telling the preloaded shim and the Python hook what to do, and reading what they saw."""
 
+import os
 import struct
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib.util import find_spec
-from os import pathsep
 from pathlib import Path
 
+from samebytes.check.trees import remove
 from samebytes.check.variation import (
-    CAUSES,
+    CAUSE_OF,
+    FIXED_RANDOMNESS,
     FROZEN_CLOCKS,
     HASH_SEED,
     ITS_HEAP,
     NO_SHIM,
-    PLAIN,
     Focus,
     Variation,
 )
 
+_BEGAN_MILLISECONDS = time.time_ns() // 1_000_000
 _TALLIES = 1024  # As in native/start.c.
 
 
@@ -32,6 +35,7 @@ class Tally:
     sorts_with_ties: int = 0
     listings: int = 0
     clock_reads: int = 0
+    draws: int = 0  # Of fixed random bytes.
     private_allocators: int = 0
     heap_exhausted: int = 0
     launches: int = 0  # Programs that the command started,
@@ -44,13 +48,12 @@ _TALLY = struct.Struct(f"{len(fields(Tally))}Q")
 class Shim:
     """Talks to one run at a time, through files in `folder`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, cwd: str) -> None:
         self._folder = folder
-        # LD_PRELOAD cannot hold a path with a space or a colon, which an install may have.
+        self._cwd = cwd
         self._library = folder / "shim.so"
-        library = find_spec("samebytes.check._shim")
-        if library is not None and library.origin is not None:
-            self._library.symlink_to(library.origin)
+        link_library("_shim", self._library)
+        (folder / "elsewhere").symlink_to("/")  # For native/path.c.
 
     def prepare(
         self,
@@ -63,18 +66,30 @@ class Shim:
         changes from run to run has a fixed width."""
         (self._folder / "tally").write_bytes(bytes(_TALLY.size * _TALLIES))
         (self._folder / "sites").write_bytes(b"")
+        (self._folder / "programs").write_bytes(b"")
         # LLVM's crash handler would run a symbolizer for seconds, and under the shim too.
         ours = {**added, "LLVM_DISABLE_SYMBOLIZATION": "1", "SAMEBYTES_FOLDER": str(self._folder)}
         environment = dict(inherited)
         if hook or (variation.focus and variation.focus.sets):
-            _prepend(environment, "PYTHONPATH", Path(__file__).parent / (hook or "hook"))
-        if variation.cause != PLAIN:
-            ours |= _orders(variation)
+            prepend(environment, "PYTHONPATH", Path(__file__).parent / (hook or "hook"))
+        if not variation.is_plain:
+            ours |= _orders(variation) | {"SAMEBYTES_CWD": self._cwd}
             if self._library.exists() and NO_SHIM not in variation.modes:
-                _prepend(environment, "LD_PRELOAD", self._library)
+                prepend(environment, "LD_PRELOAD", self._library)
                 ours["PYTHONMALLOC"] = "malloc"  # Or Python's objects never reach the shim.
                 ours["SAMEBYTES_VARIABLES"] = " ".join([*ours, "SAMEBYTES_VARIABLES"])
         return environment | ours
+
+    def add_flags(self, flags_by_program: Mapping[str, tuple[str, ...]]) -> None:
+        """For native/dumps.c."""
+        remove(folder := self._folder / "flags")
+        for program, flags in flags_by_program.items():
+            folder.mkdir(exist_ok=True)
+            (folder / program).write_text("".join(f"{flag}\0" for flag in flags))
+
+    def programs(self) -> list[str]:
+        names = os.fsdecode((self._folder / "programs").read_bytes()).split("\0")
+        return list(dict.fromkeys(filter(None, names)))
 
     def tally(self) -> Tally:
         rows = _TALLY.iter_unpack((self._folder / "tally").read_bytes())
@@ -92,10 +107,12 @@ class Shim:
 
 def _orders(variation: Variation) -> dict[str, str]:
     focus = variation.focus or Focus()
-    numbers = {cause.upper().replace("-", "_"): variation.seed_of(cause) for cause in CAUSES}
+    numbers = {factor.upper().replace("-", "_"): variation.seed_of(factor) for factor in CAUSE_OF}
     numbers |= {
         "OWN_ALLOCATOR": not variation.uses_system_heap and ITS_HEAP not in variation.modes,
         "FROZEN_CLOCKS": FROZEN_CLOCKS in variation.modes,
+        "FIXED_RANDOMNESS": FIXED_RANDOMNESS in variation.modes,
+        "BEGAN": _BEGAN_MILLISECONDS,
         "BY_SITE": variation.focus is not None and not focus.sets,
         "FIRST_SITE": focus.first,
         "LAST_SITE": focus.last,
@@ -103,8 +120,16 @@ def _orders(variation: Variation) -> dict[str, str]:
     }
     orders = {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
     seed = f"{1 + variation.seed_of(HASH_SEED):010}"
-    return orders | {"PYTHONHASHSEED": seed, "PERL_HASH_SEED": seed, "PERL_PERTURB_KEYS": "2"}
+    return orders | {"PYTHONHASHSEED": seed, "PERL_HASH_SEED": seed, "PERL_PERTURB_KEYS": "0"}
 
 
-def _prepend(environment: dict[str, str], name: str, path: Path) -> None:
-    environment[name] = pathsep.join(filter(None, [str(path), environment.get(name)]))
+def link_library(name: str, link: Path) -> bool:
+    """LD_PRELOAD cannot hold a path with a space or a colon, which an install may have."""
+    library = find_spec(f"samebytes.check.{name}")
+    if library is not None and library.origin is not None:
+        link.symlink_to(library.origin)
+    return link.exists()
+
+
+def prepend(environment: dict[str, str], name: str, item: Path | str) -> None:
+    environment[name] = os.pathsep.join(filter(None, [str(item), environment.get(name)]))

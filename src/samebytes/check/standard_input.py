@@ -19,7 +19,7 @@ class StandardInput:
     """Copies `source` to the file `spool` as it arrives."""
 
     def __init__(self, source: bytes | BinaryIO, spool: Path) -> None:
-        self._spool = spool
+        self.spool = spool
         self._arrival = threading.Condition()
         self._failure: BaseException | None = None
         self._ended = isinstance(source, bytes)
@@ -33,7 +33,7 @@ class StandardInput:
         """A descriptor for one run: the file once all has arrived, and until then a pipe."""
         self.require_whole()
         if self._ended:
-            return os.open(self._spool, os.O_RDONLY)
+            return os.open(self.spool, os.O_RDONLY)
         readable, writable = os.pipe()
         threading.Thread(target=self._feed, args=[writable], daemon=True).start()
         return readable
@@ -47,7 +47,7 @@ class StandardInput:
 
     def _copy(self, source: int) -> None:
         try:
-            with self._spool.open("ab") as spool:
+            with self.spool.open("ab") as spool:
                 while self.size <= _MOST_BYTES and (block := _read(source)):
                     spool.write(block)
                     spool.flush()
@@ -61,7 +61,7 @@ class StandardInput:
             self._arrival.notify_all()
 
     def _feed(self, writable: int) -> None:
-        with suppress(OSError), open(writable, "wb") as pipe, self._spool.open("rb") as spool:
+        with suppress(OSError), open(writable, "wb") as pipe, self.spool.open("rb") as spool:
             while True:
                 with self._arrival:
                     self._arrival.wait_for(lambda: self._ended or spool.tell() < self.size)

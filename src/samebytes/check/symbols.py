@@ -2,7 +2,8 @@
 
 import os
 import re
-import subprocess
+
+from samebytes.check.programs import output_of
 
 _MOST_FRAMES = 10
 _LONGEST_NAME = 160
@@ -22,11 +23,11 @@ def _describe(binary: str, address: str, symbol: str) -> str:
     place = f"{os.path.basename(binary)}+{address}"
     # Without a symbol table, addr2line names the nearest export, which is another function.
     if _has_symbol_table(binary):
-        function, _, line = _output("addr2line", "-f", "-e", binary, address).partition("\n")
+        function, _, line = output_of("addr2line", "-f", "-e", binary, address).partition("\n")
         symbol = symbol or function.strip("?")
         if source := re.match(r"[^?].*:[1-9]\d*", line):
             place = source[0]
-    name = (_output("c++filt", "--no-params", symbol) or symbol) if symbol else "?"
+    name = (output_of("c++filt", "--no-params", symbol) or symbol) if symbol else "?"
     return f"{name[:_LONGEST_NAME]} ({place})"
 
 
@@ -37,12 +38,3 @@ def _has_symbol_table(binary: str) -> bool:
             return b"\0.symtab\0" in file.read()
     except OSError:
         return False
-
-
-def _output(*command: str) -> str:
-    """Empty if binutils are missing."""
-    try:
-        result = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
-    except OSError:
-        return ""
-    return result.stdout.decode(errors="replace").strip()

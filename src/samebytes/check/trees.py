@@ -3,7 +3,9 @@
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 
 
@@ -17,6 +19,20 @@ def entries(path: Path) -> list[Path]:
         return [path] if os.path.lexists(path) else []
     walked = os.walk(path)
     return [path, *[Path(top, name) for top, folders, names in walked for name in folders + names]]
+
+
+def free_path(path: Path) -> Path:
+    """`path`, or else the first of `a-2.b`, `a-3.b` and so on that is not in use."""
+    numbered = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not os.path.lexists(each))
+
+
+def link_entries(real: Path, view: Path, is_shown: Callable[[str], bool]) -> None:
+    """Make the folder `view`, with links to some entries of `real`."""
+    view.mkdir()
+    if os.access(real, os.R_OK) and real.is_dir():
+        for name in filter(is_shown, sorted(os.listdir(real))):
+            (view / name).symlink_to(real.absolute() / name)
 
 
 def fill_in(source: Path, target: Path) -> None:

@@ -1,4 +1,4 @@
-"""Seeing which names a command creates and removes, to tell its files from anybody else's.
+"""Seeing which names a command creates, writes and removes, to tell its files from anybody else's.
 
 A seccomp filter stops each such system call until we have looked at it. Unlike the shim, that
 reaches plain runs and static binaries, and moves nothing in the command's memory.
@@ -17,18 +17,33 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from samebytes.check.trees import entries
 
 
-class Observer(Protocol):
-    """Told of each change before it is made. The call may yet fail."""
+class Observer:
+    """Told of each change that concerns it before it is made. The call may yet fail."""
 
-    def concerns(self, path: Path) -> bool: ...
-    def creating(self, path: Path) -> None: ...
-    def removing(self, path: Path) -> None: ...
-    def tick(self) -> None: ...
+    def concerns(self, path: Path) -> bool:
+        return False
+
+    def creating(self, path: Path) -> None:
+        """A name that the call makes only if it is free."""
+
+    def replacing(self, path: Path) -> None:
+        self.creating(path)
+
+    def removing(self, path: Path) -> None:
+        """By deleting it or by renaming it."""
+
+    def writing(self, path: Path, flags: int) -> bool:
+        """It is being opened with `flags`. True sends what is written nowhere."""
+        if flags & os.O_CREAT:
+            self.creating(path)
+        return False
+
+    def tick(self) -> None:
+        """Called often while the command runs."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +55,7 @@ class _Call:
     creates: int | None = None
     removes: int | None = None
     opens: bool = False  # It follows a link at the end of the path.
-    flags: int | None = None  # It creates only with O_CREAT.
+    flags: int | None = None  # It is of interest only with one of _WRITING.
 
 
 _CALLS = {
@@ -48,6 +63,7 @@ _CALLS = {
     "openat": _Call((257, 56), at=True, creates=1, opens=True, flags=2),
     "openat2": _Call((437, 437), at=True, creates=1, opens=True),
     "creat": _Call((85, None), creates=0, opens=True),
+    "truncate": _Call((76, 45), creates=0, opens=True),
     "mkdir": _Call((83, None), creates=0),
     "mkdirat": _Call((258, 34), at=True, creates=1),
     "mknod": _Call((133, None), creates=0),
@@ -59,9 +75,13 @@ _CALLS = {
     "rename": _Call((82, None), removes=0, creates=1),
     "renameat": _Call((264, 38), at=True, removes=1, creates=3),
     "renameat2": _Call((316, 276), at=True, removes=1, creates=3),
+    "rmdir": _Call((84, None), removes=0),
     "unlink": _Call((87, None), removes=0),
     "unlinkat": _Call((263, 35), at=True, removes=1),
 }
+
+_IMPLIED_FLAGS = {"creat": os.O_CREAT | os.O_WRONLY | os.O_TRUNC, "truncate": os.O_WRONLY}
+_STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 # Each with its AUDIT_ARCH, and the number of the seccomp call.
 _MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}
@@ -72,12 +92,14 @@ _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 _SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 1, 4, 8, 32
-_RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_RECEIVE, _SEND, _ADD_DESCRIPTOR, _CONTINUE = 0xC0502100, 0xC0182101, 0x40182103, 1
+_ADDITION = struct.Struct("QIIII")
 _REQUEST, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _PR_SET_NO_NEW_PRIVS = 38
 _AT_FDCWD = -100
 _PATH_MAX = 4096
 
+_WRITING = os.O_CREAT | os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _TICK_MILLISECONDS = 20
 
 
@@ -102,7 +124,7 @@ def listen() -> int | None:
     return None
 
 
-def watch(listener: int, process: int, timeout: float, observer: Observer) -> None:
+def watch(listener: int, process: int, timeout: float, *observers: Observer) -> None:
     """Answer `listener` until `process` ends, or for `timeout` seconds."""
     deadline = time.monotonic() + timeout
     names = _names()
@@ -112,11 +134,12 @@ def watch(listener: int, process: int, timeout: float, observer: Observer) -> No
         events.register(end, select.POLLIN)
         while time.monotonic() < deadline:
             ready = dict(events.poll(_TICK_MILLISECONDS))
-            observer.tick()
+            for observer in observers:
+                observer.tick()
             if end.fileno() in ready:
                 return
             if ready.get(listener, 0) & select.POLLIN:
-                _answer(listener, names, observer)
+                _answer(listener, names, observers)
 
 
 def _names() -> dict[int, str]:
@@ -134,32 +157,63 @@ def _filter(machine: int) -> list[bytes]:
         body = [notify]
         if (flags := _CALLS[name].flags) is not None:
             load = (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * flags)
-            body = [load, (_IF_ANY_BIT, 0, 1, os.O_CREAT), notify, allow]
+            body = [load, (_IF_ANY_BIT, 0, 1, _WRITING), notify, allow]
         program += [(_IF_EQUAL, 0, len(body), number), *body]
     return [struct.pack("HBBI", *instruction) for instruction in [*program, allow]]
 
 
-def _answer(listener: int, names: dict[int, str], observer: Observer) -> None:
+def _answer(listener: int, names: dict[int, str], observers: tuple[Observer, ...]) -> None:
     request = bytearray(_REQUEST.size)
     try:
         fcntl.ioctl(listener, _RECEIVE, request)
     except (FileNotFoundError, InterruptedError):  # A signal got to the caller, or to us, first.
         return
     token, thread, _, number, _, _, *arguments = _REQUEST.unpack(request)
-    created, removed = _paths(thread, names[number], arguments)
-    if removed and observer.concerns(removed):
-        for each in entries(removed):
-            observer.removing(each)
-    if created and observer.concerns(created):
-        moved = [each.relative_to(removed) for each in entries(removed)] if removed else [Path()]
-        for each in moved:
-            observer.creating(created / each)
+    change = _change(thread, names[number], arguments)
+    response = _RESPONSE.pack(token, 0, 0, _CONTINUE)
+    if [observer for observer in observers if _tell(observer, change)]:
+        response = _diverted(listener, token, change.flags or 0)
     with suppress(FileNotFoundError):
-        fcntl.ioctl(listener, _SEND, _RESPONSE.pack(token, 0, 0, _CONTINUE))
+        fcntl.ioctl(listener, _SEND, response)
 
 
-def _paths(thread: int, name: str, arguments: list[int]) -> tuple[Path | None, Path | None]:
-    """What the call creates, and what it removes."""
+@dataclass(frozen=True)
+class _Change:
+    """With `flags`, `created` is being opened. With `removed` too, that is being renamed."""
+
+    created: Path | None = None
+    removed: Path | None = None
+    flags: int | None = None
+
+
+def _tell(observer: Observer, change: _Change) -> bool:
+    created, removed = change.created, change.removed
+    if removed and observer.concerns(removed):
+        for each in entries(removed) if created else [removed]:
+            observer.removing(each)
+    if not (created and observer.concerns(created)):
+        return False
+    if change.flags is not None:
+        return observer.writing(created, change.flags)
+    if removed:
+        for each in entries(removed):
+            observer.replacing(created / each.relative_to(removed))
+    else:
+        observer.creating(created)
+    return False
+
+
+def _diverted(listener: int, token: int, flags: int) -> bytes:
+    """The response that gives the caller /dev/null, or before Linux 5.9 an error."""
+    with open(os.devnull, "r+b", buffering=0) as nowhere:
+        addition = bytearray(_ADDITION.pack(token, 0, nowhere.fileno(), 0, flags & os.O_CLOEXEC))
+        try:
+            return _RESPONSE.pack(token, fcntl.ioctl(listener, _ADD_DESCRIPTOR, addition), 0, 0)
+        except OSError:
+            return _RESPONSE.pack(token, 0, -errno.EACCES, 0)
+
+
+def _change(thread: int, name: str, arguments: list[int]) -> _Change:
     call, process = _CALLS[name], f"/proc/{thread}"
 
     def read(index: int, size: int) -> bytes:
@@ -170,7 +224,7 @@ def _paths(thread: int, name: str, arguments: list[int]) -> tuple[Path | None, P
         if index is None:
             return None
         text = os.fsdecode(read(index, _PATH_MAX).partition(b"\0")[0])
-        text = re.sub(r"^/proc/self/|^/dev/(?=fd/)", f"{process}/", text)
+        text = re.sub(r"^/proc/self/|^/dev/(?=fd/)", f"{process}/", _STREAMS.get(text, text))
         folder = ctypes.c_int(arguments[index - 1]).value if call.at else _AT_FDCWD
         whole = Path(process, "cwd" if folder == _AT_FDCWD else f"fd/{folder}", text)
         if call.opens:
@@ -178,8 +232,11 @@ def _paths(thread: int, name: str, arguments: list[int]) -> tuple[Path | None, P
         return Path(os.path.realpath(whole.parent), whole.name)
 
     try:
-        if name == "openat2" and not int.from_bytes(read(2, 8), sys.byteorder) & os.O_CREAT:
-            return None, None
-        return path(call.creates), path(call.removes)
+        flags = _IMPLIED_FLAGS.get(name) if call.flags is None else arguments[call.flags]
+        if name == "openat2":
+            flags = int.from_bytes(read(2, 8), sys.byteorder)
+        if flags is not None and not flags & _WRITING:
+            return _Change()
+        return _Change(path(call.creates), path(call.removes), flags)
     except (OSError, OverflowError):  # The caller has died, or passed a bad pointer.
-        return None, None
+        return _Change()

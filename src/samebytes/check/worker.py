@@ -5,7 +5,6 @@ the one that is killed, the caller undoes its journal.
 """
 
 import fcntl
-import io
 import os
 import signal
 import subprocess
@@ -16,42 +15,51 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection, Pipe
-from typing import BinaryIO
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, BinaryIO, TypeVar
 
 from samebytes.check.command import Command
 from samebytes.check.journal import undo_dead_checks
-from samebytes.check.report import Report
 from samebytes.check.result import ending
-from samebytes.check.runner import Progress, Runner, runner_for
+from samebytes.check.runner import Progress
 from samebytes.check.signals import unwind_once
 from samebytes.errors import InputError
 
-Job = Callable[[Runner], Report]
+_Answer = TypeVar("_Answer")
+
+# The list is for notes that the user must see even if the job does not end.
+Job = Callable[[Command, Progress, list[str]], _Answer]
 
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
 
-def in_worker(job: Job, command: Command, progress: Progress) -> Report:
-    """`job` must survive pickling."""
-    if isinstance(command.arguments, str) or not command.arguments:
-        raise InputError("a command is a list of words, the program first")
-    stdin = command.stdin.read() if isinstance(command.stdin, io.BytesIO) else command.stdin
-    portable = Command(
-        command.words,
-        [os.fspath(each) for each in command.outputs],
-        command.ignore_stderr,
-        list(command.masks),
-        stdin if isinstance(stdin, bytes) else b"",
-        command.timeout,
-        os.fspath(command.cwd),
-        dict(os.environ if command.env is None else command.env),
-    )
-    source = None if isinstance(stdin, bytes) else stdin
-    connection, worker = _start(source)
+class CancelledError(Exception):
+    """Nobody waits for the answer any longer."""
+
+
+def silently(_: str) -> None:
+    """Progress that nobody watches."""
+
+
+def in_worker(
+    job: Job[_Answer],
+    command: Command,
+    progress: Progress,
+    stdout: int | None = subprocess.DEVNULL,
+    cancel: int | None = None,
+) -> _Answer:
+    """`job` and its answer must survive pickling, and `command` be `portable`.
+
+    Raises `CancelledError` once the descriptor `cancel` can be read.
+    """
+    source = None if isinstance(command.stdin, bytes) else command.stdin
+    order = job, replace(command, stdin=b"") if source else command, source is not None
+    connection, worker = _start(source, stdout)
     try:
         with connection:
-            answer = _converse(connection, (job, portable, source is not None), progress)
+            with suppress(ConnectionError):
+                connection.send(order)
+            answer: _Answer | BaseException | None = _answer(connection, progress, cancel)
     finally:
         worker.wait()
     if answer is None:
@@ -62,7 +70,9 @@ def in_worker(job: Job, command: Command, progress: Progress) -> Report:
     return answer
 
 
-def _start(stdin: BinaryIO | None) -> tuple[Connection, subprocess.Popen[bytes]]:
+def _start(
+    stdin: BinaryIO | None, stdout: int | None
+) -> tuple[Connection, subprocess.Popen[bytes]]:
     ours, theirs = Pipe()
     with theirs:  # If a standard stream is closed, this may have its number.
         descriptor = fcntl.fcntl(theirs.fileno(), fcntl.F_DUPFD_CLOEXEC, 3)
@@ -70,7 +80,7 @@ def _start(stdin: BinaryIO | None) -> tuple[Connection, subprocess.Popen[bytes]]
         return ours, subprocess.Popen(
             [sys.executable, "-P", "-c", _START, str(descriptor), *map(str, sys.path)],
             stdin=stdin or subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=stdout,
             pass_fds=[descriptor],
             start_new_session=True,  # Out of reach of a signal to the caller's whole group.
         )
@@ -78,15 +88,13 @@ def _start(stdin: BinaryIO | None) -> tuple[Connection, subprocess.Popen[bytes]]
         os.close(descriptor)
 
 
-def _converse(
-    connection: Connection, order: tuple[Job, Command, bool], progress: Progress
-) -> Report | BaseException | None:
+def _answer(connection: Connection, progress: Progress, cancel: int | None) -> Any:
     """None if the worker died."""
-    with suppress(ConnectionError):
-        connection.send(order)
     while True:
+        if cancel is not None and cancel in wait([connection, cancel]):
+            raise CancelledError
         try:
-            message: str | Report | BaseException = connection.recv()
+            message = connection.recv()
         except (EOFError, OSError):
             return None
         if not isinstance(message, str):
@@ -98,16 +106,13 @@ def serve(descriptor: str) -> None:
     """The worker's whole life."""
     connection = Connection(int(descriptor))
     notes: list[str] = []
-    answer: Report | BaseException
     try:
         unwind_once()
         job, command, reads_stdin = connection.recv()
         if reads_stdin:
             command = replace(command, stdin=sys.stdin.buffer)
         threading.Thread(target=_unwind_when_closed, args=[connection], daemon=True).start()
-        with runner_for(command, connection.send, notes) as runner:
-            answer = job(runner)
-        answer.notes += notes
+        answer = job(command, connection.send, notes)
     except BaseException as error:
         answer = _explained(error)
         with suppress(OSError):

@@ -1,7 +1,8 @@
 """Find non-determinism in a compiler, and name the cause, the pass and the place.
 
-The command runs many times: plainly, with everything held still, and with one cause varied at a
-time. Exits 0 if no difference was found, 1 if one was, and 3 if the check was inconclusive.
+The command runs many times: plainly, with everything held still, and with many causes varied at
+once. With --each, it is a test suite or a build that runs once, and each call of PROGRAM in it is
+checked. Exits 0 if no difference was found, 1 if one was, and 3 if the check was inconclusive.
 """
 
 import gc
@@ -10,16 +11,37 @@ import signal
 import sys
 from argparse import REMAINDER, Namespace
 
-from samebytes.check import Command, Report, check, replay
+from samebytes.check import Command, Report, SuiteReport, check, check_each, replay
 from samebytes.check.command import DEFAULT_TIMEOUT
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.signals import ENDINGS
+from samebytes.check.variation import FACTORS_OF
 from samebytes.cli.common import Parser, emit, report
 
 _EXIT_STATUS = {NO_DIFFERENCE: 0, DIFFERS: 1, INCONCLUSIVE: 3}
+_EXCLUDED_BY = {
+    "each": ["replay", "reduce", "output", "jobs"],
+    "replay": ["reduce", "runs", "hold"],
+}
 
 
 def run(arguments: list[str]) -> int:
+    options = _parse(arguments)
+    gc.enable()
+    for number in ENDINGS:  # As for Ctrl-C, end only when the outputs are back.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    result = _sweep(options) if options.each else _investigate(options)
+    if options.json:
+        emit(result.to_json(), options.json)
+    if options.junit and isinstance(result, SuiteReport):
+        emit(result.to_junit(), options.junit)
+    if "-" not in (options.json, options.junit):
+        emit(str(result))
+    return _EXIT_STATUS[result.verdict]
+
+
+def _parse(arguments: list[str]) -> Namespace:
     parser = _parser()
     options = parser.parse_args(arguments)
     if options.command[:1] == ["--"]:
@@ -30,33 +52,42 @@ def run(arguments: list[str]) -> int:
         parser.error("--timeout must be above 0")
     if options.replay and options.replay.count(",") != 1:
         parser.error("--replay takes two runs, such as held,heap:1")
-    if options.json and not os.path.isdir(os.path.dirname(options.json) or "."):
-        parser.error(f"the folder of {options.json} does not exist")
-
-    gc.enable()
-    for number in ENDINGS:  # As for Ctrl-C, end only when the outputs are back.
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-    result = _investigate(options)
-    if options.json:
-        emit(result.to_json(), options.json)
-    if options.json != "-":
-        emit(str(result))
-    return _EXIT_STATUS[result.verdict]
+    for path in filter(None, [options.json, options.junit]):
+        if not os.path.isdir(os.path.dirname(path) or "."):
+            parser.error(f"the folder of {path} does not exist")
+    for mode, others in _EXCLUDED_BY.items():
+        for other in others:
+            if getattr(options, mode) and getattr(options, other):
+                parser.error(f"--{other} does not go with --{mode}")
+    if (options.known or options.junit) and not options.each:
+        parser.error("--known and --junit go only with --each")
+    options.hold = [name for each in options.hold for name in each.replace(",", " ").split()]
+    return options
 
 
 def _parser() -> Parser:
-    parser = Parser("check", __doc__)
+    parser = Parser("check", __doc__, f"causes:\n  {', '.join(FACTORS_OF)}")
     parser.usage = "samebytes check [options] -- COMMAND..."
     add = parser.add_argument
     add("command", nargs=REMAINDER, metavar="COMMAND", help="the compiler and its arguments")
     for flag, metavar, meaning in [
         ("--output", "PATH", "a file or folder that the command writes; restored afterwards"),
         ("--mask", "REGEX", "ignore the lines that match"),
+        ("--hold", "CAUSE,...", "accept these causes, and do not vary them"),
+        ("--each", "PROGRAM", "run COMMAND once, and check every call of this within it"),
     ]:
         add(flag, metavar=metavar, action="append", default=[], help=f"{meaning}; may be repeated")
-    add("--ignore-stderr", action="store_true", help="do not compare standard error")
-    add("--json", metavar="FILE", help="also write the report as JSON; - is standard output")
+    for flag, metavar, meaning in [
+        ("--json", "FILE", "also write the report as JSON; - is standard output"),
+        ("--keep", "FOLDER", "save the two results that differ"),
+        ("--reduce", "FILE", "shrink a copy of this input while the difference stays"),
+        ("--replay", "RUN,RUN", "repeat two runs that a report names, and compare them"),
+        ("--known", "FILE", "with --each, accept the findings in the JSON of an earlier report"),
+        ("--junit", "FILE", "with --each, also write JUnit XML"),
+    ]:
+        add(flag, metavar=metavar, help=meaning)
+    add("--runs", metavar="N", type=int, help="how many runs a clean verdict takes (18)")
+    add("--jobs", metavar="N", type=int, help="runs at once, if the command writes no file (4)")
     add(
         "--timeout",
         metavar="SECONDS",
@@ -64,15 +95,15 @@ def _parser() -> Parser:
         default=DEFAULT_TIMEOUT,
         help="for each run (300)",
     )
+    add("--ignore-stderr", action="store_true", help="do not compare standard error")
     add("--no-locate", action="store_true", help="stop at the cause")
-    add("--replay", metavar="RUN,RUN", help="repeat two runs that a report names, and compare them")
     add("--quiet", action="store_true", help="show no progress")
     return parser
 
 
-def _investigate(options: Namespace) -> Report:
+def _command(options: Namespace) -> Command:
     is_piped = sys.stdin is not None and not sys.stdin.isatty()
-    command = Command(
+    return Command(
         options.command,
         outputs=options.output,
         ignore_stderr=options.ignore_stderr,
@@ -80,14 +111,44 @@ def _investigate(options: Namespace) -> Report:
         stdin=sys.stdin.buffer if is_piped else b"",
         timeout=options.timeout,
     )
+
+
+def _investigate(options: Namespace) -> Report:
     progress = _Progress(options.quiet)
     try:
         if options.replay:
             first, second = options.replay.split(",")
-            return replay(command, first, second, progress)
-        return check(command, locate=not options.no_locate, progress=progress)
+            return replay(_command(options), first, second, progress, options.keep)
+        return check(
+            _command(options),
+            locate=not options.no_locate,
+            progress=progress,
+            runs=options.runs,
+            hold=options.hold,
+            jobs=options.jobs,
+            reduce=options.reduce,
+            keep=options.keep,
+        )
     finally:
         progress("")
+
+
+def _sweep(options: Namespace) -> SuiteReport:
+    def progress(message: str) -> None:
+        if sys.stderr is not None and not options.quiet:
+            report(f"samebytes: {message}")
+
+    return check_each(
+        options.each,
+        _command(options),
+        locate=not options.no_locate,
+        progress=progress,
+        runs=options.runs,
+        hold=options.hold,
+        keep=options.keep,
+        known=options.known,
+        stdout=2 if "-" in (options.json, options.junit) else None,
+    )
 
 
 class _Progress:
@@ -95,7 +156,7 @@ class _Progress:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
-        self._activity = ""
+        self._activities = {""}
 
     def __call__(self, message: str) -> None:
         activity = message.partition(": ")[2].partition(":")[0]
@@ -103,6 +164,6 @@ class _Progress:
             return
         if sys.stderr.isatty():
             print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)
-        elif activity not in ("", self._activity):
+        elif activity not in self._activities:
             report(message)
-        self._activity = activity
+        self._activities.add(activity)

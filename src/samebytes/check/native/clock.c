@@ -1,18 +1,22 @@
 /* Clocks. A seed moves the date into the past, where no cache looks stale enough to be cleared.
- * Frozen, every clock starts at a fixed time and ticks only when its thread reads it. */
+ * Frozen, every clock starts at a fixed time and ticks only when its thread reads it. Sped up,
+ * every clock jumps whenever one is read, which is how a slow machine looks to a time budget. */
 #include "shim.h"
 #ifdef SHIM_SUPPORTED
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/resource.h>
 #include <sys/time.h>
-#include <time.h>
+#include <sys/timerfd.h>
 
 static const int64_t SECOND = 1000000000;
 static const int64_t FROZEN_DATE = 1700000000, FROZEN_UPTIME = 1000;
 static const int64_t SHIFT = ((400 * 24 + 7) * 60 + 13) * 60 + 17; /* Changes every field. */
 static const int64_t TICK = 123457;
+static const int64_t SHORT_JUMP = 25000000, LONG_JUMP = 3000000000;
 
 static THREAD_LOCAL int64_t ticks;
+static int64_t readings; /* By all threads, while the clocks are sped up. */
 
 static int64_t nanoseconds(const struct timespec *time) {
     return time->tv_sec * SECOND + time->tv_nsec;
@@ -23,11 +27,18 @@ static struct timespec from_nanoseconds(int64_t time) {
 }
 
 static int64_t shown_time(bool is_date, int64_t real) {
+    if (is_build_tool())
+        return real;
     int64_t shift = is_date ? settings.time * SHIFT * SECOND : 0;
+    int64_t jump = !settings.clock_speed ? 0 : settings.clock_speed % 2 ? SHORT_JUMP : LONG_JUMP;
     if (!settings.frozen_clocks)
-        return real - shift;
-    int64_t tick = settings.time ? 101 * TICK : TICK;
+        return real - shift + (readings < SECOND ? readings : SECOND) * jump;
+    int64_t tick = (settings.time ? 101 * TICK : TICK) + jump;
     return (is_date ? FROZEN_DATE : FROZEN_UPTIME) * SECOND + ticks * tick - shift;
+}
+
+struct timespec frozen_date(void) {
+    return (struct timespec){.tv_sec = FROZEN_DATE - settings.time * SHIFT};
 }
 
 EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
@@ -36,6 +47,8 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
         return -1;
     bool is_date = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
     ticks++;
+    if (settings.clock_speed)
+        __atomic_add_fetch(&readings, 1, __ATOMIC_RELAXED);
     tally->clock_reads++;
     *time = from_nanoseconds(shown_time(is_date, nanoseconds(time)));
     return 0;
@@ -68,11 +81,21 @@ EXPORT clock_t clock(void) {
     return nanoseconds(&now) / (SECOND / CLOCKS_PER_SEC);
 }
 
+EXPORT int getrusage(__rusage_who_t who, struct rusage *usage) {
+    int status = NEXT(getrusage)(who, usage);
+    clock_t used = status ? 0 : clock();
+    if (used && (settings.frozen_clocks || settings.clock_speed)) {
+        usage->ru_utime = (struct timeval){used / CLOCKS_PER_SEC, used % CLOCKS_PER_SEC};
+        usage->ru_stime = (struct timeval){0};
+    }
+    return status;
+}
+
 /* A deadline was computed from the time we showed, and the kernel needs it in real time. A
  * condition variable does not say which clock it uses, but no machine has been up for 30 years. */
-static struct timespec real_deadline(const struct timespec *deadline) {
+struct timespec real_deadline(const struct timespec *deadline) {
     bool is_date = deadline->tv_sec > 1000000000, is_never = deadline->tv_sec > 8000000000;
-    if (is_never || (!settings.frozen_clocks && !settings.time))
+    if (is_never || !(settings.frozen_clocks || settings.time || settings.clock_speed))
         return *deadline;
     struct timespec now;
     NEXT(clock_gettime)(is_date ? CLOCK_REALTIME : CLOCK_MONOTONIC, &now);
@@ -84,6 +107,14 @@ EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *ti
                            struct timespec *left) {
     struct timespec real = flags & TIMER_ABSTIME ? real_deadline(time) : *time;
     return NEXT(clock_nanosleep)(clock, flags, &real, left);
+}
+
+EXPORT int timerfd_settime(int timer, int flags, const struct itimerspec *time,
+                           struct itimerspec *old) {
+    struct itimerspec real = *time;
+    if (flags & TFD_TIMER_ABSTIME && (time->it_value.tv_sec || time->it_value.tv_nsec))
+        real.it_value = real_deadline(&time->it_value);
+    return NEXT(timerfd_settime)(timer, flags, &real, old);
 }
 
 EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *deadline) {

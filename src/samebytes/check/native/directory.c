@@ -1,8 +1,10 @@
-/* readdir may list a directory in any order. Held, that is the order of the names. */
+/* readdir, scandir and glob may list a directory in any order. Held, that is the order of the names. */
 #include "shim.h"
 #ifdef SHIM_SUPPORTED
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -31,6 +33,12 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const struct dirent *)a)->d_name, ((const struct dirent *)b)->d_name);
 }
 
+static void arrange(void *entries, size_t count, size_t size, __compar_fn_t compare_names) {
+    NEXT(qsort)(entries, count, size, compare_names);
+    permute(entries, count, size, settings.directory_order);
+    tally->listings++;
+}
+
 static void read_all(struct listing *listing) {
     size_t capacity = 0;
     struct dirent *entry;
@@ -45,9 +53,7 @@ static void read_all(struct listing *listing) {
         memcpy(copy, entry, entry->d_reclen < sizeof *copy ? entry->d_reclen : sizeof *copy);
     }
     listing->error = errno;
-    NEXT(qsort)(listing->entries, listing->count, sizeof *entry, by_name);
-    permute(listing->entries, listing->count, sizeof *entry, settings.directory_order);
-    tally->listings++;
+    arrange(listing->entries, listing->count, sizeof *entry, by_name);
 }
 
 /* The link that leads to the listing of `directory`, or else to NULL. Call with the lock held. */
@@ -102,12 +108,8 @@ EXPORT int readdir_r(DIR *directory, struct dirent *entry, struct dirent **resul
     return found ? 0 : listing_of(directory)->error;
 }
 
-/* With 64-bit pointers, struct dirent64 is struct dirent. */
-EXPORT struct dirent64 *readdir64(DIR *directory) { return (struct dirent64 *)readdir(directory); }
-
-EXPORT int readdir64_r(DIR *directory, struct dirent64 *entry, struct dirent64 **result) {
-    return readdir_r(directory, (struct dirent *)entry, (struct dirent **)result);
-}
+ALSO_AS(readdir64, readdir)
+ALSO_AS(readdir64_r, readdir_r)
 
 EXPORT long telldir(DIR *directory) { return (long)listing_of(directory)->next; }
 
@@ -124,4 +126,44 @@ EXPORT int closedir(DIR *directory) {
     forget(directory);
     return NEXT(closedir)(directory);
 }
+
+/* glibc's own calls of readdir do not come to us. */
+static int by_entrys_name(const void *a, const void *b) {
+    return by_name(*(struct dirent *const *)a, *(struct dirent *const *)b);
+}
+
+static int by_text(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+EXPORT int scandirat(int base, const char *path, struct dirent ***entries,
+                     int (*keep)(const struct dirent *),
+                     int (*compare)(const struct dirent **, const struct dirent **)) {
+    int count = NEXT(scandirat)(base, path, entries, keep, NULL);
+    if (count > 0) {
+        arrange(*entries, (size_t)count, sizeof **entries, by_entrys_name);
+        if (compare)
+            NEXT(qsort)(*entries, (size_t)count, sizeof **entries, (__compar_fn_t)compare);
+    }
+    return count;
+}
+
+EXPORT int scandir(const char *path, struct dirent ***entries, int (*keep)(const struct dirent *),
+                   int (*compare)(const struct dirent **, const struct dirent **)) {
+    return scandirat(AT_FDCWD, path, entries, keep, compare);
+}
+
+EXPORT int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
+    size_t earlier = flags & GLOB_APPEND ? found->gl_pathc : 0;
+    int status = NEXT(glob)(pattern, flags, on_error, found);
+    if (!status && flags & GLOB_NOSORT) {
+        char **paths = found->gl_pathv + (flags & GLOB_DOOFFS ? found->gl_offs : 0) + earlier;
+        arrange(paths, found->gl_pathc - earlier, sizeof *paths, by_text);
+    }
+    return status;
+}
+
+ALSO_AS(scandirat64, scandirat)
+ALSO_AS(scandir64, scandir)
+ALSO_AS(glob64, glob)
 #endif

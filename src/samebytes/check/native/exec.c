@@ -13,7 +13,7 @@
 enum { MOST_VARIABLES = 128, VARIABLE_BYTES = 32 * 1024 };
 
 static const char PRELOAD[] = "LD_PRELOAD=";
-static const char *library = "";
+static const char *library = ""; /* Empty while we do not follow. */
 static char *ours[MOST_VARIABLES + 1];
 
 /* The entry of `environment` for the variable that `name` starts with. */
@@ -26,19 +26,21 @@ static char *find(char *const *environment, const char *name) {
 }
 
 /* They are copied, because some programs write their title over the environment. */
-void remember_variables(void) {
+void follow_launches(const char *names) {
     static char copies[VARIABLE_BYTES];
     char *end = copies;
     size_t count = 0;
-    for (const char *name = getenv("SAMEBYTES_VARIABLES"); name; name = strchr(name, ' ')) {
+    for (const char *name = names; name; name = strchr(name, ' ')) {
         const char *entry = find(environ, name += *name == ' ');
         if (entry && count < MOST_VARIABLES && end + strlen(entry) < copies + sizeof copies)
             end = stpcpy(ours[count++] = end, entry) + 1;
     }
     Dl_info own;
-    if (dladdr((void *)remember_variables, &own))
+    if (dladdr((void *)follow_launches, &own))
         library = own.dli_fname;
 }
+
+void stop_following(void) { library = ""; }
 
 struct launch {
     enum { EXECVE, EXECVPE, SPAWN, SPAWNP } function;
@@ -83,8 +85,9 @@ static int counted(struct launch launch, char *const *environment) {
 static int follow(struct launch launch, char *const *given) {
     start();
     const char *preload = find(given, PRELOAD), *others = preload ? preload + strlen(PRELOAD) : "";
-    bool is_preloaded = strstr(others, library), has_orders = find(given, "SAMEBYTES_FOLDER");
-    if (!ours[0] || (is_preloaded && has_orders))
+    bool is_preloaded = strstr(others, library);
+    bool has_orders = !ours[0] || find(given, "SAMEBYTES_FOLDER");
+    if (!*library || (is_preloaded && has_orders))
         return counted(launch, given);
 
     size_t given_count = 0, count = 0;

@@ -2,10 +2,13 @@
  *
  * A pool serves one size, from chunks of one large reservation. Held, chunks and the slots in
  * them are handed out upwards. Reversed, the heap is the mirror image of that, so every comparison
- * of two pointers flips. Freed slots are reused, last in first out, whatever the seed.
+ * of two pointers flips. A freed slot is reused at once, or with an even seed only after others.
  *
  * To find which objects matter, each (call stack, size) gets a pool of its own. Moving one pool
- * then moves no object of another. Large blocks stay with the command's own allocator.
+ * then moves no object of another.
+ *
+ * Held, a new block is all zeros, whatever was there before, and a freed one keeps its bytes. With
+ * a seed for `uninitialised`, both are filled with a pattern.
  */
 #include "shim.h"
 #ifdef SHIM_SUPPORTED
@@ -15,33 +18,46 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     ALIGNMENT = 16,
-    WIDEST_ALIGNMENT = 4096,
-    LARGEST = 32 * 1024,
-    SIZE_CLASSES = 81,
-    CHUNK_BYTES = 256 * 1024,
+    SIZE_CLASSES = 185, /* Up to 256 MiB. Larger blocks stay with the command's own allocator. */
     CHUNK_SLACK = 4096, /* Room to shift a chunk's slots, which varies an address's low bits. */
     ZONES = 3,          /* One each for held, shuffled and reversed pools. */
     MOST_ZONE_CHUNKS = 1 << 18,
     SHARED_POOLS = 2 * SIZE_CLASSES, /* For ordinary blocks, then for over-aligned ones. */
     POOLS = 1 << 18,
+    ARENAS = 3,
+    RETURNED = 1 << 20, /* A larger block's pages go back to the kernel when it is freed. */
+    MOST_FILLED = 1 << 24,
+    MOST_WAITING = 61, /* Freed slots of a pool, before one is reused. */
+};
+
+/* The reservation for blocks of up to `largest` bytes. */
+struct arena {
+    size_t largest, chunk_bits, zone_chunks;
+    char *base;
+    size_t bytes, chunks_used; /* `bytes` is 0 where we stand aside. */
 };
 
 struct pool {
-    void *freed;
+    char **freed; /* A ring. A list through the slots would put addresses in freed bytes. */
+    size_t room, oldest, waiting;
     char *chunk;
     uint32_t site, seed, slot_bytes, slots, used, chunks;
     bool is_aligned; /* Its slots are a power of two long, and never shifted. */
 };
 
-static char *heap;
-static size_t heap_bytes; /* 0 while we stand aside. */
-static bool glibc_is_next = true;
-static uint32_t zone_chunks, chunks_used, sites_used;
+static struct arena arenas[ARENAS] = {
+    {.largest = 1 << 15, .chunk_bits = 18, .zone_chunks = MOST_ZONE_CHUNKS},
+    {.largest = 1 << 22, .chunk_bits = 25, .zone_chunks = 1 << 12},
+    {.largest = 1 << 28, .chunk_bits = 31, .zone_chunks = 1 << 7},
+};
+static bool is_serving, glibc_is_next = true;
+static uint32_t sites_used;
 static struct pool pools[POOLS];
-static uint32_t pool_of_chunk[ZONES * MOST_ZONE_CHUNKS];
+static uint32_t pool_of_chunk[ARENAS][ZONES * MOST_ZONE_CHUNKS];
 
 /* Every pool of one size class shares a lock. The last guards the table of sites. */
 static struct {
@@ -82,22 +98,27 @@ bool reaches_shim(const char *name) {
 }
 
 /* Under `ulimit -v`, or without overcommit, settle for less and leave the command most of it. */
-static size_t reserve(void) {
+static void reserve(struct arena *arena, size_t rank) {
     struct rlimit space, data;
     getrlimit(RLIMIT_AS, &space);
     getrlimit(RLIMIT_DATA, &data);
     size_t share = (space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur) / 4;
-    void *fixed_place = (void *)((uintptr_t)1 << 44);
+    if (arena != arenas && share != RLIM_INFINITY / 4)
+        return;
+    void *fixed_place = (void *)(((uintptr_t)1 << 44) + (rank << 41));
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    for (zone_chunks = MOST_ZONE_CHUNKS; zone_chunks; zone_chunks /= 2) {
-        size_t bytes = (size_t)ZONES * zone_chunks * CHUNK_BYTES;
+    for (; arena->zone_chunks; arena->zone_chunks /= 2) {
+        size_t bytes = ZONES * arena->zone_chunks << arena->chunk_bits;
         if (bytes > share)
             continue;
-        heap = mmap(fixed_place, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-        if (heap != MAP_FAILED)
-            return bytes;
+        arena->base = mmap(fixed_place, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+        if (arena->base != MAP_FAILED) {
+            madvise(arena->base, bytes, MADV_NOHUGEPAGE);
+            madvise(arena->base, bytes, MADV_DONTDUMP);
+            arena->bytes = bytes;
+            return;
+        }
     }
-    return 0;
 }
 
 /* An allocator in a shared library comes after us, as glibc's does, so we can stand in for it.
@@ -106,40 +127,39 @@ bool start_heap(void) {
     glibc_is_next = (void *)NEXT(malloc) == (void *)__libc_malloc;
     bool is_private = !reaches_shim("malloc") || !reaches_shim("free");
     tally->private_allocators += is_private;
-    size_t bytes = is_private || !settings.own_allocator ? 0 : reserve();
-    if (!bytes)
+    bool is_mirrored = settings.heap % 2 && !settings.by_site;
+    for (size_t index = 0; index < ARENAS && !is_private && settings.own_allocator; index++)
+        reserve(&arenas[index], is_mirrored ? ARENAS - 1 - index : index);
+    if (!arenas[0].bytes)
         return false;
-    madvise(heap, bytes, MADV_NOHUGEPAGE);
-    madvise(heap, bytes, MADV_DONTDUMP);
     for (size_t index = 0; index < SHARED_POOLS; index++) {
         pools[index].slot_bytes = bytes_of(index % SIZE_CLASSES);
         pools[index].is_aligned = index >= SIZE_CLASSES;
         pools[index].seed = settings.by_site ? HELD : settings.heap;
     }
     pthread_atfork(lock_all, unlock_all, unlock_all);
-    heap_bytes = bytes;
-    return true;
+    return is_serving = true;
 }
 
 /* If sites took chunks in turn, one that came to allocate sooner or later would move all the rest,
  * and seem guilty of what they did. So the site alone says where to look for a free chunk. */
-static uint64_t chunk_for_site(struct pool *pool) {
-    static bool taken[MOST_ZONE_CHUNKS];
-    uint64_t number = mix(mix(pool->site, pool->slot_bytes), pool->chunks++) % zone_chunks;
-    while (__atomic_test_and_set(&taken[number], __ATOMIC_RELAXED))
-        number = (number + 1) % zone_chunks;
+static uint64_t chunk_for_site(struct arena *arena, struct pool *pool) {
+    static bool taken[ARENAS][MOST_ZONE_CHUNKS];
+    uint64_t number = mix(mix(pool->site, pool->slot_bytes), pool->chunks++) % arena->zone_chunks;
+    while (__atomic_test_and_set(&taken[arena - arenas][number], __ATOMIC_RELAXED))
+        number = (number + 1) % arena->zone_chunks;
     return number;
 }
 
-static bool add_chunk(struct pool *pool) {
-    uint64_t number = __atomic_fetch_add(&chunks_used, 1, __ATOMIC_RELAXED);
+static bool add_chunk(struct arena *arena, struct pool *pool) {
+    size_t zone_chunks = arena->zone_chunks;
+    uint64_t number = __atomic_fetch_add(&arena->chunks_used, 1, __ATOMIC_RELAXED);
     if (number >= zone_chunks) {
-        chunks_used = zone_chunks;
         tally->heap_exhausted = 1;
         return false;
     }
     if (settings.by_site)
-        number = chunk_for_site(pool);
+        number = chunk_for_site(arena, pool);
     size_t shift = 0;
     if (pool->seed == REVERSED) {
         number = ZONES * zone_chunks - 1 - number;
@@ -149,9 +169,9 @@ static bool add_chunk(struct pool *pool) {
         uint64_t key = mix(pool->seed, 0);
         number = zone_chunks + (number * (key | 1) + (key >> 32)) % zone_chunks;
     }
-    pool_of_chunk[number] = (uint32_t)(pool - pools);
-    pool->chunk = heap + number * CHUNK_BYTES + shift;
-    pool->slots = (CHUNK_BYTES - CHUNK_SLACK) / pool->slot_bytes;
+    pool_of_chunk[arena - arenas][number] = (uint32_t)(pool - pools);
+    pool->chunk = arena->base + (number << arena->chunk_bits) + shift;
+    pool->slots = (((size_t)1 << arena->chunk_bits) - CHUNK_SLACK) / pool->slot_bytes;
     pool->used = 0;
     return true;
 }
@@ -192,37 +212,94 @@ static struct pool *pool_of_site(struct pool *shared, size_t size) {
     return pool;
 }
 
+static char **freed_at(struct pool *pool, size_t index) {
+    return &pool->freed[(pool->oldest + index) & (pool->room - 1)];
+}
+
+static char *reused_slot(struct pool *pool) {
+    if (pool->seed == HELD || pool->seed % 2)
+        return pool->waiting ? *freed_at(pool, --pool->waiting) : NULL;
+    if (pool->waiting <= 2 + (pool->slot_bytes > 4096 ? 0 : pool->seed * 13 % MOST_WAITING))
+        return NULL;
+    char *slot = *freed_at(pool, 0);
+    pool->oldest++;
+    pool->waiting--;
+    return slot;
+}
+
+static void add_freed(struct pool *pool, char *slot) {
+    if (pool->waiting == pool->room) {
+        size_t room = pool->room ? 2 * pool->room : 16;
+        char **larger = __libc_malloc(room * sizeof *larger);
+        if (!larger)
+            return;
+        for (size_t index = 0; index < pool->waiting; index++)
+            larger[index] = *freed_at(pool, index);
+        __libc_free(pool->freed);
+        pool->freed = larger;
+        pool->room = room;
+        pool->oldest = 0;
+    }
+    *freed_at(pool, pool->waiting++) = slot;
+}
+
+/* Each is odd, for a `bool` of which only the low bit is tested. */
+static int pattern(void) {
+    static const unsigned char patterns[] = {0xA5, 0x5B, 0xFF, 0x01};
+    return settings.uninitialised ? patterns[(settings.uninitialised - 1) % 4] : 0;
+}
+
+/* Make it all zeros, and take no memory. */
+static void return_pages(char *slot, size_t bytes) {
+    size_t page = (size_t)getpagesize(), head = -(uintptr_t)slot % page, tail = (bytes - head) % page;
+    memset(slot, 0, head);
+    memset(slot + bytes - tail, 0, tail);
+    if (madvise(slot + head, bytes - head - tail, MADV_DONTNEED))
+        memset(slot, 0, bytes);
+}
+
 /* NULL if the block is not one for us to serve. */
-static void *allocate(size_t size, size_t alignment) {
-    if ((!heap_bytes && !(start() && heap_bytes)) || size > LARGEST ||
-        alignment > WIDEST_ALIGNMENT || alignment & (alignment - 1))
+static void *allocate(size_t size, size_t alignment, bool is_zeroed) {
+    if ((!is_serving && !(start() && is_serving)) || alignment & (alignment - 1) ||
+        (size > alignment ? size : alignment) > arenas[ARENAS - 1].largest)
         return NULL;
     bool is_aligned = alignment > ALIGNMENT;
     if (is_aligned)
         size = size <= alignment ? alignment : (size_t)1 << (64 - __builtin_clzl(size - 1));
+    struct arena *arena = arenas;
+    while (size > arena->largest)
+        arena++;
+    if (!arena->bytes || (is_aligned && (uintptr_t)arena->base % alignment))
+        return NULL;
     size_t class = class_of(size);
     struct pool *pool = &pools[is_aligned * SIZE_CLASSES + class];
     if (settings.by_site && settings.heap)
         pool = pool_of_site(pool, size);
     pthread_mutex_lock(&locks[class].mutex);
-    void *block = pool->freed;
-    if (block)
-        pool->freed = *(void **)block;
-    else if (pool->used < pool->slots || add_chunk(pool))
+    char *block = reused_slot(pool);
+    bool is_dirty = block && pool->slot_bytes <= RETURNED;
+    if (!block && (pool->used < pool->slots || add_chunk(arena, pool)))
         block = pool->chunk + next_slot(pool) * pool->slot_bytes;
     pthread_mutex_unlock(&locks[class].mutex);
+    int filling = is_zeroed ? 0 : pattern();
+    if (block && (is_dirty || filling))
+        memset(block, filling, pool->slot_bytes < MOST_FILLED ? pool->slot_bytes : MOST_FILLED);
     if (!settings.threads) /* Threads on many processors would fight over this cache line. */
         tally->address_trace += mix((uintptr_t)block, ++tally->allocations);
     return block;
 }
 
 static struct pool *owner_of(void *block) {
-    size_t offset = (uintptr_t)block - (uintptr_t)heap;
-    return offset < heap_bytes ? &pools[pool_of_chunk[offset / CHUNK_BYTES]] : NULL;
+    for (size_t index = 0; index < ARENAS; index++) {
+        size_t offset = (uintptr_t)block - (uintptr_t)arenas[index].base;
+        if (offset < arenas[index].bytes)
+            return &pools[pool_of_chunk[index][offset >> arenas[index].chunk_bits]];
+    }
+    return NULL;
 }
 
 EXPORT void *malloc(size_t size) {
-    void *block = allocate(size, ALIGNMENT);
+    void *block = allocate(size, ALIGNMENT, false);
     return block ? block : glibc_is_next ? __libc_malloc(size) : NEXT(malloc)(size);
 }
 
@@ -232,19 +309,21 @@ EXPORT void free(void *block) {
         (glibc_is_next ? __libc_free : NEXT(free))(block);
         return;
     }
+    if (pool->slot_bytes > RETURNED)
+        return_pages(block, pool->slot_bytes);
+    else if (settings.uninitialised)
+        memset(block, pattern(), pool->slot_bytes);
     pthread_mutex_t *lock = &locks[class_of(pool->slot_bytes)].mutex;
     pthread_mutex_lock(lock);
-    *(void **)block = pool->freed;
-    pool->freed = block;
+    add_freed(pool, block);
     pthread_mutex_unlock(lock);
 }
 
 EXPORT void *calloc(size_t count, size_t size) {
     size_t bytes;
-    void *block = __builtin_mul_overflow(count, size, &bytes) ? NULL : allocate(bytes, ALIGNMENT);
-    if (block)
-        return memset(block, 0, bytes);
-    return glibc_is_next ? __libc_calloc(count, size) : NEXT(calloc)(count, size);
+    bool is_too_large = __builtin_mul_overflow(count, size, &bytes);
+    void *block = is_too_large ? NULL : allocate(bytes, ALIGNMENT, true);
+    return block ? block : glibc_is_next ? __libc_calloc(count, size) : NEXT(calloc)(count, size);
 }
 
 EXPORT void *realloc(void *block, size_t size) {
@@ -270,17 +349,17 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size) {
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size) {
-    void *block = allocate(size, alignment);
+    void *block = allocate(size, alignment, false);
     return block ? block : NEXT(aligned_alloc)(alignment, size);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
-    void *block = allocate(size, alignment);
+    void *block = allocate(size, alignment, false);
     return block ? block : NEXT(memalign)(alignment, size);
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
-    void *block = alignment >= sizeof block ? allocate(size, alignment) : NULL;
+    void *block = alignment >= sizeof block ? allocate(size, alignment, false) : NULL;
     if (!block)
         return NEXT(posix_memalign)(result, alignment, size);
     *result = block;

@@ -1,19 +1,21 @@
 /* The library that `samebytes check` preloads into a command.
  *
- * Each file wraps one source of order in glibc. With a seed of 0 it holds that order still, with
- * 1 it reverses it, and with any other seed it shuffles it. The work and the allocations are the
- * same for every seed, so that a difference in the command's result is due to the order alone.
+ * Each file wraps one source of difference in glibc. A seed of 0 holds it still. Where it is an
+ * order, 1 reverses it and any other seed shuffles it. The command's allocations are the same for
+ * every seed, so that a difference in its result is due to that source alone.
  *
  * On another C library every file compiles to nothing, and `check` says what it did not reach.
  */
 #pragma once
 
 #define _GNU_SOURCE
-#undef _FILE_OFFSET_BITS /* We define both readdir and readdir64. */
+#undef _FILE_OFFSET_BITS /* We define both readdir and readdir64, */
+#undef _FORTIFY_SOURCE   /* and functions that this would define in the headers. */
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <time.h>
 
 #if defined(__GLIBC__) && defined(__LP64__)
 #define SHIM_SUPPORTED 1
@@ -31,12 +33,17 @@
         (__typeof__(&name))next;                                                                   \
     })
 
+/* With 64-bit pointers, `stat64` is `stat`, and so on. */
+#define ALSO_AS(other, name) __asm__(".globl " #other "\n.set " #other ", " #name);
+
 enum { HELD = 0, REVERSED = 1 };
 
 /* From the SAMEBYTES_* variables, which shim.py writes. */
 struct settings {
-    uint32_t heap, sort_ties, directory_order, time, threads, hash_seed;
-    uint32_t own_allocator, frozen_clocks;
+    uint32_t heap, uninitialised, sort_ties, hash_seed, directory_order, randomness, path;
+    uint32_t time, clock_speed, threads, processors, host, user, timestamps;
+    uint32_t own_allocator, frozen_clocks, fixed_randomness;
+    uint64_t began;                          /* When the check did, in milliseconds since 1970. */
     uint32_t by_site, first_site, last_site; /* Perturb only the sites in this range. */
     uint32_t described_site;                 /* Log the call stack of this one. */
 };
@@ -44,17 +51,32 @@ struct settings {
 /* What one process did. It lives in a file that shim.py reads, so it survives a crash. */
 struct tally {
     uint64_t processes, threads, allocations, address_trace, sorts_with_ties, listings;
-    uint64_t clock_reads, private_allocators, heap_exhausted, launches, loads;
+    uint64_t clock_reads, draws, private_allocators, heap_exhausted, launches, loads;
 };
 
 extern struct settings settings;
 extern struct tally *tally;
+extern char folder[];            /* Where the files that we share with shim.py are. */
+extern uint64_t process_ordinal; /* How many processes of the run came before this one. */
 
 /* Read the settings, once. False while the process is too young to have an environment. */
 bool start(void);
 bool start_heap(void); /* False if our allocator stands aside. */
 void start_operators(bool heap_is_ours);
-void remember_variables(void);
+
+/* Whether the programs that this one starts get our library, and the variables in `names`. */
+void follow_launches(const char *names);
+void stop_following(void);
+
+int open_in_folder(const char *name, int flags);
+
+/* Build tools only compare files' times with each other and with the date, so they see both true. */
+bool is_build_tool(void);
+struct timespec frozen_date(void);
+struct timespec real_deadline(const struct timespec *deadline);
+
+/* Whether `path` is the link through which the working folder has another name. */
+bool is_alias_link(const char *path);
 
 /* Whether the program's calls of the function `name` come to our definition. */
 bool reaches_shim(const char *name);

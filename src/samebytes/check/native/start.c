@@ -19,23 +19,24 @@ static struct tally unshared_tally;
 struct tally *tally = &unshared_tally;
 
 static struct tally *shared_tallies;
-static char folder[PATH_MAX];
+char folder[PATH_MAX];
+uint64_t process_ordinal;
 
-static uint32_t setting(const char *name) {
+static uint64_t setting(const char *name) {
     const char *text = getenv(name);
-    return text ? (uint32_t)strtoul(text, NULL, 10) : 0;
+    return text ? strtoull(text, NULL, 10) : 0;
 }
 
-static int open_in_folder(const char *name, int flags) {
-    char path[PATH_MAX + 16];
+int open_in_folder(const char *name, int flags) {
+    char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
     return folder[0] ? open(path, flags | O_CLOEXEC) : -1;
 }
 
 /* The first tally counts the processes, and each process takes one of the others. */
 static void claim_tally(void) {
-    uint64_t count = __atomic_fetch_add(&shared_tallies->processes, 1, __ATOMIC_RELAXED);
-    tally = &shared_tallies[1 + count % (TALLIES - 1)];
+    process_ordinal = __atomic_fetch_add(&shared_tallies->processes, 1, __ATOMIC_RELAXED);
+    tally = &shared_tallies[1 + process_ordinal % (TALLIES - 1)];
 }
 
 static void share_tally(void) {
@@ -60,13 +61,23 @@ bool start(void) {
     int saved_errno = errno;
     settings = (struct settings){
         .heap = setting("SAMEBYTES_HEAP"),
+        .uninitialised = setting("SAMEBYTES_UNINITIALISED"),
         .sort_ties = setting("SAMEBYTES_SORT_TIES"),
-        .directory_order = setting("SAMEBYTES_DIRECTORY_ORDER"),
-        .time = setting("SAMEBYTES_TIME"),
-        .threads = setting("SAMEBYTES_THREADS"),
         .hash_seed = setting("SAMEBYTES_HASH_SEED"),
+        .directory_order = setting("SAMEBYTES_DIRECTORY_ORDER"),
+        .randomness = setting("SAMEBYTES_RANDOMNESS"),
+        .path = setting("SAMEBYTES_PATH"),
+        .time = setting("SAMEBYTES_TIME"),
+        .clock_speed = setting("SAMEBYTES_CLOCK_SPEED"),
+        .threads = setting("SAMEBYTES_THREADS"),
+        .processors = setting("SAMEBYTES_PROCESSORS"),
+        .host = setting("SAMEBYTES_HOST"),
+        .user = setting("SAMEBYTES_USER"),
+        .timestamps = setting("SAMEBYTES_TIMESTAMPS"),
         .own_allocator = setting("SAMEBYTES_OWN_ALLOCATOR"),
         .frozen_clocks = setting("SAMEBYTES_FROZEN_CLOCKS"),
+        .fixed_randomness = setting("SAMEBYTES_FIXED_RANDOMNESS"),
+        .began = setting("SAMEBYTES_BEGAN"),
         .by_site = setting("SAMEBYTES_BY_SITE"),
         .first_site = setting("SAMEBYTES_FIRST_SITE"),
         .last_site = setting("SAMEBYTES_LAST_SITE"),
@@ -76,7 +87,9 @@ bool start(void) {
     snprintf(folder, sizeof folder, "%s", path ? path : "");
     share_tally();
     __atomic_add_fetch(&tally->loads, 1, __ATOMIC_RELAXED);
-    remember_variables();
+    tally->address_trace += mix((uintptr_t)environ, 0); /* Where the stack is. */
+    if (getenv("SAMEBYTES_VARIABLES"))
+        follow_launches(getenv("SAMEBYTES_VARIABLES"));
     start_operators(start_heap());
     errno = saved_errno;
     return true;

@@ -1,0 +1,141 @@
+"""What one run leaves for the next, outside the outputs and the folders that each gets afresh."""
+
+import ctypes
+import os
+import struct
+from pathlib import Path
+
+from samebytes.check.command import Command
+from samebytes.check.journal import Journal
+from samebytes.check.outputs import Outputs
+from samebytes.check.result import printable
+from samebytes.check.trees import is_folder
+from samebytes.check.witness import Observer
+
+_MOST_WATCHED = 4096
+
+# From linux/inotify.h.
+_READ, _WRITTEN, _ONCE = 0x1 | 0x10, 0x2 | 0x8, 0x80000000
+_EVENT = struct.Struct("iIII")
+
+
+class Elsewhere(Observer):
+    """An observer of all files but the outputs, our own, devices, and Python's compiled modules."""
+
+    def __init__(self, journal: Journal, command: Command, outputs: Outputs) -> None:
+        self._journal = journal
+        self._folder = Path(os.path.realpath(command.cwd))
+        self._outputs = outputs
+        self._scratch = Path(os.path.realpath(journal.scratch))
+
+    def concerns(self, path: Path) -> bool:
+        is_device = path.parts[1:2] in [("proc",), ("sys",)] or path.parent == Path("/dev")
+        is_ours = path.is_relative_to(self._scratch) or self._outputs.holds(path)
+        return not (is_device or is_ours or "__pycache__" in path.parts)
+
+    def tick(self) -> None:
+        self._journal.tick()
+
+    def _shown(self, path: Path) -> str:
+        return str(path.relative_to(self._folder) if path.is_relative_to(self._folder) else path)
+
+
+class Leftovers(Elsewhere):
+    """Sees what the first run writes, and which of those files the second reads.
+
+    If it reads one that the first made in the working folder, and leaves it as it is, then the
+    second run did less work, as `make` does. All such files are then deleted before each run.
+    """
+
+    def __init__(self, journal: Journal, command: Command, outputs: Outputs) -> None:
+        super().__init__(journal, command, outputs)
+        self.are_ruled_out = False  # Whether the last run that we saw wrote nothing here.
+        self.exist = False
+        self._runs = 0
+        self._touched: dict[Path, bool] = {}  # In this run, each with whether it is new.
+        self._made: dict[Path, int] = {}  # By the first run, each with the time of its last change.
+        self._readers: _Readers | None = None
+        self._read: list[Path] = []
+        self._is_clearing = False
+
+    @property
+    def are_of_interest(self) -> bool:
+        return self._is_clearing or (self._runs < 2 and not self.are_ruled_out)
+
+    def creating(self, path: Path) -> None:
+        if not is_folder(path):
+            is_new = self._touched.setdefault(path, not os.path.lexists(path))
+            if self._is_clearing and is_new and path.is_relative_to(self._folder):
+                self._journal.record(path)
+
+    def removing(self, path: Path) -> None:
+        if os.path.lexists(path):
+            self._touched.setdefault(path, False)
+
+    def writing(self, path: Path, flags: int) -> bool:
+        self.creating(path)
+        return False
+
+    def spoiled_the_run(self) -> bool:
+        """Call after each run that this has observed."""
+        touched, self._touched = self._touched, {}
+        left = [path for path in touched if os.path.lexists(path)]
+        self._runs += 1
+        self.exist |= bool(left)
+        self.are_ruled_out = not self._is_clearing and not any(
+            # Semaphores come and go there, under names that are never the same.
+            path in left or not path.is_relative_to("/dev/shm")
+            for path in touched
+        )
+        if self._runs == 1:
+            self._made = {
+                path: _changed(path)
+                for path in left
+                if touched[path] and path.is_relative_to(self._folder)
+            }
+            self._readers = _Readers([path for path in left if path.is_file()])
+        elif self._readers:
+            self._read, self._readers = self._readers.close(), None
+            stale = [path for path, changed in self._made.items() if _changed(path) == changed]
+            self._is_clearing = any(path in stale for path in self._read)
+            for path in stale * self._is_clearing:
+                self._journal.record(path)
+            self.are_ruled_out &= not self._is_clearing
+            return self._is_clearing
+        return False
+
+    def notes(self) -> list[str]:
+        if not self._read:
+            return []
+        names = ", ".join(printable(self._shown(path)) for path in self._read[:5])
+        note = f"A run read what an earlier one wrote: {names}. "
+        if self._is_clearing:
+            return [note + "So each run started without what the others had made in its folder."]
+        return [note + "That can hide a difference, or make one. Name it with --output."]
+
+
+def _changed(path: Path) -> int:
+    """A folder counts as unchanged, since only an empty one is ever deleted."""
+    if not os.path.lexists(path):
+        return -1
+    return 0 if is_folder(path) else path.lstat().st_ctime_ns
+
+
+class _Readers:
+    """Which of `files` are read before they are written."""
+
+    def __init__(self, files: list[Path]) -> None:
+        libc = ctypes.CDLL(None)
+        self._events = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if files else -1
+        mask = ctypes.c_uint32(_READ | _WRITTEN | _ONCE)
+        self._files = {
+            libc.inotify_add_watch(self._events, os.fsencode(file), mask): file
+            for file in files[:_MOST_WATCHED]
+        }
+
+    def close(self) -> list[Path]:
+        if self._events < 0:
+            return []
+        with open(self._events, "rb") as events:
+            happened = _EVENT.iter_unpack(events.read() or b"")
+        return [self._files[watch] for watch, kind, _, _ in happened if kind & _READ]
