@@ -90,9 +90,10 @@ def what_was_not_reached(triage: Triage, history: list[Run], powers: Powers) -> 
     if not powers.addresses:
         notes.append("This system does not let address randomisation be turned off.")
     if triage.masked:
+        through = " or ".join(dict.fromkeys(triage.masked.values()))
         notes.append(
             f"Varying {' or '.join(triage.masked)} changed the result too, but perhaps only "
-            f"through {' or '.join(dict.fromkeys(triage.masked.values()))}. Cure that first, then check again."
+            f"through {through}. Cure that first, then check again."
         )
     return [note for note in notes if note]
 

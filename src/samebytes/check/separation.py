@@ -1,12 +1,11 @@
 """Which factors change the result: vary many at once, and separate them once a run differs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from samebytes.check import schedule
 from samebytes.check.baseline import Baseline, Finding
-from samebytes.check.command import Options
 from samebytes.check.result import STDERR, differing_parts
 from samebytes.check.runner import Run, Runner
 from samebytes.check.variation import (
@@ -36,7 +35,7 @@ class Separation:
     """`masked` are factors that changed the result, each with a cause through which it may have.
     `provoked` are runs that only complained of a factor, or failed because of it."""
 
-    def __init__(self, runner: Runner, baseline: Baseline, options: Options) -> None:
+    def __init__(self, runner: Runner, baseline: Baseline, held: Sequence[str]) -> None:
         self.findings: list[Finding] = []
         self.masked: dict[str, str] = {}
         self.provoked: list[Run] = []
@@ -45,17 +44,18 @@ class Separation:
         self._runner = runner
         self._baseline = baseline
         self._held = baseline.run
-        self._runs = options.runs
-        self._settled = set(options.held)
+        self._mixed = 0
+        self._settled = set(held)
 
-    def vary_together(self) -> None:
-        runner, done = self._runner, 0
-        while left := self._runs_left(done):
+    def vary_together(self, runs: int | None) -> None:
+        """Until there have been `runs` in all, or else the usual number of mixed ones."""
+        runner = self._runner
+        while left := self._runs_left(done := self._mixed, runs):
             numbers = range(done + 1, done + 1 + min(left, runner.width))
             mixed = [schedule.mixed(self._held.variation, n, self._held.tally) for n in numbers]
             for run in runner.run_together([*map(self._unsettled, mixed)], self._held.patience):
                 self._examine(run, was_alone=len(numbers) == 1)
-            done = numbers[-1]
+            self._mixed = numbers[-1]
 
     def vary_singly(self) -> None:
         """For a difference that is rare, or that takes several factors at once."""
@@ -78,12 +78,12 @@ class Separation:
         self.masked = {factor: cause for factor, cause in self.masked.items() if cause in causes}
         return sorted(findings, key=lambda each: list(CAUSE_OF).index(each.factor))
 
-    def _runs_left(self, done: int) -> int:
+    def _runs_left(self, done: int, runs: int | None) -> int:
         if self.findings:
             return max(0, schedule.COVERING_RUNS - done)
-        if self._runs is None:
+        if runs is None:
             return max(0, schedule.MIXED_RUNS - done)
-        return max(0, self._runs - len(self._runner.history), 1 - done)
+        return max(0, runs - len(self._runner.history), 1 - done)
 
     def _unsettled(self, variation: Variation) -> Variation:
         if UNINITIALISED in self._settled and variation.uses_system_heap:

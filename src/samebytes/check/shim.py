@@ -1,5 +1,6 @@
 """Telling the preloaded shim and the Python hook what to do, and reading what they saw."""
 
+import hashlib
 import os
 import struct
 import time
@@ -120,7 +121,8 @@ def _orders(variation: Variation) -> dict[str, str]:
     }
     orders = {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
     seed = f"{1 + variation.seed_of(HASH_SEED):010}"
-    return orders | {"PYTHONHASHSEED": seed, "PERL_HASH_SEED": seed, "PERL_PERTURB_KEYS": "0"}
+    long_seed = hashlib.sha256(seed.encode()).hexdigest()  # Perl hashes short keys by its end.
+    return orders | {"PYTHONHASHSEED": seed, "PERL_HASH_SEED": long_seed, "PERL_PERTURB_KEYS": "0"}
 
 
 def link_library(name: str, link: Path) -> bool:

@@ -26,6 +26,7 @@ from samebytes.check.variation import (
 )
 
 _MOST_CLEAN_RUNS = 24
+_FEW_ALLOCATIONS = 250_000
 _PLAIN_RERUNS = 4
 _STRICT_REPEATS = 3  # Of a baseline with a new hold, before anything is varied from it.
 _LOOSE_REPEATS = 6
@@ -123,11 +124,13 @@ class Triageor:
     def _vary_from(self, held: Run, plain: Run) -> None:
         triage, baseline = self._triage, Baseline(self._runner, held)
         baseline.repeat(_STRICT_REPEATS if self._unexplained else 1)
-        separation = Separation(self._runner, baseline, self._options)
+        separation = Separation(self._runner, baseline, self._options.held)
         try:
-            separation.vary_together()
+            separation.vary_together(self._options.runs)
             if not (separation.findings or separation.unexplained or self._unexplained):
                 self._rerun_plainly(plain, held)
+                if self._options.runs is None and self._is_cheap(held):
+                    separation.vary_together(_MOST_CLEAN_RUNS)
             is_open = separation.has_suspicion or separation.unexplained or self._unexplained
             if is_open and not separation.findings:
                 baseline.repeat(_LOOSE_REPEATS)
@@ -136,6 +139,10 @@ class Triageor:
             triage.findings = separation.conclusions()
             triage.masked, triage.provoked = separation.masked, separation.provoked
             self._unexplained = self._unexplained or separation.unexplained
+
+    def _is_cheap(self, held: Run) -> bool:
+        """Some bugs show on few heaps, so a small command gets as many as a clean verdict may."""
+        return self._runner.width > 1 and held.tally.allocations < _FEW_ALLOCATIONS
 
     def _rerun_plainly(self, plain: Run, held: Run) -> None:
         """If holding changed the result, then it may have held what no factor varies."""

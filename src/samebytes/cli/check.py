@@ -86,7 +86,7 @@ def _parser() -> Parser:
         ("--junit", "FILE", "with --each, also write JUnit XML"),
     ]:
         add(flag, metavar=metavar, help=meaning)
-    add("--runs", metavar="N", type=int, help="how many runs a clean verdict takes (18)")
+    add("--runs", metavar="N", type=int, help="how many runs a clean verdict takes (18 to 24)")
     add("--jobs", metavar="N", type=int, help="runs at once, if the command writes no file (4)")
     add(
         "--timeout",
