@@ -1,11 +1,15 @@
 """A deterministic compiler middle end for GPU kernels: same program in, same bytes out."""
 
 from importlib import import_module
-from types import ModuleType
 
-from samebytes.api import compile_shader, diff, fingerprint, optimize, plan
 from samebytes.errors import InputError
-from samebytes.program import Program, Reader
+
+TYPE_CHECKING = False  # `typing` is slow to import.
+if TYPE_CHECKING:
+    from typing import Any
+
+    from samebytes.api import compile_shader, diff, fingerprint, optimize, plan
+    from samebytes.program import Program, Reader
 
 __version__ = "0.2.0"
 
@@ -21,8 +25,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """`samebytes.triton` and `samebytes.jax` need no import of their own."""
-    if name not in ("jax", "triton"):
+def __getattr__(name: str) -> "Any":
+    """Each part is imported when it is first used, `samebytes.triton` and `samebytes.jax` too."""
+    if name in ("jax", "triton"):
+        return import_module(f"samebytes.{name}")
+    if name not in __all__:
         raise AttributeError(f"module 'samebytes' has no attribute '{name}'")
-    return import_module(f"samebytes.{name}")
+    return getattr(import_module("samebytes.program" if name.istitle() else "samebytes.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

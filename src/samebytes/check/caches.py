@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from samebytes.check.trees import link_entries, remove
+from samebytes.check.trees import is_folder, link_entries, remove
 from samebytes.check.variation import HOME, ITS_FOLDERS, PATH, Variation
 
 # These hold even where a program chooses its cache's folder itself, or keeps it on a server.
@@ -40,6 +40,8 @@ _FOLDERS = """
     ZIG_GLOBAL_CACHE_DIR ZIG_LOCAL_CACHE_DIR
 """.split()
 
+_UNUSED = (1 << 30, 1 << 30)  # A folder's times until something is made in it.
+
 _ANY_FOLDER = re.compile(r".*CACHE_?(DIR|DIRECTORY|FOLDER|HOME|PATH|ROOT)")
 
 # What these keep among the caches was downloaded or installed, and is a compiler's input.
@@ -64,14 +66,16 @@ class Caches:
 
     def empty(self, variation: Variation) -> dict[str, str]:
         """Return the variables that lead a run to them."""
-        remove(self._folder)
         compilers_only = ITS_FOLDERS in variation.modes
         names = [*_FOLDERS] if compilers_only else [*_FOLDERS, *self._users_folders()]
         folders = {name: self._folder / name.lower() for name in names}
         if not compilers_only:
             folders["TMPDIR"] = self._folder / f"tmp{variation.seed_of(PATH) % 10}"
         for folder in folders.values():
-            folder.mkdir(parents=True, exist_ok=True)
+            if _is_used(folder):
+                remove(folder)
+                folder.mkdir(parents=True)
+                os.utime(folder, _UNUSED)
         if not compilers_only:
             folders |= self._home(self._folder / f"home{variation.seed_of(HOME) % 10}")
         return {**_SWITCHES, **_private_sccache()} | {
@@ -91,9 +95,20 @@ class Caches:
         """Many programs heed no variable but HOME. This one has links to all but the caches."""
         real_home = Path(self._inherited.get("HOME") or os.path.expanduser("~"))
         real_caches = Path(self._inherited.get("XDG_CACHE_HOME") or real_home / ".cache")
-        link_entries(real_home, home, lambda name: not (name[0] == "." and "cache" in name.lower()))
-        link_entries(real_caches, home / ".cache", lambda name: name in _DOWNLOADERS)
+        if _is_used(home) or _is_used(home / ".cache"):
+            remove(home)
+            link_entries(
+                real_home, home, lambda name: name[0] != "." or "cache" not in name.lower()
+            )
+            link_entries(real_caches, home / ".cache", lambda name: name in _DOWNLOADERS)
+            for folder in (home, home / ".cache"):
+                os.utime(folder, _UNUSED)
         return {"HOME": home, "XDG_CACHE_HOME": home / ".cache"}
+
+
+def _is_used(folder: Path) -> bool:
+    """Making all anew would take longer than a small compile."""
+    return not is_folder(folder) or folder.stat().st_mtime != _UNUSED[1]
 
 
 @cache

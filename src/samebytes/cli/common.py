@@ -10,7 +10,10 @@ from functools import partial
 
 from samebytes import files
 from samebytes.errors import InputError
-from samebytes.program import Reader
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from samebytes.program import Reader
 
 BAD_INPUT = 2
 
@@ -46,7 +49,9 @@ class Parser(ArgumentParser):
         )
 
 
-def reader_for(options: Namespace, locations: bool = False, strip_debug: bool = False) -> Reader:
+def reader_for(options: Namespace, locations: bool = False, strip_debug: bool = False) -> "Reader":
+    from samebytes.program import Reader  # `check` does without.
+
     return Reader(
         mlir_opt=options.mlir_opt, facts=options.facts, locations=locations, strip_debug=strip_debug
     )

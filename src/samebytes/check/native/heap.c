@@ -29,7 +29,7 @@ enum {
     SHARED_POOLS = 2 * SIZE_CLASSES, /* For ordinary blocks, then for over-aligned ones. */
     POOLS = 1 << 18,
     ARENAS = 3,
-    RETURNED = 1 << 20, /* A larger block's pages go back to the kernel when it is freed. */
+    RETURNED = 1 << 22, /* A larger block's pages go back to the kernel when it is freed. */
     MOST_FILLED = 1 << 24,
     MOST_WAITING = 61, /* Freed slots of a pool, before one is reused. */
 };
