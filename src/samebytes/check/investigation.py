@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from samebytes.check import exhibits
+from samebytes.check import exhibits, reduction
 from samebytes.check.baseline import Finding
 from samebytes.check.command import DEFAULT_TIMEOUT, Argument, Command, Options, portable
 from samebytes.check.coverage import what_was_not_reached, what_was_provoked, what_was_varied
@@ -15,7 +15,6 @@ from samebytes.check.first_pass import FRONT_END, first_diverging_pass
 from samebytes.check.lane import InconclusiveError
 from samebytes.check.places import Place, guilty_calls, guilty_set_iterations
 from samebytes.check.process import probe_powers
-from samebytes.check.reduction import reduced, require_reducible
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, Report
 from samebytes.check.result import STATUS, STDERR, STDOUT, differing_parts, ending, printable
 from samebytes.check.runner import Progress, Run, Runner, runner_for
@@ -59,7 +58,7 @@ def check(
     command = portable(command)
     if reduce is not None:
         reduce = os.path.abspath(Path(command.cwd, reduce))
-        require_reducible(command, Path(reduce))
+        reduction.require_reducible(command, Path(reduce))
     options = Options(locate, runs, factors_named(hold), jobs, reduce, folder_to_keep_in(keep))
     return check_with(command, options, progress)
 
@@ -282,14 +281,12 @@ def _suspects(finding: Finding) -> list[Variation]:
 def _reduce(runner: Runner, finding: Finding, file: Path, keep: str | None, report: Report) -> None:
     """A reversed order differs whatever the input, and a shuffled one only by luck."""
     suspects = sorted(_suspects(finding), key=lambda each: each.seed_of(finding.factor) != 1)
-    parts = differing_parts(finding.first.result, finding.second.result)
-    content = reduced(runner, file, finding.first, suspects, parts)
-    if content is None:
-        report.notes.append(f"A copy of {file.name} showed no difference, so it was not reduced.")
-        return
     is_beside = keep is None and os.access(file.parent, os.W_OK)
     folder = file.parent if is_beside else Path(keep or ".")
-    path = free_path(folder / f"{file.stem}.reduced{file.suffix}")
-    path.write_bytes(content)
-    report.reduced = str(path)
-    report.notes.append(f"The input went from {file.stat().st_size:,} to {len(content):,} bytes.")
+    result = free_path(folder / f"{file.stem}.reduced{file.suffix}")
+    if reduction.reduce(runner, file, finding, suspects, result):
+        report.reduced = str(result)
+        sizes = f"{file.stat().st_size:,} to {result.stat().st_size:,}"
+        report.notes.append(f"The input went from {sizes} bytes.")
+    else:
+        report.notes.append(f"A copy of {file.name} showed no difference, so it was not reduced.")

@@ -11,15 +11,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from samebytes.check.baseline import Finding
 from samebytes.check.command import Command
 from samebytes.check.programs import companion
 from samebytes.check.result import differing_parts
-from samebytes.check.runner import Run, Runner
+from samebytes.check.runner import Runner
+from samebytes.check.signals import uninterrupted
 from samebytes.check.trees import link_entries
 from samebytes.check.variation import Variation
 from samebytes.errors import InputError
 
 _POLL_SECONDS = 0.05
+_STALL_TESTS, _STALL_SHARE = 300, 0.95
 _WORD_IN_SCRIPT = re.compile(r"""[^\s=<>'"@;|&()]+""")
 
 # A reducer starts this for each candidate. It asks us, since a new check would take far longer.
@@ -41,6 +44,8 @@ class _Reducer:
     name: str
     arguments: tuple[str, ...]
     interesting: int = 0  # The exit status by which a test says that the difference stays.
+    is_thorough: bool = True
+    may_stall: bool = False
 
 
 _LLVM = _Reducer("llvm-reduce", ("--test={test}", "{input}", "-o", "result"))
@@ -48,12 +53,13 @@ _MLIR = _Reducer(
     "mlir-reduce",
     ("{input}", "--reduction-tree=traversal-mode=0 test={test}", "-o", "result"),
     interesting=1,
+    is_thorough=False,
 )
 _SPIRV = _Reducer("spirv-reduce", ("{input}", "-o", "result", "--", "{test}"))
-_C = _Reducer("cvise", ("--n", "1", "--tidy", "{test}", "{input}"))
+_C = _Reducer("cvise", ("--n", "1", "--tidy", "{test}", "{input}"), may_stall=True)
 _TEXT = replace(_C, arguments=("--not-c", *_C.arguments))
 
-# By a file's suffix. The next is tried unless one has cut the file to a quarter.
+# By a file's suffix. The next is tried unless a thorough one has cut something.
 _REDUCERS = {
     ".ll": (_LLVM, _TEXT),
     ".mir": (_LLVM, _TEXT),
@@ -74,12 +80,12 @@ def require_reducible(command: Command, file: Path) -> None:
         raise InputError(f"to reduce it, install {names}", str(file))
 
 
-def reduced(
-    runner: Runner, file: Path, first: Run, suspects: list[Variation], parts: list[str]
-) -> bytes | None:
-    """The least that `file` could hold with one of `parts` still differing.
+def reduce(
+    runner: Runner, file: Path, finding: Finding, suspects: list[Variation], result: Path
+) -> bool:
+    """Write to `result` ever less of `file` that shows `finding`, under one of `suspects`.
 
-    None if, on a copy of the file, none of `suspects` differs from the variation of `first`.
+    False if none of them differs on a copy of the file.
     """
     folder = runner.folder / "reduction"
     folder.mkdir()
@@ -91,13 +97,14 @@ def reduced(
     runner.command = replace(command, arguments=_naming(command, file, str(copy)))
     runner.undo_side_effects()
     try:
-        tests = (_Test(runner, copy, first, second, parts) for second in suspects)
+        tests = (_Test(runner, copy, finding, suspect, result) for suspect in suspects)
         if (test := next((each for each in tests if each.passes(content)), None)) is None:
-            return None
+            return False
         for number, (reducer, program) in enumerate(_installed_reducers(command, file)):
-            if len(test.least) > len(content) // 4:
-                _reduce_with(reducer, program, test, runner, folder / str(number))
-        return test.least
+            _reduce_with(reducer, program, test, runner, folder / str(number))
+            if reducer.is_thorough and test.least != content:
+                break
+        return True
     finally:
         runner.command = command
 
@@ -123,35 +130,46 @@ class _Test:
     or a reducer would drift to any input on which the compiler crashes."""
 
     def __init__(
-        self, runner: Runner, copy: Path, first: Run, second: Variation, parts: list[str]
+        self, runner: Runner, copy: Path, finding: Finding, suspect: Variation, result: Path
     ) -> None:
         self.name = copy.name
         self.least = copy.read_bytes()
+        self.sizes: list[int] = []  # Of `least`, after each test.
         self._runner = runner
         self._copy = copy
-        self._first = first
-        self._variations = (first.variation, second)
-        self._parts = parts
+        self._result = result
+        self._patience = finding.first.patience
+        self._variations = (finding.first.variation, suspect)
+        self._parts = differing_parts(finding.first.result, finding.second.result)
         self._statuses: list[int | None] = []
 
     def passes(self, content: bytes) -> bool:
         self._runner.activity = f"reducing: {len(self.least):,} bytes"
+        self.sizes.append(len(self.least))
         results = []
         for index, variation in enumerate(self._variations):
             self._copy.write_bytes(content)
-            results.append(self._runner.run_together([variation], self._first.patience)[0].result)
+            results.append(self._runner.run_together([variation], self._patience)[0].result)
             if self._statuses and results[-1].status != self._statuses[index]:
                 return False
         if not any(part in self._parts for part in differing_parts(*results)):
             return False
         self._statuses = [each.status for each in results]
         self.least = min(content, self.least, key=len)
+        with uninterrupted():  # So that Ctrl-C leaves the best so far.
+            self._result.write_bytes(self.least)
         return True
+
+    def has_stalled(self) -> bool:
+        """C-Vise would go on for hours, a token at a time."""
+        window = _STALL_TESTS + len(self.least) // 16
+        return len(self.sizes) > window and len(self.least) > _STALL_SHARE * self.sizes[-window]
 
 
 def _reduce_with(reducer: _Reducer, program: str, test: _Test, runner: Runner, work: Path) -> None:
     """However it ends, `test` has seen the best that it found."""
     work.mkdir()
+    test.sizes.clear()
     name = "input" + Path(test.name).suffix
     (work / name).write_bytes(test.least)
     script = work / "test"
@@ -161,7 +179,7 @@ def _reduce_with(reducer: _Reducer, program: str, test: _Test, runner: Runner, w
     words = [program, *(each.format(test=script, input=name) for each in reducer.arguments)]
     with open(work / "requests", "r+b", buffering=0) as requests, _started(words, work) as process:
         runner.spared = process.pid
-        while process.poll() is None:
+        while process.poll() is None and not (reducer.may_stall and test.has_stalled()):
             if select.select([requests], [], [], _POLL_SECONDS)[0]:
                 for request in requests.read(1 << 16).split(b"\0")[:-1]:
                     asker, _, candidate = os.fsdecode(request).partition(" ")
