@@ -11,7 +11,7 @@ from opt import kernels, write
 from prerequisites import require
 
 # Runs, by the names that `--replay` knows. Each is set against a plain one, which has no shim.
-RUNS = ["held", "heap:1", "heap:2", "threads:1"]
+RUNS = ["held", "heap:1", "heap:2", "uninitialised:1", "threads:1"]
 
 
 def cpp_program(functions: int) -> str:

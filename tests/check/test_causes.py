@@ -17,7 +17,7 @@ from samebytes.check import Command, check
         ("date", ["time"]),
         ("stopwatch", ["time"]),
         ("threads", ["threads"]),
-        ("process-id", ["unknown"]),
+        ("process-id", ["randomness"]),
         ("heap sort-ties date", ["heap", "sort-ties", "time"]),
     ],
 )
@@ -26,12 +26,12 @@ def test_each_bug_is_blamed_on_its_own_cause(compiler, bugs, causes):
     assert (report.verdict, report.causes) == ("differs", causes), str(report)
 
 
-def test_a_clean_command_that_threads_and_forks_takes_at_most_30_runs(compiler):
+def test_a_clean_command_that_threads_and_forks_takes_at_most_24_runs(compiler):
     report = check([compiler, "busy", "harmless-sort"])
     assert report.verdict == "no-difference", str(report)
-    assert report.runs <= 30
+    assert report.runs <= 24
     assert str(report).startswith(f"no difference in {report.runs} runs")
-    assert "sort-ties: 2 runs, 1 tied qsort call" in str(report)
+    assert re.search(r"sort-ties: \d+ runs, 1 tied qsort call", str(report))
     assert "determinis" not in str(report)
 
 

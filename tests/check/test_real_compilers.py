@@ -71,13 +71,32 @@ def test_larks_lines():
     assert lines >= {"lalr_analysis.py:264", "lalr_analysis.py:270"}
 
 
-def test_a_fault_in_clangs_front_end_shows_in_its_first_pass():
+def test_a_fault_in_clangs_front_end_is_blamed_on_no_pass():
     source = b"const char *built(void) { return __DATE__; }"
     command = [tools.require("clang-22"), "-O1", "-S", "-xc", "-", "-o", "-"]
     report = check(Command(command, stdin=source))
     assert report.causes == ["time"]
-    assert report.first_pass == "MemProfRemoveInfo"
-    assert "the fault may also be before it" in "".join(report.notes)
+    assert report.first_pass == "front end"
+
+
+@pytest.mark.parametrize(
+    ("script", "first_pass"),
+    [
+        (
+            "opt-22 -S gvn_sink.ll | opt-16 -S -passes=dce,gvn-sink 2>/dev/null | cksum",
+            "GVNSinkPass",
+        ),
+        ("mlir-opt-22 sroa.mlir --cse --sroa 2>&1 | sort; true", "SROA"),
+        (
+            'for a in 1 __DATE__; do echo "char *a = (char *)$a;" | clang-22 -S -xc - -o -; done',
+            "front end",
+        ),
+    ],
+    ids=["a pipeline", "mlir-opt", "the second compile"],
+)
+def test_the_pass_of_a_compiler_under_a_script(script, first_pass):
+    report = check(Command(["sh", "-c", script], cwd=CASES))
+    assert report.first_pass == first_pass, str(report)
 
 
 def wrapper(folder, name, command_line):

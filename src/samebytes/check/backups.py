@@ -16,27 +16,34 @@ class Backups:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._saved: set[Path] = set()
+        self._homes: dict[Path, Path] = {}
         self.notes: list[str] = []
 
-    def add(self, path: Path) -> None:
-        if path in self._saved or not (path.is_symlink() or path.is_file() or path.is_dir()):
+    def add(self, path: Path, is_leaving: bool = False) -> None:
+        """A file that `is_leaving` its place gets a hard link too, so that it can return itself."""
+        if not (path.is_symlink() or path.is_file() or path.is_dir()):
             return
-        home = self._folder / f"{len(self._saved):09}"
-        self._saved.add(path)
-        home.mkdir(parents=True)
-        with suppress(FileNotFoundError, PermissionError):  # It is gone, or not ours to change.
-            _copy(path, home / "copy")
-            (home / "place").symlink_to(path)
+        if path not in self._homes:
+            home = self._homes[path] = self._folder / f"{len(self._homes):09}"
+            home.mkdir(parents=True)
+            with suppress(FileNotFoundError, PermissionError):  # It is gone, or not ours to change.
+                _copy(path, home / "copy")
+                (home / "place").symlink_to(path)
+        if is_leaving:
+            with suppress(OSError):
+                os.link(path, self._homes[path] / "itself", follow_symlinks=False)
 
     def restore(self, is_anothers: Callable[[Path], bool] = lambda _: False) -> None:
         """What `is_anothers` stays, and the backup goes beside it."""
-        for link in sorted(self._folder.glob("*/place")):
+        links = [home / "place" for home in sorted(self._folder.glob("*"))]
+        for link in filter(Path.is_symlink, links):
             copy, place = link.with_name("copy"), link.readlink()
             if is_anothers(place) and not _has_same_bytes(copy, place):
                 newer, place = place, free_path(place.with_name(f"{place.name}.before-samebytes"))
                 self.notes.append(f"Another process saved {newer}. What was there is now {place}.")
             place.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):
+                os.link(link.with_name("itself"), place, follow_symlinks=False)
             if _has_same_bytes(copy, place):
                 with suppress(PermissionError):
                     shutil.copystat(copy, place)
@@ -44,7 +51,7 @@ class Backups:
                 _copy(copy, place)
             link.unlink()
         remove(self._folder)
-        self._saved.clear()
+        self._homes.clear()
 
 
 def _copy(source: Path, target: Path) -> None:

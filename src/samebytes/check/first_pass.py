@@ -115,7 +115,10 @@ def _flags_for(program: str) -> tuple[str, ...]:
 def _guilty_pass(expected: list[_Dump], dumps: list[_Dump]) -> str:
     pairs = list(zip_longest(expected, dumps))
     index = next(index for index, (old, new) in enumerate(pairs) if old != new)
-    dump: _Dump = pairs[index][0] or pairs[index][1]
+    old, new = pairs[index]
+    if old and new and old.is_before and old.digest == new.digest:  # The pipelines part here.
+        return f"{old.name} or {new.name}"
+    dump: _Dump = old or new
     previous = expected[index - 1] if index else None
     if previous and previous.is_before:  # Some compilers dump only before each pass.
         return previous.name

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from samebytes.check import schedule
 from samebytes.check.baseline import Baseline, Finding
-from samebytes.check.result import STDERR, differing_parts
+from samebytes.check.result import STDERR, Result, differing_parts
 from samebytes.check.runner import Run, Runner
 from samebytes.check.variation import (
     CAUSE_OF,
@@ -27,8 +26,8 @@ from samebytes.check.variation import (
 )
 
 _OTHER_HEAP = 201
-# The high bytes of a pointer to the stack or into a library, with address randomisation off.
-_STACK_POINTER = re.compile(rb"[\xf0-\xff]\xff[\x7f\xff]\0\0")
+# A pointer to the stack, with address randomisation off.
+_STACK_POINTER = re.compile(rb"[\0-\xff]{2}[\x80-\xff]\xff\xff[\x7f\xff]\0\0")
 
 
 class Separation:
@@ -73,10 +72,7 @@ class Separation:
             is_masking = CAUSE_OF[finding.factor] in self._masking_causes(finding.second)
             if not is_masking and self._mask(finding.second):
                 self.findings.remove(finding)
-        findings = [_reconsidered(each) for each in self.findings]
-        causes = [CAUSE_OF[finding.factor] for finding in findings]
-        self.masked = {factor: cause for factor, cause in self.masked.items() if cause in causes}
-        return sorted(findings, key=lambda each: list(CAUSE_OF).index(each.factor))
+        return sorted(self.findings, key=lambda each: list(CAUSE_OF).index(each.factor))
 
     def _runs_left(self, done: int, runs: int | None) -> int:
         if self.findings:
@@ -98,24 +94,35 @@ class Separation:
         ]
 
     def _examine(self, run: Run, was_alone: bool) -> None:
-        if not self._baseline.differs(run):
+        if not self._is_news(run):
             return
+        if not was_alone and not (self._is_provoked(run) and self._is_no_collision(run)):
+            sighting = run
+            run = self._runner.run_together([run.variation], self._held.patience)[0]
+            if not self._is_news(run):  # Each lane has other folders, and runs may want one port.
+                self._runner.narrow()
+                self.has_suspicion |= not sighting.result.failed and PATH not in self._settled
+                return
         variation, is_provoked = self._unsettled(run.variation), self._is_provoked(run)
         if is_provoked:
             variation = variation.without(PROVOKING)
-        if variation != run.variation or not was_alone or run.result.status is None:
+        if variation != run.variation or run.result.status is None:
             sighting, run = run, self._runner.run(variation)
-            if not self._baseline.differs(run):
-                if is_provoked:
-                    self.provoked.append(sighting)
-                elif variation == sighting.variation:
-                    # Runs side by side have other folders, and may want one port or device.
-                    self._runner.narrow()
-                    self.has_suspicion |= not sighting.result.failed and PATH not in self._settled
+            if not self._is_news(run):
+                self.provoked += [sighting] * is_provoked
                 return
         self.unexplained = self.unexplained or Finding(UNKNOWN, self._held, run)
         for culprit in self._culprits(run):
             self._try(culprit)
+
+    def _is_news(self, run: Run) -> bool:
+        return self._baseline.differs(run) and not (
+            UNINITIALISED in self._settled and _stale_pointers_differ(self._held.result, run.result)
+        )
+
+    def _is_no_collision(self, run: Run) -> bool:
+        """Whether a run beside others need not be made again to tell that it was provoked."""
+        return not run.result.failed or any(each.result.failed for each in self.provoked)
 
     def _is_provoked(self, run: Run) -> bool:
         old, new = self._held.result, run.result
@@ -134,7 +141,7 @@ class Separation:
         for half in (suspects[:middle], suspects[middle:]):
             if (variation := self._unsettled(run.variation.only(half))).factors:
                 part = self._runner.run_together([variation], self._held.patience)[0]
-                if self._baseline.differs(part):
+                if self._is_news(part):
                     yield from self._culprits(part)
 
     def _try(self, run: Run) -> None:
@@ -145,7 +152,9 @@ class Separation:
             if not (evidence := self._baseline.evidence_against(run.variation)):
                 return
             is_repeatable = all(each.result == run.result for each in evidence)
-            if is_repeatable and self._acts_through_addresses(run):
+            if self._moved_addresses(run) and _stale_pointers_differ(self._held.result, run.result):
+                factor = UNINITIALISED
+            elif is_repeatable and self._acts_through_addresses(run):
                 factor = HEAP
             self.findings.append(Finding(factor, self._held, evidence[0]))
         cause = CAUSE_OF[factor]
@@ -201,15 +210,13 @@ class Separation:
             self.findings += [Finding(each, self._held, evidence[0]) for each in variation.factors]
 
 
-def _reconsidered(finding: Finding) -> Finding:
-    """We cannot fill the stack. But its stale pointers move with address randomisation, and a
-    program hardly writes a raw pointer on purpose."""
-    old, new = finding.first.result, finding.second.result
-    if finding.factor == HEAP and finding.second.variation.uses_system_heap:
-        for name in differing_parts(old, new):
-            if name in old.parts and name in new.parts:
-                held, moved = (each.parts[name].read_bytes() for each in (old, new))
-                spans = (slice(*match.span()) for match in _STACK_POINTER.finditer(held))
-                if len(held) == len(moved) and any(held[span] != moved[span] for span in spans):
-                    return replace(finding, factor=UNINITIALISED)
-    return finding
+def _stale_pointers_differ(old: Result, new: Result) -> bool:
+    """We cannot fill the stack. But the pointers left in it move with address randomisation or the
+    size of the environment, and a program hardly writes a raw pointer on purpose."""
+    for name in differing_parts(old, new):
+        if name in old.parts and name in new.parts:
+            held, moved = (each.parts[name].read_bytes() for each in (old, new))
+            spans = (slice(*match.span()) for match in _STACK_POINTER.finditer(held))
+            if len(held) == len(moved) and any(held[span] != moved[span] for span in spans):
+                return True
+    return False

@@ -28,7 +28,7 @@ class SideEffects(Elsewhere):
 
     def removing(self, path: Path) -> None:
         if path not in self._journal.made:
-            self._journal.backups.add(path)
+            self._journal.backups.add(path, is_leaving=True)
 
     def writing(self, path: Path, flags: int) -> bool:
         """Other jobs may append to a log meanwhile, so there is no taking an addition back."""

@@ -27,6 +27,7 @@ from samebytes.check.journal import journal_for
 from samebytes.check.lane import InconclusiveError
 from samebytes.check.process import can_watch
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, Report
+from samebytes.check.result import printable
 from samebytes.check.runner import Progress
 from samebytes.check.shim import link_library, prepend
 from samebytes.check.signals import uninterrupted
@@ -229,4 +230,6 @@ class _Server:
             if is_due or call.report.verdict == DIFFERS:
                 differing = sum(each.report.verdict == DIFFERS for each in self.calls)
                 self._last_word = time.monotonic()
-                self._progress(f"calls checked: {len(self.calls):,}, differing: {differing:,}")
+                counts = f"calls checked: {len(self.calls):,}, differing: {differing:,}"
+                news = f"; {', '.join(call.report.causes)}: {printable(call.line)}"
+                self._progress(counts + news * (call.report.verdict == DIFFERS))

@@ -1,0 +1,116 @@
+"""How many runs a verdict takes, and what is too weak to be a finding."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from samebytes.check import Command, check
+from tests.check.support import check_shell
+from tests.support import tools
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+SHUFFLED = "perl -e '%names = map { $_, 1 } a..z; print keys %names'"
+
+
+def check_script(script, **options):
+    return check(["sh", "-c", script], locate=False, **options)
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 4])
+def test_a_clean_verdict_takes_at_most_24_runs_and_16_heaps(compiler, jobs):
+    report = check([compiler, "harmless-sort"], jobs=jobs)
+    assert (report.verdict, report.runs <= 24) == ("no-difference", True)
+    assert int(re.search(r"heap: (\d+) runs", str(report))[1]) >= 16
+
+
+@pytest.mark.parametrize("runs", [3, 41])
+def test_the_number_of_runs_can_be_chosen(runs):
+    assert check_shell("echo code", "--runs", runs).stdout.startswith(f"no difference in {runs} ")
+
+
+def test_more_runs_find_a_bug_that_shows_on_few_seeds():
+    script = 'test "$PYTHONHASHSEED" -gt 40 2>/dev/null; echo $?'
+    assert check_script(f"PYTHONHASHSEED=${{PYTHONHASHSEED:-1}}; {script}").causes == []
+    assert check_script(script, runs=60).causes == ["hash-seed"]
+
+
+def test_what_comes_by_chance_is_blamed_on_no_cause():
+    """The kernel's own random number is one that nothing holds."""
+    for _ in range(3):
+        report = check_script("grep -c '^[0-5]' /proc/sys/kernel/random/uuid; true")
+        assert report.causes == ["unknown"], str(report)
+
+
+def test_runs_that_share_a_file_never_go_on_side_by_side():
+    script = "mkdir lock || echo collision >> collisions; sleep .02; rmdir lock; echo code"
+    assert check_script(script, jobs=4).verdict == "no-difference"
+    assert not Path("collisions").exists()
+
+
+def test_runs_that_cannot_go_on_side_by_side_are_not_blamed_for_it(folder):
+    script = f"import socket, time; s = socket.socket(1); s.bind('\\0{folder}'); time.sleep(.05)"
+    report = check([sys.executable, "-S", "-c", f"{script}; print('code')"], jobs=2)
+    assert (report.verdict, report.notes) == ("no-difference", []), str(report)
+
+
+def test_a_printed_duration_is_said_to_be_only_that():
+    Path("test_a.py").write_text("def test_a(): pass")
+    report = check([sys.executable, "-m", "pytest", "-q", "-pno:xdist", "-pno:cacheprovider"])
+    assert report.causes == ["time"], str(report)
+    assert report.notes[0].startswith("Only a printed duration differs")
+
+
+def test_a_duration_hides_no_other_cause(compiler):
+    assert check([compiler, "stopwatch", "heap"], locate=False).causes == ["heap", "time"]
+    assert check([compiler, "stopwatch"], hold=["time"]).verdict == "no-difference"
+
+
+def test_a_duration_that_the_program_computes_is_no_excuse():
+    script = "perl -e '%delays = map { $_, 1 } 1..9; print((keys %delays)[0], q( ns))'"
+    assert check_script(script).causes == ["hash-seed"]
+
+
+def test_a_warning_in_another_locale_is_no_finding():
+    words = ["gcc", "-Wall", "-S", "-xc", "-", "-o", "-"]
+    env = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+    report = check(Command(words, stdin=b"void f(void) { int unused; }", env=env))
+    assert (report.verdict, report.runs <= 24) == ("no-difference", True), str(report)
+    assert "only changed standard error" in report.notes[0]
+
+
+def test_a_command_that_refuses_another_host_is_no_finding():
+    report = check_script('test "$(hostname)" = "$(cat /proc/sys/kernel/hostname)" && echo code')
+    assert report.verdict == "no-difference", str(report)
+    assert "exited with 1" in report.notes[0]
+
+
+def test_make_is_blamed_neither_for_our_date_nor_saved_by_its_own_files():
+    recipe = SHUFFLED.replace("$", "$$")
+    Path("Makefile").write_text(f"app: part\n\tcp part app\npart:\n\t{recipe} > part\n")
+    report = check(Command([tools.require("make"), "-s"], ["app"]))
+    assert report.causes == ["hash-seed"], str(report)
+    assert "A run read what an earlier one wrote: part." in "".join(report.notes)
+    assert [each.name for each in Path().iterdir()] == ["Makefile"]
+
+
+def test_state_outside_the_working_folder_is_named_and_left(folder):
+    Path("work").mkdir()
+    script = f"test -e ../cache || {SHUFFLED} > ../cache; cat ../cache"
+    report = check(Command(["sh", "-c", script], cwd="work"))
+    assert f"A run read what an earlier one wrote: {folder}/cache." in "".join(report.notes)
+    assert len(Path("cache").read_text()) == 26
+
+
+def test_a_file_that_was_there_before_is_never_taken_for_a_runs_own():
+    Path("old").write_text("precious")
+    check_script("test -e new || { echo 1 > new; echo 1 >> old; }; cat new old")
+    assert Path("old").read_text().startswith("precious")
+
+
+def test_files_that_are_no_outputs_are_left_as_a_plain_run_writes_them(folder):
+    report = check_script("pwd -P > where; echo code")
+    assert (report.verdict, report.notes) == ("no-difference", [])
+    assert Path("where").read_text() == f"{folder}\n"
