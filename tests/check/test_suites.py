@@ -95,6 +95,10 @@ def test_pytest_that_writes_the_input_after_the_start(compiler):
         "mv deep moved",
         "rm -r deep",
         "mkdir fresh && ln -s a fresh/link",
+        "test ! -x a && chmod +x a",
+        "ln a b && echo more >> b",
+        "rm pipe",
+        "mkdir fresh && mkdir fresh/__pycache__ && touch fresh/__pycache__/a",
         "echo code > /dev/stderr; echo code > /dev/stdout",
     ],
 )
@@ -106,6 +110,7 @@ def test_what_a_call_changes_is_changed_once(change, folder):
         for file in ("a", "deep/er/a"):
             Path(file).write_text("precious\n")
         os.link("a", "twin")
+        os.mkfifo("pipe")
         script("tool", change)
         if name == "alone":
             tools.output_of("sh", "-c", "./tool; true")
@@ -124,6 +129,41 @@ def test_a_call_that_reads_a_named_pipe_is_left_alone():
     status, report = sweep("cat", "mkfifo p; echo code > p & cat p > out")
     assert (status, Path("out").read_text()) == (3, "code\n")
     assert "is a pipe" in report["inconclusive"][0]["summary"]
+
+
+def test_a_call_that_writes_a_named_pipe_is_left_alone():
+    script("tool", "echo code > p")
+    status, report = sweep("tool", "mkfifo p; cat p > out & ./tool; wait", "--timeout", "5")
+    assert (status, Path("out").read_text()) == (3, "code\n")
+    assert "p is a pipe" in report["inconclusive"][0]["summary"]
+
+
+def test_a_call_that_reads_a_substituted_process_is_left_alone():
+    report = sweep("cat", "bash -c 'cat <(echo code); true'; true")[1]
+    assert "is a pipe" in report["inconclusive"][0]["summary"]
+
+
+def test_runs_take_no_tokens_from_the_suites_jobserver():
+    script("tool", 'case $MAKEFLAGS in *jobserver*) test -z "$SAMEBYTES_FOLDER";; esac')
+    Path("Makefile").write_text("all:\n\t+./tool\n")
+    assert sweep("tool", "make -j2")[0] == 0
+
+
+def test_a_removed_folder_returns_with_its_mode_and_owner():
+    Path("private").mkdir(0o700)
+    Path("private/a").touch()
+    if os.getuid() == 0:
+        os.chown("private", 1, 1)
+    script("tool", "stat -c '%a %u %g' private; rm -r private")
+    before = tools.output_of("stat", "-c", "%a %u %g", "private")
+    assert (sweep("tool", "./tool > out; true")[0], Path("out").read_text()) == (0, before)
+
+
+def test_jobs_that_make_one_folder_do_not_disturb_each_other():
+    script("tool", "mkdir -p out/deep && sleep 0.0$1 && echo code > out/deep/$1")
+    status, report = sweep("tool", "for n in 1 3 5 7; do ./tool $n & done; wait")
+    assert (status, report["inconclusive"]) == (0, [])
+    assert sorted(os.listdir("out/deep")) == ["1", "3", "5", "7"]
 
 
 def test_only_new_findings_fail(compiler):
@@ -186,6 +226,7 @@ def test_an_interrupt_loses_no_file_and_leaves_no_process(number, folder):
         (["--each", "cc", "--known", __file__], "expected the JSON"),
         (["--each", "cc", "--output", "a"], "does not go with --each"),
         (["--junit", "a.xml"], "only with --each"),
+        (["--json", "."], "is a folder"),
         (["--hold", "luck"], "'luck' is no cause"),
         (["--runs", "0"], "at least 3 runs"),
         (["--keep", "/dev/null/a"], "no folder to write in"),

@@ -3,11 +3,12 @@
 import filecmp
 import os
 import shutil
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from samebytes.check.trees import free_path, is_folder, remove
+from samebytes.check.trees import free_path, is_folder, open_up, remove
 
 
 class Backups:
@@ -21,7 +22,7 @@ class Backups:
 
     def add(self, path: Path, is_leaving: bool = False) -> None:
         """A file that `is_leaving` its place gets a hard link too, so that it can return itself."""
-        if not (path.is_symlink() or path.is_file() or path.is_dir()):
+        if not (path.is_symlink() or path.is_file() or path.is_dir() or path.is_fifo()):
             return
         if path not in self._homes:
             home = self._homes[path] = self._folder / f"{len(self._homes):09}"
@@ -36,30 +37,60 @@ class Backups:
     def restore(self, is_anothers: Callable[[Path], bool] = lambda _: False) -> None:
         """What `is_anothers` stays, and the backup goes beside it."""
         links = [home / "place" for home in sorted(self._folder.glob("*"))]
-        for link in filter(Path.is_symlink, links):
-            copy, place = link.with_name("copy"), link.readlink()
+        places = {link: link.readlink() for link in links if link.is_symlink()}
+        folders = [link for link in places if is_folder(link.with_name("copy"))]
+        for link in folders:
+            open_up(places[link])
+        # A folder's mode returns last, since it may keep us out.
+        folders.sort(key=places.__getitem__, reverse=True)
+        for link in [*filter(lambda link: not is_folder(link.with_name("copy")), places), *folders]:
+            copy, place = link.with_name("copy"), places[link]
             if is_anothers(place) and not _has_same_bytes(copy, place):
                 newer, place = place, free_path(place.with_name(f"{place.name}.before-samebytes"))
                 self.notes.append(f"Another process saved {newer}. What was there is now {place}.")
             place.parent.mkdir(parents=True, exist_ok=True)
             with suppress(OSError):
                 os.link(link.with_name("itself"), place, follow_symlinks=False)
-            if _has_same_bytes(copy, place):
-                with suppress(PermissionError):
-                    shutil.copystat(copy, place)
-            elif not (os.path.lexists(place) and (copy.is_symlink() or copy.is_dir())):
-                _copy(copy, place)
+            _put_back(copy, place)
             link.unlink()
         remove(self._folder)
         self._homes.clear()
 
 
+def _put_back(copy: Path, place: Path) -> None:
+    """Into the very file that is at `place`, if any, which keeps its hard links."""
+    if not os.path.lexists(place):
+        _copy(copy, place)
+    elif is_folder(copy) and is_folder(place):  # It may have been made anew, for what it held.
+        _copy_owner(copy, place)
+        _copy_status(copy, place)
+    elif copy.is_file() and not copy.is_symlink():
+        if not os.access(place, os.R_OK | os.W_OK):  # A run may have left it read-only.
+            with suppress(OSError):
+                place.chmod(place.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
+        if not _has_same_bytes(copy, place):
+            shutil.copyfile(copy, place)
+        _copy_status(copy, place)
+
+
 def _copy(source: Path, target: Path) -> None:
-    """Into the very file that is at `target`, if any, which keeps its hard links."""
     if is_folder(source):
         target.mkdir()
+    elif stat.S_ISFIFO(source.lstat().st_mode):
+        os.mkfifo(target)
     else:
         shutil.copyfile(source, target, follow_symlinks=False)
+    _copy_owner(source, target)
+    _copy_status(source, target)
+
+
+def _copy_owner(source: Path, target: Path) -> None:
+    status = source.lstat()
+    with suppress(OSError):  # Only root can give a file away.
+        os.lchown(target, status.st_uid, status.st_gid)
+
+
+def _copy_status(source: Path, target: Path) -> None:
     with suppress(PermissionError):  # We may write to a file whose times only its owner can set.
         shutil.copystat(source, target, follow_symlinks=False)
 

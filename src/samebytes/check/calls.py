@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import os
+import re
 import select
 import stat
 import time
@@ -18,6 +19,8 @@ _PIPE_BYTES = 1 << 20  # The most that Linux lets anybody ask for.
 _PATIENCE_SECONDS = 10
 _POLL_MILLISECONDS = 50
 _SPLICE_F_NONBLOCK = 2
+_STREAM = r"/dev/std|/(dev|proc/self)/fd/[012]$"
+_JOBSERVER = re.compile(r"(?<!\S)(-j\d*|--jobserver-\S+)(?!\S)")
 
 
 def command_of(process: int, program: str, like: Command, tap: Path) -> Command:
@@ -32,6 +35,9 @@ def command_of(process: int, program: str, like: Command, tap: Path) -> Command:
     env = dict(each.split("=", 1) for each in _strings(home / "environ") if "=" in each[1:])
     if others := [each for each in env.pop("LD_PRELOAD", "").split(":") if each != str(tap)]:
         env["LD_PRELOAD"] = ":".join(others)
+    for name in ("MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"):
+        if "--jobserver-" in env.get(name, ""):  # A run that is killed would keep its tokens.
+            env[name] = _JOBSERVER.sub("", env[name])
     return replace(like, arguments=[program, *arguments], stdin=b"", cwd=cwd, env=env)
 
 
@@ -42,7 +48,8 @@ def input_of(process: int, command: Command, is_waiting_in_vain: Callable[[], bo
     """
     for word in command.words[1:]:
         with suppress(OSError, ValueError):
-            if Path(command.cwd, word).is_fifo() and not word.startswith("/dev/std"):
+            its_name = re.sub(r"^/dev/(?=fd/)|^/proc/self/", f"/proc/{process}/", word)
+            if Path(command.cwd, its_name).is_fifo() and not re.match(_STREAM, word):
                 raise InconclusiveError(f"{word} is a pipe, which only one run could read")
     source = Path(f"/proc/{process}/fd/0")
     if not source.exists():

@@ -44,7 +44,7 @@ class Command:
 @dataclass(frozen=True)
 class Options:
     """As `check` describes them. `held` are factors. With `undoes`, every file that a run writes
-    is an output."""
+    is an output. `claims` is the file for `Claims`."""
 
     locate: bool = True
     runs: int | None = None
@@ -53,6 +53,7 @@ class Options:
     reduce: str | None = None
     keep: str | None = None
     undoes: bool = False
+    claims: str | None = None
 
     def __post_init__(self) -> None:
         if self.runs is not None and self.runs < FEWEST_RUNS:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from samebytes.check import machine
+from samebytes.check.claims import Claims
 from samebytes.check.command import Command, Options
 from samebytes.check.descendants import mark_descendants, orphans_killed
 from samebytes.check.journal import Journal, journal_for
@@ -78,10 +79,10 @@ class Runner:
     def ignore_durations(self) -> None:
         self._store.hides_durations = True
 
-    def undo_side_effects(self) -> None:
+    def undo_side_effects(self, claims: Claims | None = None) -> None:
         """From now on, whatever a run writes is compared, and then taken back."""
         if self.is_watched:
-            self._side_effects = SideEffects(self._journal, self.command, self.outputs)
+            self._side_effects = SideEffects(self._journal, self.command, self.outputs, claims)
 
     def run(self, variation: Variation, dumping: Dumping | None = None) -> Run:
         """Raises `InconclusiveError` if the command cannot start or does not end."""
@@ -197,6 +198,6 @@ def runner_for(
         journal.scratch.mkdir(mode=0o700)
         runner = Runner(command, journal, options.jobs, progress)
         if options.undoes:
-            runner.undo_side_effects()
+            runner.undo_side_effects(Claims(Path(options.claims)) if options.claims else None)
         yield runner
         notes += runner.outputs.notes() + runner.leftovers.notes()

@@ -3,25 +3,38 @@
 import os
 from pathlib import Path
 
+from samebytes.check.claims import Claims
 from samebytes.check.command import Command
 from samebytes.check.journal import Journal
+from samebytes.check.lane import InconclusiveError
 from samebytes.check.leftovers import Elsewhere
 from samebytes.check.outputs import Outputs
+from samebytes.check.trees import is_folder
 
 
 class SideEffects(Elsewhere):
     """A file is copied before a run first changes it, so it may be an input too."""
 
-    def __init__(self, journal: Journal, command: Command, outputs: Outputs) -> None:
+    def __init__(
+        self, journal: Journal, command: Command, outputs: Outputs, claims: Claims | None
+    ) -> None:
         super().__init__(journal, command, outputs)
         self._written: set[Path] = set()
+        self._claims = claims
+
+    def concerns(self, path: Path) -> bool:
+        """Even compiled modules must leave a folder that the run made, or it could not go."""
+        is_in_made = "__pycache__" in path.parts and not self._journal.made.isdisjoint(path.parents)
+        return super().concerns(path) or (is_in_made and not self._outputs.holds(path))
 
     def creating(self, path: Path) -> None:
+        self._claim(path)
         if not os.path.lexists(path):  # Or the call fails, and the file is somebody else's.
             self._journal.record(path)
             self._written.add(path)
 
     def replacing(self, path: Path) -> None:
+        self._claim(path)
         self.removing(path)
         self._journal.record(path)
         self._written.add(path)
@@ -30,9 +43,19 @@ class SideEffects(Elsewhere):
         if path not in self._journal.made:
             self._journal.backups.add(path, is_leaving=True)
 
+    def altering(self, path: Path) -> None:
+        if path not in self._journal.made:
+            self._journal.backups.add(path)
+
     def writing(self, path: Path, flags: int) -> bool:
         """Other jobs may append to a log meanwhile, so there is no taking an addition back."""
-        if path in self._journal.made or (path.exists() and not path.is_file()):
+        if path in self._journal.made:
+            return False
+        if path.is_fifo():
+            raise InconclusiveError(
+                f"{self._shown(path)} is a pipe, which only one run could write"
+            )
+        if path.exists() and not path.is_file():
             return False
         if flags & os.O_APPEND and not flags & (os.O_TRUNC | os.O_EXCL):
             return True
@@ -45,9 +68,16 @@ class SideEffects(Elsewhere):
         return False
 
     def files(self) -> dict[str, Path]:
-        return {self._shown(path): path for path in sorted(self._written) if path.is_file()}
+        compared = filter(super().concerns, sorted(self._written))
+        return {self._shown(path): path for path in compared if path.is_file()}
 
     def undo(self) -> None:
         self._written.clear()
+        if self._claims and (folders := set(filter(is_folder, self._journal.made))):
+            self._journal.made -= folders & self._claims.of_others()
         self._journal.delete_made(keep=self._outputs.holds)
         self._journal.backups.restore()
+
+    def _claim(self, path: Path) -> None:
+        if self._claims:
+            self._claims.add(path)

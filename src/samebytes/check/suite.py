@@ -141,6 +141,8 @@ class _Server:
         self.calls: list[Call] = []
         if not link_library("_tap", self.tap):
             raise InputError("checking a suite needs 64-bit Linux with glibc")
+        self._claims = folder / "claims"
+        self._claims.mkdir()
         self._suite = suite
         self._options = options
         self._progress = progress
@@ -201,7 +203,7 @@ class _Server:
             return False  # As in `--each python -- python -m pytest`.
         try:
             stdin = calls.input_of(process, command, partial(self._is_idle, line))
-            report = self._check(replace(command, stdin=stdin), line)
+            report = self._check(replace(command, stdin=stdin), process, line)
         except (InconclusiveError, InputError, PermissionError) as obstacle:
             report = Report(INCONCLUSIVE, f"inconclusive: {obstacle}")
         self._record(Call(command.words, os.fspath(command.cwd), report, time.monotonic() - began))
@@ -213,12 +215,13 @@ class _Server:
             raise CancelledError
         return self._begun == self._ended
 
-    def _check(self, command: Command, line: socket.socket) -> Report:
+    def _check(self, command: Command, process: int, line: socket.socket) -> Report:
         with self._lock:
             self._begun += 1
             keep = self._options.keep and os.path.join(self._options.keep, f"call-{self._begun}")
+        options = replace(self._options, keep=keep, claims=str(self._claims / str(process)))
         try:
-            return check_with(command, replace(self._options, keep=keep), silently, line.fileno())
+            return check_with(command, options, silently, line.fileno())
         finally:
             with self._lock:
                 self._ended += 1

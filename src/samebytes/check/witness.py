@@ -36,6 +36,9 @@ class Observer:
     def removing(self, path: Path) -> None:
         """By deleting it or by renaming it."""
 
+    def altering(self, path: Path) -> None:
+        """Its mode changes, or it gets another name, through which it may be written."""
+
     def writing(self, path: Path, flags: int) -> bool:
         """It is being opened with `flags`. True sends what is written nowhere."""
         if flags & os.O_CREAT:
@@ -54,6 +57,7 @@ class _Call:
     at: bool = False
     creates: int | None = None
     removes: int | None = None
+    alters: int | None = None
     opens: bool = False  # It follows a link at the end of the path.
     flags: int | None = None  # It is of interest only with one of _WRITING.
 
@@ -68,8 +72,8 @@ _CALLS = {
     "mkdirat": _Call((258, 34), at=True, creates=1),
     "mknod": _Call((133, None), creates=0),
     "mknodat": _Call((259, 33), at=True, creates=1),
-    "link": _Call((86, None), creates=1),
-    "linkat": _Call((265, 37), at=True, creates=3),
+    "link": _Call((86, None), alters=0, creates=1),
+    "linkat": _Call((265, 37), at=True, alters=1, creates=3),
     "symlink": _Call((88, None), creates=1),
     "symlinkat": _Call((266, 36), at=True, creates=2),
     "rename": _Call((82, None), removes=0, creates=1),
@@ -78,6 +82,9 @@ _CALLS = {
     "rmdir": _Call((84, None), removes=0),
     "unlink": _Call((87, None), removes=0),
     "unlinkat": _Call((263, 35), at=True, removes=1),
+    "chmod": _Call((90, None), alters=0, opens=True),
+    "fchmodat": _Call((268, 53), at=True, alters=1, opens=True),
+    "fchmodat2": _Call((452, 452), at=True, alters=1, opens=True),
 }
 
 _IMPLIED_FLAGS = {"creat": os.O_CREAT | os.O_WRONLY | os.O_TRUNC, "truncate": os.O_WRONLY}
@@ -184,10 +191,13 @@ class _Change:
     created: Path | None = None
     removed: Path | None = None
     flags: int | None = None
+    altered: Path | None = None
 
 
 def _tell(observer: Observer, change: _Change) -> bool:
     created, removed = change.created, change.removed
+    if change.altered and observer.concerns(change.altered):
+        observer.altering(change.altered)
     if removed and observer.concerns(removed):
         for each in entries(removed) if created else [removed]:
             observer.removing(each)
@@ -237,6 +247,6 @@ def _change(thread: int, name: str, arguments: list[int]) -> _Change:
             flags = int.from_bytes(read(2, 8), sys.byteorder)
         if flags is not None and not flags & _WRITING:
             return _Change()
-        return _Change(path(call.creates), path(call.removes), flags)
+        return _Change(path(call.creates), path(call.removes), flags, path(call.alters))
     except (OSError, OverflowError):  # The caller has died, or passed a bad pointer.
         return _Change()

@@ -55,6 +55,8 @@ def _parse(arguments: list[str]) -> Namespace:
     for path in filter(None, [options.json, options.junit]):
         if not os.path.isdir(os.path.dirname(path) or "."):
             parser.error(f"the folder of {path} does not exist")
+        if path != "-" and os.path.isdir(path):
+            parser.error(f"{path} is a folder; name a file")
     for mode, others in _EXCLUDED_BY.items():
         for other in others:
             if getattr(options, mode) and getattr(options, other):
