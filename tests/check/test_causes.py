@@ -81,6 +81,7 @@ def test_a_static_binary_gets_the_rest_and_a_note(build):
     report = check([build("-static"), "sort-ties"])
     assert report.verdict == "no-difference"
     assert "The shim did not load" in report.notes[0]
+    assert "sort-ties: 0 runs" in report.varied
 
 
 def test_a_command_that_cannot_bear_the_shim_is_not_blamed():

@@ -63,6 +63,15 @@ def test_llvm_reduce_leaves_the_bug_and_the_users_file():
     assert check([*words, "in.reduced.ll"], locate=False).causes == ["heap"]
 
 
+def test_reducing_leaves_an_output_as_it_was():
+    Path("in.ll").write_text((CASES / "gvn_sink.ll").read_text())
+    Path("out.ll").write_text("precious")
+    words = [tools.require("opt-16"), "-S", "-passes=gvn-sink", "in.ll", "-o", "out.ll"]
+    check(Command(words, outputs=["out.ll"]), reduce="in.ll", locate=False)
+    assert sorted(os.listdir()) == ["in.ll", "in.reduced.ll", "out.ll"]
+    assert Path("out.ll").read_text() == "precious"
+
+
 def test_spirv_reduce():
     declarations = " ".join(f"%c{n} = OpConstant %int {n}" for n in range(200, 220))
     tools.output_of("spirv-as", "-", "-o", "in.spv", input=f"{SHADER} 7 {declarations}")

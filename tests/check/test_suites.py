@@ -98,6 +98,7 @@ def test_pytest_that_writes_the_input_after_the_start(compiler):
         "test ! -x a && chmod +x a",
         "ln a b && echo more >> b",
         "rm pipe",
+        "mkdir deep/fresh && chmod 500 deep",
         "mkdir fresh && mkdir fresh/__pycache__ && touch fresh/__pycache__/a",
         "echo code > /dev/stderr; echo code > /dev/stdout",
     ],

@@ -34,17 +34,18 @@ class Backups:
             with suppress(OSError):
                 os.link(path, self._homes[path] / "itself", follow_symlinks=False)
 
+    def open_folders(self) -> None:
+        """A run may have made them read-only. `restore` gives them their modes again."""
+        for link in self._links()[1]:
+            open_up(link.readlink())
+
     def restore(self, is_anothers: Callable[[Path], bool] = lambda _: False) -> None:
         """What `is_anothers` stays, and the backup goes beside it."""
-        links = [home / "place" for home in sorted(self._folder.glob("*"))]
-        places = {link: link.readlink() for link in links if link.is_symlink()}
-        folders = [link for link in places if is_folder(link.with_name("copy"))]
-        for link in folders:
-            open_up(places[link])
+        self.open_folders()
+        files, folders = self._links()
         # A folder's mode returns last, since it may keep us out.
-        folders.sort(key=places.__getitem__, reverse=True)
-        for link in [*filter(lambda link: not is_folder(link.with_name("copy")), places), *folders]:
-            copy, place = link.with_name("copy"), places[link]
+        for link in [*files, *reversed(folders)]:
+            copy, place = link.with_name("copy"), link.readlink()
             if is_anothers(place) and not _has_same_bytes(copy, place):
                 newer, place = place, free_path(place.with_name(f"{place.name}.before-samebytes"))
                 self.notes.append(f"Another process saved {newer}. What was there is now {place}.")
@@ -55,6 +56,13 @@ class Backups:
             link.unlink()
         remove(self._folder)
         self._homes.clear()
+
+    def _links(self) -> tuple[list[Path], list[Path]]:
+        """To the places of files, and of folders, each of which comes before those within it."""
+        links = [home / "place" for home in self._folder.glob("*")]
+        links = sorted(filter(Path.is_symlink, links), key=Path.readlink)
+        folders = [link for link in links if is_folder(link.with_name("copy"))]
+        return [link for link in links if not is_folder(link.with_name("copy"))], folders
 
 
 def _put_back(copy: Path, place: Path) -> None:

@@ -20,6 +20,7 @@ from samebytes.check.variation import (
     SORT_TIES,
     THREADS,
     TIME,
+    UNINITIALISED,
 )
 
 _COUNTED = {
@@ -30,6 +31,7 @@ _COUNTED = {
     THREADS: ("threads", "new thread"),
 }
 
+_ONLY_BY_SHIM = (UNINITIALISED, SORT_TIES, DIRECTORY_ORDER, TIME)
 _NEED_ALLOCATOR = "heap was varied only by address randomisation, and uninitialised not at all"
 _NEED_SHIM = (
     "uninitialised, sort-ties, directory-order and time were not varied, path and environment "
@@ -43,6 +45,8 @@ def what_was_varied(history: list[Run], held: Sequence[str]) -> list[str]:
     lines = [f"nothing: {_count(sum(run.variation.is_plain for run in history), 'plain run')}"]
     for cause, factors in FACTORS_OF.items():
         varying = [run for run in history if run.variation.only(factors).factors]
+        if cause in _ONLY_BY_SHIM:
+            varying = [run for run in varying if run.tally.processes]
         line = _count(len(history if cause == RANDOMNESS else varying), "run")
         if cause in _COUNTED and tallies:
             field, noun = _COUNTED[cause]

@@ -59,7 +59,8 @@ class Journal:
         os.utime(self._log)
 
     def delete_made(self, keep: Callable[[Path], bool] = lambda _: False) -> None:
-        """A folder that holds somebody else's file stays, and stays on record."""
+        """A folder that holds somebody else's file stays on record, as does what we `keep`."""
+        self.backups.open_folders()
         for path in sorted(self.made):
             open_up(path)
         for path in sorted(self.made, reverse=True):
@@ -70,7 +71,7 @@ class Journal:
                     path.unlink()
                 elif not os.listdir(path):
                     path.rmdir()
-        self.made = {path for path in self.made if is_folder(path)}
+        self.made = {path for path in self.made if is_folder(path) or keep(path)}
         self._log.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in sorted(self.made)))
 
     def shelve(self, file: Path, run: int) -> None:
