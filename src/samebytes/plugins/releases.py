@@ -57,7 +57,7 @@ class Release:
         return f"samebytes needs {self.title} {' or '.join(self.versions)}, not {found}"
 
 
-TILELANG = Release("TileLang", "tilelang", "tilelang", ("0.1.16",))
+TILELANG = Release("TileLang", "tilelang", "tilelang", ("0.1.8", "0.1.9", "0.1.16"))
 TVM = Release("TVM", "apache-tvm", "tvm", ("0.27",))
 TRITON = Release("Triton", "triton", "triton", ("3.8", "3.9"))
 JAX = Release("JAX", "jax", "jax", ("0.9", "0.10"))

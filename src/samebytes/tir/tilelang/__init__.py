@@ -6,12 +6,10 @@ from samebytes.plugins.releases import TILELANG
 
 if TYPE_CHECKING or TILELANG.is_installed():
     from samebytes.tir.tilelang.installation import enable
-    from samebytes.tir.tilelang.merge import MergeSharedMemoryAllocations
     from samebytes.tir.tilelang.reports import Report, report
 else:
     enable = TILELANG.no_patches
-    MergeSharedMemoryAllocations = TILELANG.refusing("MergeSharedMemoryAllocations")
     Report = TILELANG.refusing("Report")
     report = TILELANG.refusing("report")
 
-__all__ = ["MergeSharedMemoryAllocations", "Report", "enable", "report"]
+__all__ = ["Report", "enable", "report"]

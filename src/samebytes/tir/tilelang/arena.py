@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 from samebytes.memory import Layout, Problem, solve
 from samebytes.memory.flow import meeting, members
@@ -15,9 +14,9 @@ _STEPS_TO_KEEP_APART = 20_000
 _MOST_TRIES = 64
 
 
-def arena_of(function: Any, liveness: StepLiveness, alignment: int, may_share: bool) -> Arena:
+def arena_of(liveness: StepLiveness, alignment: int, may_share: bool) -> Arena:
     """It has the buffers that the kernel touches, in the order in which it first does."""
-    stated = function.attrs.get("tl.smem_alignment_map", {})
+    stated = liveness.kernel.function.attrs.get("tl.smem_alignment_map", {})
     touched = [number for step in liveness.steps.values() for number in members(step.touches)]
     buffers = {}
     for number in dict.fromkeys(touched):

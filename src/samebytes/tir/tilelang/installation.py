@@ -11,23 +11,24 @@ from tilelang.cache.kernel_cache import KernelCache
 import samebytes
 from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import TILELANG
-from samebytes.tir.tilelang.merge import MergeSharedMemoryAllocations
+from samebytes.tir.tilelang.merge import Merge, sync_pass
 
 _JIT: Any = sys.modules["tilelang.jit"]  # The attribute of that name is the decorator.
 _MARK = f"samebytes {samebytes.__version__}"
 _STOCK_BASE_KEY = KernelCache._get_base_key
 _STOCK_TUNING_KEY = AutoTuner.generate_cache_key
-_STOCK_WORKER = _JIT._compile_in_process
+_STOCK_WORKER: Any = getattr(_JIT, "_compile_in_process", None)  # The older releases use threads.
 
 
 def enable() -> Patches:
-    """Replace TileLang's merge of shared memory in this process, for good or in a `with`."""
+    """Replace TileLang's merge of shared memory and mend its barriers, for good or in a `with`."""
     if not TILELANG.is_installed():
         return Patches()
     caches = ["_kernel_cache", "_call_form_cache", "_tuner_cache"]
     return Patches(
         [
-            (tilelang.transform, "MergeSharedMemoryAllocations", MergeSharedMemoryAllocations),
+            (tilelang.transform, "MergeSharedMemoryAllocations", Merge),
+            (tilelang.transform, "ThreadSync", sync_pass),
             (KernelCache, "_get_base_key", staticmethod(_base_key)),
             (AutoTuner, "generate_cache_key", _tuning_key),
             (AutoTuneImpl, "_tuner_cache", _SeparateCache("_tuner_cache")),

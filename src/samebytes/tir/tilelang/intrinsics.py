@@ -1,5 +1,9 @@
 """What TileLang's intrinsics do to shared memory, by their names without a namespace."""
 
+import re
+
+from samebytes.tir.tilelang.versions import IMPLIES_QUEUES
+
 # Queues of asynchronous work. The first three are committed in groups, and waited for by count.
 COPIES = "cp.async"
 STORES = "TMA store"
@@ -15,7 +19,7 @@ _QUEUES = {
     "tma_load": LOADS,
     "tma_store_arrive": "",
     "tma_store_wait": "",
-    "tma_store": STORES,
+    "tma_store": "" if IMPLIES_QUEUES else STORES,
     "ptx_wgmma": PRODUCTS,
     "ptx_tcgen05": TENSOR_CORE,
 }
@@ -31,17 +35,25 @@ WAITS = {
     "wait_wgmma": PRODUCTS,
 }
 
+MULTIPLYING = (PRODUCTS, TENSOR_CORE)
+
 # These are done with a pointer when they return, or keep it only in their first argument.
 DESCRIPTORS = ("initialize_wgmma_descriptor", "initialize_tcgen05_descriptor")
-SYNCHRONOUS: tuple[str, ...] = (
-    "ptx_ldmatrix",
-    "ptx_stmatrix",
-    "atomic_",
-    "tl::AllReduce",
-    "tl::CumSum",
+DESCRIPTOR_STEP = "increase_descriptor_offset"
+ALL_REDUCE = "tl::AllReduce"
+SYNCHRONOUS = (
+    *"ptx_ldmatrix ptx_stmatrix ptx_st_bulk_shared atomic_ tma_store tl::CumSum".split(),
+    *(ALL_REDUCE, DESCRIPTOR_STEP, *DESCRIPTORS),
 )
-SYNCHRONOUS += DESCRIPTORS
 POINTERS = ("tvm_access_ptr", "address_of", "handle_add_byte_offset")
+
+# All threads of a warp are at one of these together.
+CONVERGING = (
+    *"sync_warp shfl_ tvm_warp_shuffle warp_reduce ballot any_sync all_sync match_".split(),
+    *"ptx_mma ptx_ldmatrix ptx_stmatrix ptx_wgmma warpgroup_ __syncwarp __shfl".split(),
+    ALL_REDUCE,
+)
+BLOCK_BARRIERS = ("syncthreads_", "sync_grid", "cluster_sync", "__syncthreads")
 
 # Without an entry in `tl.smem_alignment_map`, their operands need the widest swizzle's alignment.
 SWIZZLED = ("tma_load", "tma_store", *DESCRIPTORS)
@@ -51,21 +63,45 @@ ELECTION = "tl_shuffle_elect"
 JUMPS = ("loop_break", "break_loop", "continue_loop")
 RETURNS = ("ret", "thread_return")
 EXITS = JUMPS + RETURNS
+MBARRIER_SETUP = "ptx_init_barrier_thread_count"
+SYNC = "tvm_storage_sync"
 
 # What gives all threads the same, if they give it the same.
 ARITHMETIC = ("bitwise_", "shift_", "if_then_else", "likely")
+INERT = (*ARITHMETIC, "type_annotation", *POINTERS)
 
 
 def queue_of(name: str) -> str:
     return next((queue for start, queue in _QUEUES.items() if name.startswith(start)), "")
 
 
-def is_handshake(name: str, arguments: int) -> bool:
+def is_known(name: str) -> bool:
+    """Whether its pointers say truly if it reads or writes."""
+    return bool(queue_of(name)) or name.startswith(SYNCHRONOUS)
+
+
+def reduction_shape(name: str) -> tuple[int, int, int]:
+    """How many threads an `ALL_REDUCE` spans, the stride of those that it joins, and the first."""
+    width, scale, first = [*map(int, re.findall(r", *(\d+)", name)), 0][:3]
+    return width, scale, first
+
+
+def reduction_threads(name: str) -> int | None:
+    """How many threads meet at the barriers of an `ALL_REDUCE`, if not the whole block."""
+    match = re.search(r"NamedBarrier<(\d+)>|(\d+)>::run_hopper", name)
+    return int(match[1] or match[2]) if match else None
+
+
+def is_barrier(name: str) -> bool:
+    is_wide_reduction = name.startswith(ALL_REDUCE) and reduction_shape(name)[0] > 32
+    return name == SYNC or name.startswith(BLOCK_BARRIERS) or is_wide_reduction
+
+
+def is_handshake(name: str) -> bool:
     """Whether some threads may wait for others here, or be waited for."""
-    is_setup = name in ("ptx_init_barrier_thread_count", "ptx_fence_barrier_init")
+    is_setup = name in (MBARRIER_SETUP, "ptx_fence_barrier_init", "get_mbarrier")
     signals = queue_of(name) == LOADS or name == "tcgen05_mma_arrive"
-    is_named_barrier = name == "tvm_storage_sync" and arguments > 1
-    return signals or is_named_barrier or ("barrier" in name and not is_setup)
+    return signals or ("barrier" in name and not is_setup)
 
 
 def is_foreign(operator: str, name: str) -> bool:

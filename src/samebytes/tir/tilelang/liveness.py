@@ -7,29 +7,30 @@ branches that all threads take together are looked into, and a barrier can go be
 from itertools import accumulate
 from operator import or_
 
-from tilelang import tvm
-
 from samebytes.memory.flow import Flow, members, or_all
+from samebytes.tir.tilelang.contexts import Contexts
+from samebytes.tir.tilelang.kernel import TirKernel
 from samebytes.tir.tilelang.overwrites import overwrites
 from samebytes.tir.tilelang.queues import prolong_accesses
-from samebytes.tir.tilelang.statements import Statement, TirKernel
+from samebytes.tir.tilelang.statements import Statement, nested, side_by_side
+from samebytes.tir.tilelang.versions import tir
 
 
 class StepLiveness:
     """`moments` are sets of buffers that are live together, in the order of the program.
     `loosely` are the same if every statement at the top is a step, as TileLang's default has it.
-    `steps[node]` is the step at a node of `flow`, and `entries` the node before each statement.
-    `ends` has the node after each, and for a `while` also that after each trip."""
+    `steps[node]` is the step at a node of `flow`."""
 
     def __init__(self, kernel: TirKernel) -> None:
         self.kernel = kernel
         self.flow = Flow()
         self.steps: dict[int, Statement] = {}
-        self.entries: dict[int, Statement] = {}
-        self.ends: dict[int, Statement] = {}
+        self._contexts = Contexts(kernel)
+        self._touched = 0
+        self._nodes: list[int] = []  # That of each moment.
         self._fresh: dict[int, int] = {}
         self._dead: dict[int, int] = {}
-        prolong_accesses(kernel.body)
+        prolong_accesses(self._contexts)
         top = _with_handshakes_joined(kernel.body)
         self._visit(top, in_loop=False)
 
@@ -42,6 +43,7 @@ class StepLiveness:
             before = [written[each] for each in self.flow.predecessors[node]]
             after = [needed[each] for each in self.flow.successors[node]]
             self.moments += _moments(step, or_all(before), or_all(after))
+            self._nodes += [node] * (len(self.moments) - len(self._nodes))
         used = [each.touches | each.busy for each in top]
         begun, to_come = [0, *accumulate(used, or_)], [*_from_each_on(used), 0]
         self.loosely = [
@@ -59,20 +61,18 @@ class StepLiveness:
 
     def _visit(self, body: list[Statement], in_loop: bool) -> None:
         flow = self.flow
-        overwritten = self._overwritten(body) if in_loop else {}
-        for statement in body:
-            self.entries[node := flow.advance()] = statement
+        for index, statement in enumerate(body):
+            node = flow.advance()
             self._fresh[node] = statement.allocates
-            self._dead[node] = statement.allocates | overwritten.get(statement, 0)
+            self._dead[node] = statement.allocates | self._overwritten(body, index, in_loop)
             if not self._can_look_into(statement):
                 self.steps[flow.advance()] = statement
+                self._touched |= statement.touches
             elif statement.is_loop:
                 head = flow.advance()
                 self._visit(statement.bodies[0], in_loop=True)
                 flow.link(flow.current, head)
-                flow.join([head])
-                if isinstance(statement.node, tvm.tirx.While):
-                    self.ends[head] = statement
+                flow.join([flow.current if statement.runs_its_body else head])
             else:
                 ends = []
                 for arm in statement.bodies:
@@ -80,7 +80,6 @@ class StepLiveness:
                     self._visit(arm, in_loop)
                     ends.append(flow.current)
                 flow.join(ends)
-            self.ends[flow.current] = statement
         flow.advance()
 
     def _can_look_into(self, statement: Statement) -> bool:
@@ -88,26 +87,57 @@ class StepLiveness:
         is_unsure = statement.diverges or statement.has_jump or statement.opaque
         return (
             bool(statement.bodies)
-            and statement.touches.bit_count() > 1
+            and (statement.touches.bit_count() > 1 or bool(statement.reads & statement.writes))
             and not (is_unsure or statement.has_divergent_handshake)
             and not (kernel.may_lose_threads or kernel.reaches_other_blocks)
-            and getattr(node, "kind", None) != tvm.tirx.ForKind.VECTORIZED
+            and getattr(node, "kind", None) != tir.ForKind.VECTORIZED
         )
 
-    def _overwritten(self, body: list[Statement]) -> dict[Statement, int]:
-        """For each statement, the buffers that are wholly rewritten from there, before any read."""
-        found: dict[Statement, int] = {}
-        for number in members(or_all([each.writes for each in body])):
-            unread: list[list[Statement]] = [[]]
-            for each in body:
-                if (each.reads | each.busy_reading) >> number & 1:
-                    unread.append([])
-                elif each.writes >> number & 1:
-                    unread[-1].append(each)
-            for writers in unread:
-                if writers and overwrites(self.kernel, writers, number):
-                    found[writers[0]] = found.get(writers[0], 0) | 1 << number
+    def _overwritten(self, body: list[Statement], index: int, in_loop: bool) -> int:
+        """The buffers that are wholly rewritten from `body[index]` on, before any read of the old.
+
+        Only the first of several writes in a row is tried, and only if there is something old.
+        """
+        found = 0
+        for number in members(body[index].writes & (-1 if in_loop else self._touched)):
+            buffer = self.kernel.buffers[number]
+            earlier = [each for each in body[:index] if each.touches & buffer.bit][-1:]
+            is_first = all(each.reads & buffer.bit for each in earlier)
+            if is_first and overwrites(self._contexts, body[index:], buffer):
+                found |= buffer.bit
         return found
+
+    def why_live(self, number: int, time: int) -> str:
+        """At the moment of that rank among those at which something is live."""
+        node = [n for n, now in zip(self._nodes, self.moments, strict=True) if now][time]
+        step, bit = self.steps[node], 1 << number
+        if (self.kernel.written_remotely | self.kernel.read_remotely) & bit:
+            return "other blocks of the cluster use it"
+        if step.is_specialised and step.touches & bit:
+            return "a producer and a consumer, which run side by side, use it"
+        if step.touches & bit:
+            verbs = [
+                v for v, bits in [("reads", step.reads), ("writes", step.writes)] if bits & bit
+            ]
+            return f"that step {' and '.join(verbs)} it"
+        if step.busy & bit:
+            return f"an asynchronous {'write' if step.busy_writing & bit else 'read'} is in flight"
+        reached = [node]
+        for each in reached:  # Grows as it is read.
+            reader = self.steps.get(each)
+            if each != node and reader and (reader.reads | reader.busy_reading) & bit:
+                when = "later" if each > node else "in a later trip, before it is all rewritten"
+                return f"it is read {when}, by {_reading(reader, bit)}"
+            successors = self.flow.successors[each]
+            reached += [
+                n for n in successors if n not in reached and not self._dead.get(n, 0) & bit
+            ]
+        return "a later trip of that step reads it"
+
+
+def _reading(step: Statement, bit: int) -> str:
+    leaves = [each for each in nested([step]) if each.reads & bit and each.accesses]
+    return f"`{leaves[0].text}`" if leaves else "asynchronous work"
 
 
 def _from_each_on(sets: list[int]) -> list[int]:
@@ -116,16 +146,11 @@ def _from_each_on(sets: list[int]) -> list[int]:
 
 
 def _with_handshakes_joined(body: list[Statement]) -> list[Statement]:
-    """From where some threads first wait for others to the last handshake, they all run side by
-    side, and a barrier between would stop them for good. So that is one statement. Any store
-    may be what a spinning thread waits for, up to the next barrier."""
-    first = next((n for n, each in enumerate(body) if each.has_divergent_handshake), len(body))
-    last = max((n for n, each in enumerate(body) if each.has_handshake), default=0)
-    for spin in [n for n, each in enumerate(body) if each.may_spin][-1:]:
-        barrier = next((n for n in range(spin, len(body)) if body[n].is_barrier), len(body))
-        last = max(last, barrier - 1)
-    if last <= first:
+    """Those that run side by side are one statement."""
+    together = side_by_side(body)
+    if len(together) < 2:
         return body
+    first, last = together[0], together[-1]
     joined = Statement(None, body[first].path, diverges=True)
     for each in body[first : last + 1]:
         joined.absorb(each)

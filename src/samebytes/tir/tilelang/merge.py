@@ -1,6 +1,9 @@
-"""The pass. TileLang's own makes the arena and its aliases, and we then give them our numbers."""
+"""The two passes: the merge with our layout, and after `ThreadSync` the barriers that it lacks."""
 
+import threading
 import warnings
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import tilelang
@@ -8,35 +11,88 @@ from tilelang import tvm
 
 from samebytes.memory.problem import aligned
 from samebytes.memory.sharing import Arena
+from samebytes.tir.tilelang import versions
 from samebytes.tir.tilelang.arena import arena_of
 from samebytes.tir.tilelang.barriers import barriers_needed, with_barriers
+from samebytes.tir.tilelang.kernel import TirKernel
 from samebytes.tir.tilelang.liveness import StepLiveness
-from samebytes.tir.tilelang.nodes import key_of, name_of
-from samebytes.tir.tilelang.statements import TirKernel
+from samebytes.tir.tilelang.nodes import key_of
+from samebytes.tir.tilelang.races import find_races
 
-tirx = tvm.tirx
+STOCK_MERGE = tilelang.transform.MergeSharedMemoryAllocations
+STOCK_SYNC = tilelang.transform.ThreadSync
 
-STOCK_PASS = tilelang.transform.MergeSharedMemoryAllocations
+_STEPS_TO_WARN = 15  # For each statement, which keeps the search a small part of lowering.
 
 
-def MergeSharedMemoryAllocations(  # noqa: N802 - TileLang's name
-    enable_aggressive_merge: bool = False, align_bytes: int = 16, disable_reuse: bool = False
-) -> Any:
-    """Stands in for TileLang's pass. `enable_aggressive_merge` counts only for what it leaves to
-    that one: other targets than CUDA, static shared memory, and sizes that are not constant."""
-    stock = STOCK_PASS(enable_aggressive_merge, align_bytes, disable_reuse)
+@dataclass(frozen=True)
+class Merge:
+    """With the options of TileLang's pass. `enable_aggressive_merge` counts only for what we leave
+    to that one: other targets than CUDA, static shared memory, and sizes that are not constant."""
 
-    def merge(function: Any, *_: object) -> Any:
-        kernel = kernel_of(function)
-        if kernel is None or len(kernel.buffers) < 2 or not kernel.has_constant_sizes:
-            return run_on(stock, function)
-        liveness, may_share = StepLiveness(kernel), not ban_on_sharing(disable_reuse)
-        arena = arena_of(function, liveness, align_bytes, may_share)
-        paths = [each.path for each in barriers_needed(liveness, arena)] if may_share else []
-        merged = run_on(stock, function.with_body(with_barriers(function.body, paths)))
-        return merged.with_body(_renumbered(merged.body, kernel, arena, align_bytes))
+    enable_aggressive_merge: bool = False
+    align_bytes: int = 16
+    disable_reuse: bool = False
 
-    return tirx.transform.prim_func_pass(merge, 0, "samebytes.MergeSharedMemoryAllocations")
+    def __call__(self, module: Any) -> Any:
+        """Stands in for TileLang's pass."""
+        _under_way.kernels = {}
+        module = tvm.IRModule(dict(module.functions), module.attrs, module.global_infos)
+        for name, function in list(module.functions.items()):
+            if kernel := kernel_of(function):
+                _under_way.kernels[name.name_hint] = self, kernel
+            module[name] = self.ours(kernel) if kernel else self.stock(function)
+        return module
+
+    def stock(self, function: Any) -> Any:
+        options = [self.enable_aggressive_merge, self.align_bytes, self.disable_reuse]
+        return run_on(STOCK_MERGE(*options[: 3 - versions.IS_OLDER]), function)
+
+    def ours(self, kernel: TirKernel, arena: Arena | None = None) -> Any:
+        if not is_ours(kernel):
+            return self.stock(kernel.function)
+        arena = arena or self.arena(StepLiveness(kernel))
+        placed = arena.offsets()
+        offsets = [(each.variable, placed.get(n, 0)) for n, each in enumerate(kernel.buffers)]
+        size = aligned(arena.layout.height, self.align_bytes)
+        return versions.merged(kernel.function, self.stock, offsets, size)
+
+    def arena(self, liveness: StepLiveness) -> Arena:
+        return arena_of(liveness, self.align_bytes, may_share=not self.ban_on_sharing())
+
+    def ban_on_sharing(self) -> str:
+        """Why no buffers may share bytes, or ""."""
+        if not syncs_automatically():
+            return "nothing is shared while automatic barriers are off"
+        return "nothing is shared while reuse is off" if self.disable_reuse else ""
+
+    def mended(self, synced: Any, kernel: TirKernel) -> Any:
+        """What `ThreadSync` made of our merge of `kernel`, with the barriers that it lacks."""
+        barriers = barriers_needed(laid_out(synced, kernel))
+        if barriers is None and is_ours(kernel) and not self.disable_reuse:
+            apart = Merge(False, self.align_bytes, disable_reuse=True)
+            return apart.mended(synchronised(apart.ours(kernel)), kernel)
+        return synced.with_body(with_barriers(synced.body, barriers)) if barriers else synced
+
+
+def sync_pass(scope: Any) -> Any:
+    """Stands in for TileLang's `ThreadSync`, which the older releases run once for each scope."""
+    stock = STOCK_SYNC(scope)
+    return partial(_sync, stock) if "shared.dyn" in scope else stock
+
+
+def _sync(stock: Any, module: Any) -> Any:
+    module = stock(module)
+    kernels, _under_way.kernels = getattr(_under_way, "kernels", {}), {}
+    for name, (merge, kernel) in kernels.items():
+        if syncs_automatically():
+            module[name] = merge.mended(module[name], kernel)
+        elif races := find_races(laid_out(module[name], kernel), _STEPS_TO_WARN).shown:
+            warnings.warn(f"{name} has a race: {races[0]}", stacklevel=1)
+    return module
+
+
+_under_way = threading.local()  # The kernels between the two passes, which nothing else carries.
 
 
 def kernel_of(function: Any) -> TirKernel | None:
@@ -51,48 +107,36 @@ def kernel_of(function: Any) -> TirKernel | None:
         return None
 
 
-def ban_on_sharing(disable_reuse: bool) -> str:
-    """Why no buffers may share bytes, or ""."""
-    if tvm.transform.PassContext.current().config.get("tl.disable_thread_storage_sync", False):
-        return "nothing is shared while automatic barriers are off"
-    return "nothing is shared while reuse is off" if disable_reuse else ""
+def is_ours(kernel: TirKernel) -> bool:
+    return len(kernel.buffers) > 1 and kernel.has_constant_sizes
+
+
+def syncs_automatically() -> bool:
+    config = tvm.transform.PassContext.current().config
+    return not config.get("tl.disable_thread_storage_sync", False)
+
+
+def synchronised(merged: Any) -> Any:
+    """After TileLang's passes from the merge to `ThreadSync`."""
+    for each in [versions.InjectFenceProxy(), *map(STOCK_SYNC, versions.SYNC_SCOPES)]:
+        merged = run_on(each, merged)
+    return merged
+
+
+def laid_out(merged: Any, original: TirKernel) -> TirKernel:
+    """A function that some merge made of `original`, whose buffers have their offsets."""
+    if len(original.buffers) < 2:
+        kernel = TirKernel(merged, original)
+        for buffer in kernel.buffers:
+            buffer.offset = 0
+        return kernel
+    function, offsets, size = versions.unmerged(merged, original.function)
+    kernel, by_key = TirKernel(function, original), {key_of(v): at for v, at in offsets.items()}
+    for buffer in kernel.buffers if original.has_constant_sizes else []:
+        buffer.offset = by_key.get(key_of(buffer.variable))
+    kernel.arena_bytes = size
+    return kernel
 
 
 def run_on(transform: Any, function: Any) -> Any:
     return transform(tvm.IRModule({"kernel": function}))["kernel"]
-
-
-def stock_layout(body: Any) -> tuple[Any, dict[int, Any]]:
-    """The statement that allocates the arena, and that which binds each buffer to a part of it."""
-    while isinstance(body, tirx.SeqStmt) or body.attr_key != "thread_extent":
-        body = body.seq[-1] if isinstance(body, tirx.SeqStmt) else body.body
-    statements = list(body.body.seq)
-    allocations = [each for each in statements if isinstance(each, tirx.AllocBuffer)]
-    allocation = next(each for each in allocations if each.buffer.scope() == "shared.dyn")
-    aliases = [
-        each
-        for each in statements
-        if isinstance(each, tirx.Bind) and name_of(each.value) == "handle_add_byte_offset"
-        if each.value.args[0].same_as(allocation.buffer.data)
-    ]
-    return allocation, {key_of(each.var): each for each in aliases}
-
-
-def _renumbered(body: Any, kernel: TirKernel, arena: Arena, alignment: int) -> Any:
-    allocation, aliases = stock_layout(body)
-    base, size = allocation.buffer, aligned(arena.layout.height, alignment)
-    buffer = tirx.decl_buffer((size,), base.dtype, base.name, data=base.data)
-    prologue = [tirx.AllocBuffer(buffer)]
-    for number, offset in sorted(arena.offsets().items(), key=lambda each: each[1]):
-        address = tirx.call_intrin("handle", "tirx.handle_add_byte_offset", base.data, offset)
-        prologue.append(tirx.Bind(kernel.buffers[number].variable, address))
-
-    def replace(node: Any) -> Any:
-        statements = list(node.seq)
-        start = next((n for n, each in enumerate(statements) if each.same_as(allocation)), None)
-        if start is None:
-            return None
-        statements[start : start + 1 + len(aliases)] = prologue
-        return tirx.SeqStmt(statements)
-
-    return tirx.stmt_functor.ir_transform(body, replace, None, ["tirx.SeqStmt"])

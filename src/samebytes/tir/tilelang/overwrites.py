@@ -1,198 +1,146 @@
-"""Proving that statements write every byte of a buffer, by computing every address that they write.
+"""Proving that statements write every byte of a buffer before they read it, by computing every
+address that every thread touches.
 
 Each thread index and loop counter is an axis of its own, so one NumPy operation serves them all.
+Only a loop that both reads and writes the buffer is taken a trip at a time.
 """
 
-import operator
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from math import gcd
 from typing import Any
 
 import numpy as np
-from tilelang import tvm
 
-from samebytes.tir.tilelang.nodes import constant_of, key_of, name_of
-from samebytes.tir.tilelang.statements import Statement, TirKernel
-
-tirx = tvm.tirx
+from samebytes.tir.tilelang import intrinsics
+from samebytes.tir.tilelang.accesses import Access, Allocation, Extent
+from samebytes.tir.tilelang.contexts import Contexts
+from samebytes.tir.tilelang.footprints import Footprint
+from samebytes.tir.tilelang.statements import Statement
+from samebytes.tir.tilelang.terms import THREAD, Term, UnknownError
 
 _MOST_POINTS = 1 << 21
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    tirx.Add: operator.add,
-    tirx.Sub: operator.sub,
-    tirx.Mul: operator.mul,
-    tirx.FloorDiv: operator.floordiv,
-    tirx.FloorMod: operator.mod,
-    tirx.Min: np.minimum,
-    tirx.Max: np.maximum,
-    tirx.EQ: operator.eq,
-    tirx.NE: operator.ne,
-    tirx.LT: operator.lt,
-    tirx.LE: operator.le,
-    tirx.GT: operator.gt,
-    tirx.GE: operator.ge,
-    tirx.And: np.logical_and,
-    tirx.Or: np.logical_or,
-}
-_CALLS: dict[str, Callable[..., Any]] = {
-    "bitwise_and": operator.and_,
-    "bitwise_or": operator.or_,
-    "bitwise_xor": operator.xor,
-    "shift_left": operator.lshift,
-    "shift_right": operator.rshift,
-    "if_then_else": np.where,
-}
-_INDICES = ("int32", "int64")
-_MATRIX_ROW_BYTES = 16
+_MOST_TRIPS = 16
 
 
-class _UnknownError(Exception):
-    pass
+class _StaleError(Exception):
+    """A read may see bytes from before."""
 
 
 @dataclass(frozen=True)
-class _Write:
-    """`length` bytes from each of `starts`, where `happens`."""
+class _Place:
+    """Which threads and trips are sure to come here, and which may."""
 
-    starts: Any
-    length: int
-    happens: Any
+    values: dict[int, Any]
+    sure: Any = True
+    possible: Any = True
+    axes: tuple[int, ...] = ()
 
-    def equals(self, other: "_Write") -> bool:
-        same_bytes = self.length == other.length and np.array_equal(self.starts, other.starts)
-        return same_bytes and np.array_equal(self.happens, other.happens)
+    def under(self, sure: Any, possible: Any) -> "_Place":
+        return replace(self, sure=self.sure & sure, possible=self.possible & possible)
 
 
-def overwrites(kernel: TirKernel, statements: list[Statement], buffer: int) -> bool:
+def overwrites(contexts: Contexts, statements: list[Statement], buffer: Allocation) -> bool:
     """All threads must run `statements`."""
-    size, evaluator = kernel.buffers[buffer].size or 0, _Evaluator(kernel, buffer)
-    try:
-        for variable, extent in kernel.threads:
-            evaluator.add_axis(variable, 0, extent)
-    except _UnknownError:
+    if (indices := contexts.kernel.thread_indices()) is None:
         return False
-    edges = np.zeros(size + 1, np.int64)
-    for write in evaluator.writes_of(statements, True):
-        starts, happens = np.broadcast_arrays(write.starts, write.happens)
-        starts = starts[happens & (starts >= 0) & (starts <= size - write.length)]
-        np.add.at(edges, starts, 1)
-        np.add.at(edges, starts + write.length, -1)
-    return bool(np.cumsum(edges[:-1]).all())
+    prover = _Prover(contexts, buffer, len(indices[THREAD]))
+    try:
+        return bool(
+            prover.after(statements, _Place(indices), np.zeros(buffer.size or 0, bool)).all()
+        )
+    except _StaleError:
+        return False
 
 
-class _Evaluator:
-    def __init__(self, kernel: TirKernel, buffer: int) -> None:
-        self.kernel = kernel
-        self.buffer = buffer
-        self.values: dict[int, Any] = {}
-        self.extents: list[int] = []
+class _Prover:
+    """`fresh` has, for each byte, whether it is sure to have been written."""
 
-    def add_axis(self, variable: Any, first: Any, extent: Any) -> None:
-        count = constant_of(extent)
-        if count is None or np.prod([*self.extents, count]) > _MOST_POINTS:
-            raise _UnknownError
-        axis = np.arange(count).reshape(-1, *[1] * len(self.extents))
-        self.values[key_of(variable)] = self.value(first) + axis
-        self.extents.append(count)
+    def __init__(self, contexts: Contexts, buffer: Allocation, threads: int) -> None:
+        self._contexts = contexts
+        self._buffer = buffer
+        self._threads = threads
 
-    def writes_of(self, statements: list[Statement], happens: Any) -> list[_Write]:
-        """Those that are sure."""
-        found: list[_Write] = []
+    def after(self, statements: list[Statement], place: _Place, fresh: Any) -> Any:
         for statement in statements:
-            if statement.has_jump:
-                break
-            if statement.writes >> self.buffer & 1:
-                try:
-                    found += self.writes_in(statement, happens)
-                except _UnknownError:
-                    continue
-        return found
+            if statement.touches & self._buffer.bit:
+                fresh = self._after_one(statement, place, fresh)
+                if fresh.all():
+                    break
+            if statement.has_jump or statement.has_return:
+                raise _StaleError
+        return fresh
 
-    def writes_in(self, statement: Statement, happens: Any) -> list[_Write]:
-        node = statement.node
-        if isinstance(node, tirx.For) and (node.step is None or node.step == 1):
-            self.add_axis(node.loop_var, node.min, node.extent)
-            found = self.writes_of(statement.bodies[0], happens)
-            del self.values[key_of(node.loop_var)], self.extents[-1]
-            return found
-        if isinstance(node, tirx.IfThenElse):
-            return self.writes_in_branch(statement, happens)
-        if isinstance(node, tirx.BufferStore):
-            return self.store(node, happens)
-        return [write for each in statement.calls for write in self.call(each[0], each[1], happens)]
-
-    def writes_in_branch(self, branch: Statement, happens: Any) -> list[_Write]:
-        then, otherwise = [partial(self.writes_of, arm) for arm in branch.bodies]
-        if branch.is_election:  # Some thread takes it, but we do not know which.
-            writes = then(happens)
-            return [w for w in writes if self.is_uniform(w.starts) and self.is_uniform(w.happens)]
-        try:
-            taken = np.asarray(self.value(branch.node.condition), bool)
-        except _UnknownError:
-            others = otherwise(happens)
-            return [each for each in then(happens) if any(map(each.equals, others))]
-        return then(happens & taken) + otherwise(happens & ~taken)
-
-    def is_uniform(self, values: Any) -> bool:
-        """The last axes are those of the threads."""
-        return all(extent == 1 for extent in np.shape(values)[::-1][: len(self.kernel.threads)])
-
-    def store(self, node: Any, happens: Any) -> list[_Write]:
-        if self.kernel.buffer_of(node.buffer.data) != self.buffer or node.predicate is not None:
-            return []
-        (index,), size, lanes = node.indices, _bytes_of(node.buffer.dtype), 1
-        if isinstance(index, tirx.Ramp) and constant_of(index.stride) == 1:
-            index, lanes = index.base, int(index.lanes)
-        start = (self.value(index) + self.value(node.buffer.elem_offset)) * size
-        return [_Write(start, size * lanes, happens)]
-
-    def call(self, name: str, call: Any, happens: Any) -> list[_Write]:
-        pointers = [each for each in call.args if name_of(each) == "tvm_access_ptr"]
-        if not pointers or self.kernel.buffer_of(pointers[0].args[1]) != self.buffer:
-            return []
-        annotation, _, offset, extent, _ = pointers[0].args
-        size = _bytes_of(annotation.dtype)
-        if call.op.name == "tl.ptx_cp_async":  # Where its predicate fails, it writes zeros.
-            length = self.value(call.args[2]) * size
-        elif name == "tma_load":
-            length = self.value(extent) * size
-        elif (
-            name == "ptx_stmatrix" and int(call.args[1]) == 4 and "m16n8" not in str(call.args[-1])
+    def _after_one(self, statement: Statement, place: _Place, fresh: Any) -> Any:
+        if any(
+            n.startswith(intrinsics.ALL_REDUCE) and b == self._buffer.bit
+            for n, _, b in statement.calls
         ):
-            length = _MATRIX_ROW_BYTES  # Every lane names one row.
-        else:
-            return []
-        is_constant = isinstance(length, int)
-        return [_Write(self.value(offset) * size, length, happens)] if is_constant else []
+            return np.ones_like(fresh) if np.all(place.sure) else fresh  # It reads what it wrote.
+        for access in statement.accesses:
+            if access.buffer is self._buffer:
+                fresh = self._after_access(access, statement, place, fresh)
+        if statement.is_loop:
+            return self._after_loop(statement, place, fresh)
+        if not statement.bodies:
+            return fresh
+        bounds = [self._contexts.condition(statement, arm).bounds(place.values) for arm in (0, 1)]
+        is_open = not np.array_equal(*bounds[0])
+        if is_open and not statement.diverges:  # All threads take one arm, and we know not which.
+            bounds = [(possible, possible) for _, possible in bounds]
+        then, otherwise = [
+            self.after(body, place.under(*arm), fresh)
+            for body, arm in zip(statement.bodies, bounds, strict=True)
+        ]
+        return then & otherwise if is_open and not statement.diverges else then | otherwise
 
-    def value(self, node: Any) -> Any:
-        kind = type(node)
-        if kind in _OPERATORS and node.a.dtype in (*_INDICES, "bool"):
-            a, b = self.value(node.a), self.value(node.b)
-            if kind in (tirx.FloorDiv, tirx.FloorMod) and not np.all(b):
-                raise _UnknownError
-            return _OPERATORS[kind](a, b)
-        if kind is tirx.IntImm or kind is int:
-            return int(node)
-        if isinstance(node, tirx.Var):
-            if key_of(node) in self.values:
-                return self.values[key_of(node)]
-            return self.value(self.kernel.definitions.get(key_of(node)))
-        if kind is tirx.Cast and node.dtype in _INDICES and node.value.dtype in _INDICES:
-            return self.value(node.value)
-        if kind is tirx.Select:
-            return np.where(*map(self.value, (node.condition, node.true_value, node.false_value)))
-        if kind is tirx.Not:
-            return np.logical_not(self.value(node.a))
-        if name_of(node) in _CALLS and node.dtype in _INDICES:
-            return _CALLS[name_of(node)](*map(self.value, node.args))
-        raise _UnknownError
+    def _after_loop(self, statement: Statement, place: _Place, fresh: Any) -> Any:
+        loop, body, bit = self._contexts.loop(statement), statement.bodies[0], self._buffer.bit
+        is_mixed = statement.reads & statement.writes & bit
+        points = (loop.trips or _MOST_POINTS) * self._threads * np.prod(place.axes)
+        if loop.trips and points <= _MOST_POINTS and not is_mixed and not statement.has_jump:
+            axis = np.arange(loop.trips).reshape(-1, 1, *[1] * len(place.axes))
+            values = place.values | {loop.trip: axis}
+            return self.after(
+                body, replace(place, values=values, axes=(*place.axes, loop.trips)), fresh
+            )
+        if (
+            not is_mixed
+        ):  # Its reads must be of fresh bytes in any trip, and its writes are not sure.
+            return self.after(body, place.under(False, True), fresh)
+        inside = fresh
+        for trip in range(min(loop.trips or _MOST_TRIPS, _MOST_TRIPS)):
+            if statement.diverges:
+                break
+            inside = self.after(
+                body, replace(place, values=place.values | {loop.trip: trip}), inside
+            )
+            if inside.all() or trip + 1 == loop.trips:
+                return inside if loop.trips and trip < loop.trips else fresh
+        raise _StaleError
 
+    def _after_access(self, access: Access, statement: Statement, place: _Place, fresh: Any) -> Any:
+        only_writes = (
+            access.is_write and not access.is_atomic and access.extent is not Extent.UNKNOWN
+        )
+        try:
+            if access.extent is not Extent.EXACT:
+                raise UnknownError
+            sure, possible = self._resolved(access.guard, statement).bounds(place.values)
+            happens = place.sure & sure if only_writes else place.possible & possible
+            starts = self._resolved(access.start, statement).value(place.values)
+        except UnknownError:
+            if only_writes or not statement.reads & self._buffer.bit:
+                return fresh
+            raise _StaleError from None
+        footprint = Footprint(starts, happens, access.length, self._threads, self._buffer.size)
+        grain = gcd(footprint.grain, len(fresh))
+        cells = footprint.cells(grain)[0]
+        if only_writes:
+            fresh = fresh.copy()
+            fresh.reshape(-1, grain)[cells] = True
+        elif not fresh.reshape(-1, grain)[cells].all():
+            raise _StaleError
+        return fresh
 
-def _bytes_of(dtype: Any) -> int:
-    parsed = tvm.DataType(dtype)
-    if parsed.bits % 8:
-        raise _UnknownError
-    size: int = parsed.bits // 8 * parsed.lanes
-    return size
+    def _resolved(self, term: Term, statement: Statement) -> Term:
+        return self._contexts.resolve(term, statement.parent)

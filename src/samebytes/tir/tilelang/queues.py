@@ -1,61 +1,114 @@
 """Making each asynchronous access last until its wait."""
 
-from functools import reduce
-from typing import Any
-
-from tilelang import tvm
+from functools import cache, partial, reduce
+from typing import Any, NamedTuple
 
 from samebytes.memory.flow import members, or_all
+from samebytes.tir.tilelang.conditions import can_hold, usable
+from samebytes.tir.tilelang.contexts import Contexts
 from samebytes.tir.tilelang.intrinsics import COMMITS, COPIES, LOADS, TENSOR_CORE, WAITS, queue_of
-from samebytes.tir.tilelang.nodes import constant_of, key_of
-from samebytes.tir.tilelang.statements import Statement
+from samebytes.tir.tilelang.nodes import constant_of, mbarrier_of
+from samebytes.tir.tilelang.statements import Statement, nested
+from samebytes.tir.tilelang.terms import Term, apply
 
-# For each queue and buffer, the fewest groups that were committed since it was last put to work.
-Pending = dict[tuple[str, int], int]
+
+class Work(NamedTuple):
+    """`facts` held where it began, and still do."""
+
+    queue: str
+    buffer: int
+    facts: tuple[Term, ...] = ()
+
+
+# For each, the fewest groups that were committed since it was last begun.
+Pending = dict[Work, int]
 InFlight = dict[Statement, Pending]
 
 
-def prolong_accesses(body: list[Statement]) -> None:
+def prolong_accesses(contexts: Contexts) -> None:
     """Let each statement read or write whatever may be in flight while it runs."""
-    in_flight: InFlight = {}
-    _follow(body, {}, in_flight)
-    for each in [body, *[inner for statement in _nested(body) for inner in statement.bodies]]:
-        _await_unread_loads(each, in_flight)
-    _mark(body, {}, in_flight)
+    body = contexts.kernel.body
+    if not any(each.has_queues for each in body):
+        return
+    follower = _Follower(contexts)
+    follower.follow(body, {}, ())
+    for each in [body, *[inner for statement in nested(body) for inner in statement.bodies]]:
+        _await_unread_loads(each, follower.in_flight)
+    _mark(body, {}, follower.in_flight)
 
 
-def _follow(body: list[Statement], pending: Pending, in_flight: InFlight) -> Pending:
-    for statement in body:
-        in_flight[statement] = _joined(in_flight.get(statement, {}), pending)
-        if not statement.bodies or not statement.has_queues:
-            pending = _after(statement, pending)
-        elif statement.is_election:  # The thread that waits is the one that began.
-            pending = _follow(statement.bodies[0] + statement.bodies[1], pending, in_flight)
-        elif statement.is_specialised:
-            ends = [_follow(role, pending, in_flight) for role in statement.bodies]
-            pending = _without_loads(_joined(*ends), statement.reads)
-        elif statement.is_loop:
-            pending = _after_loop(statement, pending, in_flight)
-        else:
-            pending = _joined(*[_follow(arm, pending, in_flight) for arm in statement.bodies])
-    return pending
+class _Follower:
+    def __init__(self, contexts: Contexts) -> None:
+        self.in_flight: InFlight = {}
+        self._contexts = contexts
+        self._can_hold = cache(lambda facts: can_hold(contexts, list(facts)))
+        self._facts = cache(partial(_facts_of, contexts))
+
+    def follow(self, body: list[Statement], pending: Pending, facts: tuple[Term, ...]) -> Pending:
+        for statement in body:
+            self.in_flight[statement] = _joined(self.in_flight.get(statement, {}), pending)
+            if not statement.bodies or not statement.has_queues:
+                pending = _after(statement, pending, facts)
+            elif statement.is_election:  # The thread that waits is the one that began.
+                pending = self.follow(statement.bodies[0] + statement.bodies[1], pending, facts)
+            elif statement.is_specialised:
+                ends = [self.follow(role, pending, facts) for role in statement.bodies]
+                pending = _without_loads(_joined(*ends), statement.reads)
+            elif statement.is_loop:
+                pending = self._after_loop(statement, pending, facts)
+            else:
+                pending = _joined(*[self._after_arm(statement, n, pending, facts) for n in (0, 1)])
+        return pending
+
+    def _after_arm(
+        self, branch: Statement, arm: int, pending: Pending, facts: tuple[Term, ...]
+    ) -> Pending:
+        own = self._facts(branch, arm)
+        pending = self._under(own, pending) if branch.has_wait else pending
+        return self.follow(branch.bodies[arm], pending, facts + own)
+
+    def _after_loop(self, loop: Statement, pending: Pending, facts: tuple[Term, ...]) -> Pending:
+        trip, head = self._contexts.loop(loop).trip, pending
+        while True:
+            end = self.follow(loop.bodies[0], head, facts + self._facts(loop, 0))
+            end = _forgetting(trip, end)
+            if (again := _joined(head, end)) == head:
+                break
+            head = again
+        if loop.has_jump:  # It may be left at any point.
+            inside = [self.in_flight.get(each, {}) for each in nested([loop])]
+            return _forgetting(trip, reduce(_joined, inside, _joined(head, end)))
+        skipping = {} if loop.runs_its_body else self._under(self._facts(loop, 1), pending)
+        return _without_loads(_joined(skipping, end), loop.reads)
+
+    def _under(self, facts: tuple[Term, ...], pending: Pending) -> Pending:
+        """What began under a condition is not in flight where that is false."""
+        return {
+            work: age
+            for work, age in pending.items()
+            if not (work.facts and facts) or self._can_hold(work.facts + facts)
+        }
 
 
-def _after_loop(loop: Statement, pending: Pending, in_flight: InFlight) -> Pending:
-    head = pending
-    while (again := _joined(head, end := _follow(loop.bodies[0], head, in_flight))) != head:
-        head = again
-    if loop.has_jump:  # It may be left at any point.
-        inside = [in_flight.get(each, {}) for each in _nested([loop])]
-        return reduce(_joined, inside, _joined(head, end))
-    return _without_loads(end if loop.runs_its_body else head, loop.reads)
+def _facts_of(contexts: Contexts, statement: Statement, arm: int) -> tuple[Term, ...]:
+    """For a loop, arm 1 is the way past it. Of the thread, we keep nothing."""
+    if statement.is_loop:
+        runs = contexts.loop(statement).runs(0)
+        condition = apply("not", runs) if arm else runs
+    else:
+        condition = contexts.condition(statement, arm)
+    facts = usable([condition])
+    return tuple(
+        each for each in facts if each.variables and each.variables.isdisjoint(contexts.indices)
+    )
 
 
-def _nested(body: list[Statement]) -> list[Statement]:
-    found = list(body)
-    for statement in found:  # Grows as it is read.
-        found += [each for inner in statement.bodies for each in inner]
-    return found
+def _forgetting(trip: int, pending: Pending) -> Pending:
+    forgotten: Pending = {}
+    for work, age in pending.items():
+        work = work._replace(facts=tuple(each for each in work.facts if trip not in each.variables))
+        forgotten[work] = min(age, forgotten.get(work, age))
+    return forgotten
 
 
 def _await_unread_loads(body: list[Statement], in_flight: InFlight) -> None:
@@ -63,7 +116,7 @@ def _await_unread_loads(body: list[Statement], in_flight: InFlight) -> None:
     That load has been in flight ever since its buffer was last touched."""
     loaded: dict[int, int] = {}  # For each mbarrier, the buffers whose loads signal it.
     for position, statement in enumerate(body):
-        for name, call, buffers in [call for each in _nested([statement]) for call in each.calls]:
+        for name, call, buffers in [call for each in nested([statement]) for call in each.calls]:
             if queue_of(name) == LOADS:
                 loaded |= {key: loaded.get(key, 0) | buffers for key in _mbarriers_of(call)}
             elif name.startswith("mbarrier_wait"):
@@ -75,36 +128,40 @@ def _await_unread_loads(body: list[Statement], in_flight: InFlight) -> None:
 def _keep_loading(body: list[Statement], buffers: int, in_flight: InFlight) -> None:
     for statement in reversed(body):
         buffers &= ~statement.touches
-        loads = {(LOADS, number): 0 for number in members(buffers)}
-        for each in _nested([statement]):
+        loads = {Work(LOADS, number): 0 for number in members(buffers)}
+        for each in nested([statement]):
             if each in in_flight:
                 in_flight[each] = in_flight[each] | loads
 
 
 def _mbarriers_of(call: Any) -> list[int]:
-    buffers = [each.buffer for each in call.args if isinstance(each, tvm.tirx.BufferLoad)]
-    return [key_of(each.data) for each in buffers if "barrier" in each.scope()]
+    return [found[0] for found in map(mbarrier_of, call.args) if found]
 
 
-def _after(statement: Statement, pending: Pending) -> Pending:
+def _after(statement: Statement, pending: Pending, facts: tuple[Term, ...]) -> Pending:
     pending = _without_loads(pending, statement.reads)
     for name, call, buffers in statement.calls:
         if queue := queue_of(name):
-            pending |= {(queue, number): 0 for number in members(buffers)}
+            pending |= {Work(queue, number, facts): 0 for number in members(buffers)}
         elif name in COMMITS:
-            pending = {key: age + (key[0] == COMMITS[name]) for key, age in pending.items()}
+            pending = {work: age + (work.queue == COMMITS[name]) for work, age in pending.items()}
         elif name in WAITS and (left := constant_of(call.args[0] if call.args else 0)) is not None:
-            pending = {k: age for k, age in pending.items() if k[0] != WAITS[name] or age <= left}
+            pending = {
+                w: age for w, age in pending.items() if w.queue != WAITS[name] or age <= left
+            }
         elif name.startswith("ptx_cp_async_barrier"):
-            pending = {(LOADS if q == COPIES else q, n): age for (q, n), age in pending.items()}
+            pending = {
+                work._replace(queue=LOADS) if work.queue == COPIES else work: age
+                for work, age in pending.items()
+            }
         elif name.startswith("mbarrier_wait"):
-            pending = {key: age for key, age in pending.items() if key[0] != TENSOR_CORE}
+            pending = {work: age for work, age in pending.items() if work.queue != TENSOR_CORE}
     return pending
 
 
 def _without_loads(pending: Pending, read: int) -> Pending:
     """A kernel waits for a load before it reads it."""
-    return {key: age for key, age in pending.items() if key[0] != LOADS or not read >> key[1] & 1}
+    return {w: age for w, age in pending.items() if w.queue != LOADS or not read >> w.buffer & 1}
 
 
 def _joined(a: Pending, b: Pending) -> Pending:
@@ -114,7 +171,7 @@ def _joined(a: Pending, b: Pending) -> Pending:
 def _mark(body: list[Statement], around: Pending, in_flight: InFlight) -> None:
     for statement in body:
         pending = in_flight.get(statement, around)
-        for queue, number in pending:
+        for queue, number, _ in pending:
             if queue in (COPIES, LOADS):
                 statement.busy_writing |= 1 << number
             else:

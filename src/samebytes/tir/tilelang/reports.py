@@ -1,7 +1,6 @@
 """A kernel's shared memory explained to a person, with no GPU."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,38 +9,46 @@ from tilelang import tvm
 
 from samebytes.errors import InputError
 from samebytes.memory.devices import CAPACITIES, NVIDIA_STATIC_BYTES, capacity_of
-from samebytes.memory.problem import aligned
+from samebytes.memory.flow import members
+from samebytes.memory.sharing import Arena
 from samebytes.planning import Plan, draw_plans
 from samebytes.planning.explaining import TimeAxis, explain, told_apart
 from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import TILELANG
-from samebytes.tir.tilelang.arena import arena_of
+from samebytes.tir.tilelang import intrinsics
+from samebytes.tir.tilelang.kernel import TirKernel
 from samebytes.tir.tilelang.liveness import StepLiveness
 from samebytes.tir.tilelang.merge import (
-    STOCK_PASS,
-    MergeSharedMemoryAllocations,
-    ban_on_sharing,
+    Merge,
     kernel_of,
-    run_on,
-    stock_layout,
+    laid_out,
+    synchronised,
+    syncs_automatically,
 )
-from samebytes.tir.tilelang.nodes import key_of
-from samebytes.tir.tilelang.statements import TirKernel
+from samebytes.tir.tilelang.races import Doubt, Race, find_races
+from samebytes.tir.tilelang.statements import nested
+from samebytes.tir.tilelang.versions import tir
 
-_BARRIER = re.compile(r"__syncthreads\(|__sync_thread_partial")
-_ALIGNMENT = 16
+_MOST_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class KernelReport:
     """`stock_overlaps` are the buffers that TileLang overlaps although both may be live. The
-    capacity of `plan` is what `static_bytes` leave."""
+    capacity of `plan` is what `static_bytes` leave. `why_live` is for the buffers of its peak."""
 
     plan: Plan
     bytes: int
     static_bytes: int
+    barriers: int
+    why_live: dict[str, str]
+    races: list[Race]
+    open_races: list[Doubt]
     stock_bytes: int
+    stock_barriers: int
     stock_overlaps: list[tuple[str, str]]
+    stock_races: list[Race]
+    stock_open_races: list[Doubt]
     stock_is_aggressive: bool
 
     @property
@@ -49,101 +56,177 @@ class KernelReport:
         return self.plan.fits and self.static_bytes <= NVIDIA_STATIC_BYTES
 
     def __str__(self) -> str:
-        kind = "aggressive" if self.stock_is_aggressive else "default"
-        lines = [f"TileLang's {kind} layout takes {self.stock_bytes:,} bytes."]
-        lines += [
-            f"It overlaps {a} and {b}, which may both be live." for a, b in self.stock_overlaps
+        lines = [
+            f"{name} is live at the peak because {why}." for name, why in self.why_live.items()
         ]
-        if not self.stock_overlaps:
-            lines.append("It overlaps no buffers that may both be live.")
         if self.static_bytes:
             lines.append(f"Static shared memory takes {self.static_bytes:,} bytes more.")
         if self.static_bytes > NVIDIA_STATIC_BYTES:
             lines.append(f"That does not fit: the limit for it is {NVIDIA_STATIC_BYTES:,}.")
+        lines += _verdict("With the plug-in", self.races, self.open_races)
+        kind = "aggressive" if self.stock_is_aggressive else "default"
+        lines += ["", f"TileLang's {kind} layout takes {self.stock_bytes:,} bytes."]
+        harmed = [{each.buffer, each.other_buffer} for each in self.stock_races]
+        for a, b in self.stock_overlaps:
+            proof = "a race below shows it" if {a, b} in harmed else "we can show no harm"
+            lines.append(f"It overlaps {a} and {b}, which may both be live: {proof}.")
+        lines += _verdict("With TileLang alone", self.stock_races, self.stock_open_races)
         return f"{self.plan}\n" + "".join(f"{line}\n" for line in lines)
+
+
+def _verdict(whose: str, races: list[Race], doubts: list[Doubt]) -> list[str]:
+    def listed(heading: str, entries: Sequence[object]) -> list[str]:
+        more = [f"  and {len(entries) - _MOST_SHOWN} more"] * (len(entries) > _MOST_SHOWN)
+        return [heading, *[f"  {each}" for each in entries[:_MOST_SHOWN]], *more] * bool(entries)
+
+    lines = listed(f"{whose}, it races:", races) or [f"{whose}, we find no race."]
+    return lines + listed("We can neither show nor rule out a race:", doubts)
 
 
 @dataclass(frozen=True)
 class Report:
-    """One of `kernels` for each `T.Kernel`. The barriers are those in the whole source."""
+    """One of `kernels` for each `T.Kernel`. The rest is of them all."""
 
     kernels: list[KernelReport]
-    barriers: int
-    stock_barriers: int
 
     @property
     def fits(self) -> bool:
         return all(each.fits for each in self.kernels)
 
+    @property
+    def barriers(self) -> int:
+        return sum(each.barriers for each in self.kernels)
+
+    @property
+    def stock_barriers(self) -> int:
+        return sum(each.stock_barriers for each in self.kernels)
+
+    @property
+    def races(self) -> list[Race]:
+        return [race for each in self.kernels for race in each.races]
+
+    @property
+    def stock_races(self) -> list[Race]:
+        return [race for each in self.kernels for race in each.stock_races]
+
+    @property
+    def open_races(self) -> list[Doubt]:
+        return [doubt for each in self.kernels for doubt in each.open_races]
+
+    @property
+    def stock_open_races(self) -> list[Doubt]:
+        return [doubt for each in self.kernels for doubt in each.stock_open_races]
+
     def svg(self) -> str:
         return draw_plans([each.plan for each in self.kernels])
 
     def __str__(self) -> str:
-        counts = f"{self.barriers} barriers, and with TileLang's layout {self.stock_barriers}"
+        counts = f"{self.barriers} barriers, and with TileLang alone {self.stock_barriers}"
         return "\n".join([*map(str, self.kernels), f"The source has {counts}.\n"])
+
+
+class _MergeReachedError(Exception):
+    def __init__(self, merge: Merge, module: Any) -> None:
+        self.merge, self.module = merge, module
 
 
 def report(
     function: Any, gpu: str = "sm_80", pass_configs: Mapping[str, Any] | None = None
 ) -> Report:
-    """Lower a `T.prim_func` for `gpu`, with our layout and with TileLang's."""
+    """Lower a `T.prim_func` for `gpu`, with the plug-in and without."""
     TILELANG.require("report")
-    if not isinstance(function, tvm.tirx.PrimFunc):
+    if not isinstance(function, tir.PrimFunc):
         advice = "report(f.get_tir(...), pass_configs=f.pass_configs)"
         raise InputError(f"a report needs a T.prim_func; for a jit function f, call {advice}")
     gpus = [each for each in CAPACITIES if each.startswith("sm_")]
     if str(gpu).rstrip("af") not in gpus:
         raise InputError(f"no GPU is called {gpu!r}; give sm_90a or one of {', '.join(gpus)}")
-    kernels: list[KernelReport] = []
-
-    def watched(**options: bool) -> Any:
-        def merge(module: Any) -> Any:
-            for name, each in sorted(module.functions.items(), key=lambda item: item[0].name_hint):
-                if kernel := kernel_of(each):
-                    kernels.append(_kernel_report(name.name_hint, each, kernel, gpu, options))
-            return STOCK_PASS(**options)(module)
-
-        return merge
-
     configs = {**function.attrs.get("tilelang_pass_configs", {}), **(pass_configs or {})}
-    passes = (MergeSharedMemoryAllocations, watched)
-    return Report(kernels, *[_barriers_with(each, function, gpu, configs) for each in passes])
-
-
-def _barriers_with(merge: Any, function: Any, gpu: str, configs: dict[str, Any]) -> int:
     target = tvm.target.Target({"kind": "cuda", "arch": gpu})
-    patches = Patches([(tilelang.transform, "MergeSharedMemoryAllocations", merge)])
-    with patches, tvm.transform.PassContext(opt_level=3, config=configs), target:
-        return len(_BARRIER.findall(tilelang.lower(function, target=target).kernel_source))
+    with tvm.transform.PassContext(opt_level=3, config=configs), target:
+        merge, module = _lowered_to_the_merge(function, target)
+        functions = sorted(module.functions.items(), key=lambda item: item[0].name_hint)
+        kernels = [(name.name_hint, kernel_of(each)) for name, each in functions]
+        return Report([_kernel_report(name, k, merge, gpu) for name, k in kernels if k])
 
 
-def _kernel_report(
-    title: str, function: Any, kernel: TirKernel, gpu: str, options: dict[str, bool]
-) -> KernelReport:
+def _lowered_to_the_merge(function: Any, target: Any) -> tuple[Merge, Any]:
+    def stop(*options: Any, **named: Any) -> Any:
+        def on(module: Any) -> Any:
+            raise _MergeReachedError(Merge(*options, **named), module)
+
+        return on
+
+    try:
+        with Patches([(tilelang.transform, "MergeSharedMemoryAllocations", stop)]):
+            tilelang.lower(function, target=target)
+    except _MergeReachedError as reached:
+        return reached.merge, reached.module
+    raise InputError("TileLang lowered it without its merge of shared memory")
+
+
+def _kernel_report(title: str, kernel: TirKernel, merge: Merge, gpu: str) -> KernelReport:
     if not kernel.has_constant_sizes:
         raise InputError(f"{title} has a shared buffer whose size is not constant")
-    ban = ban_on_sharing(options["disable_reuse"])
     liveness = StepLiveness(kernel)
-    arena = arena_of(function, liveness, _ALIGNMENT, may_share=not ban)
+    arena = merge.arena(liveness)
+    merged, stocks_merged = merge.ours(kernel, arena), merge.stock(kernel.function)
+    synced = synchronised(merged)
+    is_alike = len(kernel.buffers) < 2
+    stock = laid_out(synced if is_alike else synchronised(stocks_merged), kernel)
+    mended = merge.mended(synced, kernel) if syncs_automatically() else synced
+    ours = stock if is_alike and mended is synced else laid_out(mended, kernel)
+    theirs_found = find_races(stock)
+    found = theirs_found if _shape(ours) == _shape(stock) else find_races(ours)
+    plan, why_live = _plan(title, liveness, arena, merge.ban_on_sharing(), gpu)
     buffers = told_apart(list(arena.buffers.values()))
+    offsets = [stock.buffers[number].offset or 0 for number in arena.buffers]
+    pairs = [(buffers[a], buffers[b]) for a, b in arena.overlaps(offsets)]
+    return KernelReport(
+        plan,
+        ours.arena_bytes or arena.layout.height,
+        kernel.static_bytes,
+        len(_barriers(ours)),
+        why_live,
+        found.shown,
+        found.open,
+        stock.arena_bytes or arena.layout.height,
+        len(_barriers(stock)),
+        [(a.name, b.name) for a, b in pairs if a.live & b.live],
+        theirs_found.shown,
+        theirs_found.open,
+        merge.enable_aggressive_merge,
+    )
+
+
+def _barriers(kernel: TirKernel) -> list[tuple[int, ...]]:
+    statements = nested(kernel.body)
+    return [s.path for s in statements if any(name == intrinsics.SYNC for name, _, _ in s.calls)]
+
+
+def _shape(kernel: TirKernel) -> object:
+    """What two merges of a kernel must agree on to have the same races."""
+    return [each.offset for each in kernel.buffers], _barriers(kernel)
+
+
+def _plan(
+    title: str, liveness: StepLiveness, arena: Arena, ban: str, gpu: str
+) -> tuple[Plan, dict[str, str]]:
+    buffers, numbers = told_apart(list(arena.buffers.values())), list(arena.buffers)
     steps = TimeAxis(
         label="step: a statement that touches shared memory",
         length=len(liveness.moments),
         common="at a common step",
         why_live=lambda _, common: f"they are live at step {common[0]}",
     )
-    capacity = max(0, capacity_of(gpu) - kernel.static_bytes)
+    capacity = max(0, capacity_of(gpu) - liveness.kernel.static_bytes)
     plan = explain(title, buffers, arena.layout, capacity, steps)
     if ban:
-        plan = replace(plan, reason=lambda _: ban)
-    size = stock_size = arena.layout.height
-    wrong = []
-    if len(kernel.buffers) > 1:
-        allocation, aliases = stock_layout(run_on(STOCK_PASS(**options), function).body)
-        size, stock_size = aligned(size, _ALIGNMENT), int(allocation.buffer.shape[0])
-        variables = [kernel.buffers[number].variable for number in arena.buffers]
-        offsets = [int(aliases[key_of(each)].value.args[1]) for each in variables]
-        pairs = [(buffers[a], buffers[b]) for a, b in arena.overlaps(offsets)]
-        wrong = [(a.name, b.name) for a, b in pairs if a.live & b.live]
-    is_aggressive = options["enable_aggressive_merge"]
-    return KernelReport(plan, size, kernel.static_bytes, stock_size, wrong, is_aggressive)
+        return replace(plan, reason=lambda _: ban), {}
+    peak = arena.layout.peak
+
+    def crowd(time: int) -> int:
+        return sum(buffers[each].live >> time & 1 for each in peak)
+
+    times = {each: max(members(buffers[each].live), key=crowd) for each in peak}
+    return plan, {buffers[n].name: liveness.why_live(numbers[n], time) for n, time in times.items()}

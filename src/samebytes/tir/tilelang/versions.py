@@ -1,0 +1,171 @@
+"""What differs between TileLang 0.1.16, and 0.1.8 and 0.1.9.
+
+In the older ones a binding or an allocation holds the statements that follow it, and the merge adds
+each buffer's offset to its indices, where the newer one binds an alias.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import tilelang
+from tilelang import tvm
+
+IS_OLDER = not hasattr(tvm, "tirx")
+NAMESPACE = "tir" if IS_OLDER else "tirx"
+tir = getattr(tvm, NAMESPACE)
+
+Bind = tir.LetStmt if IS_OLDER else tir.Bind
+Allocate = tir.Allocate if IS_OLDER else tir.AllocBuffer
+SCOPES = (Bind, Allocate, tir.DeclBuffer, tir.AssertStmt) if IS_OLDER else ()
+SYNC_SCOPES = ["shared", "shared.dyn"] if IS_OLDER else [["shared", "shared.dyn"]]
+InjectFenceProxy = import_module(
+    f"tilelang.{'' if IS_OLDER else 'cuda.'}transform"
+).InjectFenceProxy
+
+# In 0.1.8, attributes stand for `cp.async` and its queue, and a later pass awaits each TMA store.
+IMPLIES_QUEUES = tilelang.__version__.startswith("0.1.8")
+
+
+def allocated_by(node: Any) -> tuple[Any, Any, list[Any]]:
+    """The variable, the type of an element, and the shape."""
+    if IS_OLDER:
+        return node.buffer_var, node.dtype, list(node.extents)
+    return node.buffer.data, node.buffer.dtype, list(node.buffer.shape)
+
+
+def with_body(scope: Any, body: Any) -> Any:
+    if isinstance(scope, tir.AttrStmt):
+        return tir.AttrStmt(scope.node, scope.attr_key, scope.value, body)
+    if isinstance(scope, Bind):
+        return Bind(scope.var, scope.value, body)
+    if isinstance(scope, Allocate):
+        return Allocate(*allocated_by(scope), scope.condition, body, scope.annotations)
+    if isinstance(scope, tir.DeclBuffer):
+        return tir.DeclBuffer(scope.buffer, body)
+    return tir.AssertStmt(scope.condition, scope.message, body)
+
+
+def implied_by(attribute: Any) -> tuple[list[Any], list[Any]]:
+    """The statements that it stands for, before and after its body."""
+    if IMPLIES_QUEUES and attribute.attr_key == "async_wait_inflight_count":
+        return [tir.Evaluate(tir.ptx_wait_group(attribute.value))], []
+    if IMPLIES_QUEUES and attribute.attr_key == "async_commit_queue_scope":
+        return [], [tir.Evaluate(tir.ptx_commit_group())]
+    return [], []
+
+
+def transformed(body: Any, change: Any, *kinds: str, on_entry: bool = False) -> Any:
+    """`change` gives a new node, or None, for each of some `kinds`."""
+    callbacks = (change, None) if on_entry else (None, change)
+    return tir.stmt_functor.ir_transform(body, *callbacks, [f"{NAMESPACE}.{k}" for k in kinds])
+
+
+def merged(function: Any, stock: Any, offsets: list[tuple[Any, int]], size: int) -> Any:
+    """With each variable at its offset in one arena. `stock` runs TileLang's pass on a function."""
+    if IS_OLDER:
+        return stock(function.with_body(_folded_into_arena(function.body, dict(offsets), size)))
+    function = stock(function)
+    allocation, aliases = _arena_and_aliases(function.body)
+    base = allocation.buffer
+    prologue = [Allocate(tir.decl_buffer((size,), base.dtype, base.name, data=base.data))]
+    for variable, offset in sorted(offsets, key=lambda each: each[1]):
+        address = tir.call_intrin("handle", "tirx.handle_add_byte_offset", base.data, offset)
+        prologue.append(Bind(variable, address))
+
+    def renumber(node: Any) -> Any:
+        statements = list(node.seq)
+        for start in [n for n, each in enumerate(statements) if each.same_as(allocation)]:
+            statements[start : start + 1 + len(aliases)] = prologue
+            return tir.SeqStmt(statements)
+        return None
+
+    return function.with_body(transformed(function.body, renumber, "SeqStmt", on_entry=True))
+
+
+def unmerged(function: Any, original: Any) -> tuple[Any, dict[Any, int], int]:
+    """A merged function whose accesses name the buffers of `original`, whatever was added between
+    them. Then each variable's offset, and the size of the arena."""
+    if not IS_OLDER:
+        allocation, aliases = _arena_and_aliases(function.body)
+        offsets = {each.var: _number(each.value.args[1]) for each in aliases}
+        return function, offsets, _number(allocation.buffer.shape[0])
+    accesses, offsets, sizes = [], {}, []
+    transformed(original.body, lambda n: accesses.append(n) if _place(n) else None, *_ACCESSES)
+    pending = iter(accesses)
+
+    def restore(node: Any) -> Any:
+        if isinstance(node, Allocate) and _is_dynamic(node.buffer_var):
+            sizes.append(_number(node.extents[0]))
+        if not (place := _place(node)):
+            return None
+        variable, index, size = _place(old := next(pending))
+        if variable not in offsets:
+            ends = [each.base if isinstance(each, tir.Ramp) else each for each in (place[1], index)]
+            offsets[variable] = _number(tvm.arith.Analyzer().simplify(ends[0] - ends[1])) * size
+        return old
+
+    body = transformed(function.body, restore, "Allocate", *_ACCESSES)
+    return function.with_body(body), offsets, sizes[0]
+
+
+def _arena_and_aliases(body: Any) -> tuple[Any, list[Any]]:
+    while isinstance(body, tir.SeqStmt) or body.attr_key != "thread_extent":
+        body = body.seq[-1] if isinstance(body, tir.SeqStmt) else body.body
+    statements = list(body.body.seq)
+    arena = next(s for s in statements if isinstance(s, Allocate) and _is_dynamic(s.buffer.data))
+    return arena, [s for s in statements if isinstance(s, Bind) and _is_dynamic(s.var)]
+
+
+_ACCESSES = ("BufferLoad", "BufferStore", "Call")
+
+
+def _number(expression: Any) -> int:
+    """0 if it is no constant, as in a kernel whose buffers' sizes are not."""
+    return int(expression) if isinstance(expression, tir.IntImm) else 0
+
+
+def _is_dynamic(variable: Any) -> bool:
+    return getattr(variable.type_annotation, "storage_scope", "") == "shared.dyn"
+
+
+def _place(node: Any) -> Any:
+    """The variable, the index and the size of an element, if it accesses dynamic shared memory."""
+    if isinstance(node, (tir.BufferLoad, tir.BufferStore)):
+        variable, index, dtype = node.buffer.data, node.indices[0], node.buffer.dtype
+    elif isinstance(node, tir.Call) and getattr(node.op, "name", "") == "tir.tvm_access_ptr":
+        variable, index, dtype = node.args[1], node.args[2], node.args[0].dtype
+    else:
+        return None
+    return (variable, index, (dtype.bits + 7) // 8 * dtype.lanes) if _is_dynamic(variable) else None
+
+
+def _folded_into_arena(body: Any, offsets: dict[Any, int], size: int) -> Any:
+    pointer = tvm.ir.PointerType(tvm.ir.PrimType("uint8"), "shared.dyn")
+    arena, views = tir.Var("buf_dyn_shmem", pointer), {}
+
+    def view(old: Any) -> Any:
+        if old not in views:
+            views[old] = tir.decl_buffer(old.shape, old.dtype, old.name, data=arena)
+        return views[old]
+
+    def fold(node: Any) -> Any:
+        if isinstance(node, Allocate):
+            return node.body if _is_dynamic(node.buffer_var) else None
+        if isinstance(node, tir.DeclBuffer):
+            return node.body if _is_dynamic(node.buffer.data) else None
+        if not (place := _place(node)):
+            return None
+        index = place[1] + offsets[place[0]] // place[2]
+        if isinstance(node, tir.Call):
+            return tir.Call(node.dtype, node.op, [node.args[0], arena, index, *node.args[3:]])
+        if isinstance(node, tir.BufferLoad):
+            return tir.BufferLoad(view(node.buffer), [index], node.predicate)
+        return tir.BufferStore(view(node.buffer), node.value, [index], node.predicate)
+
+    def allocate(node: Any) -> Any:
+        if node.attr_key != "thread_extent":
+            return None
+        return with_body(node, Allocate(arena, "uint8", [size], tir.const(1, "bool"), node.body))
+
+    body = transformed(body, fold, "Allocate", "DeclBuffer", *_ACCESSES)
+    return transformed(body, allocate, "AttrStmt", on_entry=True)
