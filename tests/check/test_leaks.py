@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("inputs")
 LEAKS = {
     "uninitialised": "new-bytes new-large-block freed-bytes stack-bytes",
     "heap": "reused-address large-blocks huge-blocks aligned-blocks",
-    "randomness": "getrandom one-random-bit urandom temporary-name",
+    "randomness": "getrandom one-random-bit thread-id urandom temporary-name",
     "path": "getcwd realpath tmpdir",
     "directory-order": "scandir glob nftw",
     "threads": "processors affinity",

@@ -86,13 +86,14 @@ def test_a_fault_in_clangs_front_end_is_blamed_on_no_pass():
             "opt-22 -S gvn_sink.ll | opt-16 -S -passes=dce,gvn-sink 2>/dev/null | cksum",
             "GVNSinkPass",
         ),
+        ("opt-22 -passes=print-callgraph -disable-output gvn_sink.ll 2>&1", "CallGraphPrinterPass"),
         ("mlir-opt-22 sroa.mlir --cse --sroa 2>&1 | sort; true", "SROA"),
         (
             'for a in 1 __DATE__; do echo "char *a = (char *)$a;" | clang-22 -S -xc - -o -; done',
             "front end",
         ),
     ],
-    ids=["a pipeline", "mlir-opt", "the second compile"],
+    ids=["a pipeline", "a pass that prints", "mlir-opt", "the second compile"],
 )
 def test_the_pass_of_a_compiler_under_a_script(script, first_pass):
     report = check(Command(["sh", "-c", script], cwd=CASES))

@@ -124,9 +124,11 @@ def _guilty_pass(expected: list[_Dump], dumps: list[_Dump]) -> str:
         return previous.name
     if not dump.is_before:
         return dump.name
+    # What a pass prints as it runs seems a part of the dump before it.
+    is_alike_after = any(a == b and not a.is_before for a, b in pairs[index + 1 : index + 2])
     opening = next(each for each in [*expected, dump] if each.syntax == dump.syntax)
     starts_a_program = previous is None or not previous.name or opening.name == dump.name
-    return previous.name if previous and not starts_a_program else FRONT_END
+    return FRONT_END if starts_a_program and not is_alike_after else dump.name
 
 
 def _read_dumps(log: Path) -> list[_Dump]:

@@ -15,6 +15,7 @@
 #include <string>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
 
@@ -73,6 +74,7 @@ static const std::map<std::string, void (*)()> LEAKS = {
          print(getrandom(&word, sizeof word, 0) + word);
      }},
     {"one-random-bit", [] { print(std::random_device{}() & 1); }},
+    {"thread-id", [] { print(syscall(SYS_gettid)); }},
     {"urandom", [] { print(std::ifstream("/dev/urandom").get()); }},
     {"temporary-name",
      [] {

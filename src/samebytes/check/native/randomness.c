@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -133,9 +134,15 @@ EXPORT pid_t getpid(void) {
     return (pid_t)(FIRST_FALSE_ID + settings.randomness % 1000 * 1237 + process_ordinal);
 }
 
-EXPORT int kill(pid_t process, int signal) {
-    return NEXT(kill)(process == getpid() ? NEXT(getpid)() : process, signal);
+/* The first thread has the id of its process. */
+EXPORT pid_t gettid(void) {
+    pid_t thread = (pid_t)NEXT(syscall)(SYS_gettid);
+    return settings.fixed_randomness && thread == NEXT(getpid)() ? getpid() : thread;
 }
+
+pid_t real_id(pid_t id) { return id == getpid() ? NEXT(getpid)() : id; }
+
+EXPORT int kill(pid_t process, int signal) { return NEXT(kill)(real_id(process), signal); }
 
 /* Replace the template's XXXXXX with a name that is free. False to leave it to glibc. */
 static bool name_freely(char *template, int suffix) {

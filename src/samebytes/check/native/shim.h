@@ -75,6 +75,9 @@ bool is_build_tool(void);
 struct timespec frozen_date(void);
 struct timespec real_deadline(const struct timespec *deadline);
 
+pid_t gettid(void);
+pid_t real_id(pid_t id); /* That of this process, for the one that `getpid` gives. */
+
 /* Whether `path` is the link through which the working folder has another name. */
 bool is_alias_link(const char *path);
 

@@ -18,6 +18,10 @@ EXPORT long syscall(long number, ...) {
     struct timespec deadline;
     if (number == SYS_getrandom && settings.fixed_randomness)
         return getrandom((void *)words[0], (size_t)words[1], (unsigned int)words[2]);
+    if (number == SYS_gettid)
+        return gettid();
+    for (int index = 0; number == SYS_tgkill && index < 2; index++)
+        words[index] = real_id((pid_t)words[index]);
     if (number == SYS_futex && ((int)words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && words[3]) {
         deadline = real_deadline((struct timespec *)words[3]);
         words[3] = (long)&deadline;
