@@ -161,7 +161,6 @@ def test_one_element_that_is_not_rewritten_keeps_a_buffer_live():
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_random_kernel_computes_what_numpy_does(seed, tmp_path):
     kernel = RandomKernel(seed)
-    kernel.synchronise_open_loops()
     lowered = ours(function := kernel.function(tmp_path))
     assert kernel.is_computed_by(lowered.source, tmp_path / "ours")
     assert lowered.bytes <= stock(function).bytes

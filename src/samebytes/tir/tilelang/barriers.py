@@ -5,6 +5,7 @@ from typing import Any
 from samebytes.tir.tilelang.contexts import Contexts
 from samebytes.tir.tilelang.hazards import Hazard, Hazards
 from samebytes.tir.tilelang.kernel import END, TirKernel
+from samebytes.tir.tilelang.loads import waits_needed
 from samebytes.tir.tilelang.nodes import parts_of, with_parts
 from samebytes.tir.tilelang.queues import prolong_accesses
 from samebytes.tir.tilelang.roles import Barrier, Roles
@@ -12,16 +13,19 @@ from samebytes.tir.tilelang.statements import Statement, side_by_side
 from samebytes.tir.tilelang.versions import tir
 
 Path = tuple[int, ...]
+_Orders = dict[Path, list[tuple[Any, Path]]]  # For each place, barriers and their levels.
 
 
-def barriers_needed(kernel: TirKernel) -> dict[Statement, Barrier] | None:
-    """For each statement that needs one before it. None if bytes pass from one buffer to another
-    where no barrier can go."""
+def barriers_needed(kernel: TirKernel) -> list[tuple[Statement, Barrier]] | None:
+    """Each with the statement that it goes before. A wait for an mbarrier counts as one. None if
+    bytes pass from one buffer to another where no barrier can go."""
     if (indices := kernel.thread_indices()) is None:
         return None
     contexts = Contexts(kernel)
     prolong_accesses(contexts)
-    return _Placer(contexts, Roles(contexts, indices)).place()
+    waits = [(place, Barrier(wait, place)) for place, wait in waits_needed(contexts)]
+    barriers = _Placer(contexts, Roles(contexts, indices)).place()
+    return None if barriers is None else waits + list(barriers.items())
 
 
 class _Placer:
@@ -58,13 +62,15 @@ class _Placer:
         return (place, barrier) if barrier else None
 
 
-def with_barriers(body: Any, barriers: dict[Statement, Barrier]) -> Any:
-    orders = {place.path: (each.node, each.level.path) for place, each in barriers.items()}
-    (whole,) = _pieces(body, (), orders)[::2]
+def with_barriers(body: Any, barriers: list[tuple[Statement, Barrier]]) -> Any:
+    orders: _Orders = {}
+    for place, each in barriers:
+        orders.setdefault(place.path, []).append((each.node, each.level.path))
+    (whole,) = _pieces(body, (), orders)
     return whole
 
 
-def _pieces(node: Any, path: Path, orders: dict[Path, tuple[Any, Path]]) -> list[Any]:
+def _pieces(node: Any, path: Path, orders: _Orders) -> list[Any]:
     """`node` with its barriers. Those that belong further out cut it, and so the list is a piece,
     the order for a barrier, a piece, and so on."""
     pieces = [node]
@@ -74,9 +80,9 @@ def _pieces(node: Any, path: Path, orders: dict[Path, tuple[Any, Path]]) -> list
     ):
         parts = [_pieces(part, (*path, n), orders) for n, part in enumerate(parts_of(node))]
         pieces = _around(node, parts)
-    if order := orders.get(path):
+    for order in reversed(orders.get(path, [])):
         pieces = [None, order, *pieces]
-    if order := orders.get((*path, END)):
+    for order in orders.get((*path, END), []):
         pieces = [*pieces[:-1], tir.stmt_seq(pieces[-1], order[0])]
     whole = pieces[:1]
     for (barrier, level), piece in zip(pieces[1::2], pieces[2::2], strict=True):

@@ -5,7 +5,7 @@ loop's trip from 0, and inputs, which are the same throughout a block's run.
 """
 
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 from typing import Any
 
 from samebytes.tir.tilelang.kernel import TirKernel
@@ -74,7 +74,7 @@ class Contexts:
         if term.op == LOAD:
             return self._load(key, self.resolve(term.parts[0], statement))
         if (bound := self.kernel.definitions.get(key)) and key not in self._definitions:
-            self._definitions[key] = self.resolve(term_of(bound.node.value), bound.parent)
+            self._definitions[key] = self._bound(bound)
         return self._definitions.get(key, term if key in self._inputs else UNKNOWN)
 
     def loop(self, statement: Statement) -> Loop:
@@ -98,14 +98,38 @@ class Contexts:
             self.condition(each.parent, each.arm) for each in statement.ancestry() if each.parent
         ]
 
+    def _bound(self, definition: Statement) -> Term:
+        """A value that we cannot follow is an input, if it is set once and alike in all threads."""
+        value = term_of(definition.node.value)
+        has_locals = any(key in self.kernel.stores for key in value.variables)
+        is_once = not any(each.is_loop for each in definition.ancestry())
+        resolved = UNKNOWN if is_once and has_locals else self.resolve(value, definition.parent)
+        is_input = is_once and not resolved.is_known and self._is_uniform(definition.node.value)
+        return variable(next(self._keys)) if is_input else resolved
+
     def _load(self, key: int, index: Term) -> Term:
-        """An element that no thread writes is an input too, if all read the same one."""
+        """So is an element that no longer changes, if all read the same one."""
+        buffer = self.kernel.tensors[key]
         is_fixed = index.is_known and index.variables.isdisjoint([*self.indices, *self.trips])
-        if not (is_fixed and self.kernel.dependences.is_constant(self.kernel.tensors[key])):
+        if not (
+            is_fixed and (self.kernel.dependences.is_constant(buffer) or self._is_settled(key))
+        ):
             return UNKNOWN
-        if "int" not in (dtype := str(self.kernel.tensors[key].dtype)) and dtype != "bool":
+        if "int" not in (dtype := str(buffer.dtype)) and dtype != "bool":
             return UNKNOWN
         return self._loaded.setdefault((key, index.spelling()), variable(next(self._keys)))
+
+    def _is_settled(self, key: int) -> bool:
+        """Whether it is a local that all threads set alike, before anything that we ask about."""
+        stores, buffer = self.kernel.stores.get(key, []), self.kernel.tensors[key]
+        if not (stores and self.kernel.dependences.is_own(buffer)):
+            return False
+        prologue = list(takewhile(lambda s: not (s.has_accesses or s.has_wait), self.kernel.body))
+        is_early = all(each.ancestry()[0] in prologue for each in stores)
+        return is_early and self._is_uniform(tir.BufferLoad(buffer, [0] * len(buffer.shape)))
+
+    def _is_uniform(self, expression: Any) -> bool:
+        return not self.kernel.dependences.differs_by_thread(expression, sorted(self.indices))
 
     def _for(self, statement: Statement) -> Loop:
         node = statement.node

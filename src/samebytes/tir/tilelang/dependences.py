@@ -21,7 +21,7 @@ class Dependences:
 
     def __init__(self, body: Any) -> None:
         self._body = body
-        self._inputs: dict[int, list[int]] = {}
+        self._inputs: dict[int, tuple[Any, list[int]]] = {}  # The node keeps its key in use.
 
     def is_constant(self, buffer: Any) -> bool:
         return buffer.scope() == "global" and key_of(buffer.data) not in self._changing
@@ -69,7 +69,7 @@ class Dependences:
         return False
 
     def _inputs_of(self, expression: Any) -> list[int]:
-        if (keys := self._inputs.get(key_of(expression))) is None:
+        if key_of(expression) not in self._inputs:
             keys = [key_of(each) for each in tir.analysis.undefined_vars(expression)]
             for each in nodes_in(tir.Evaluate(expression), "BufferLoad", "Call"):
                 if isinstance(each, tir.Call):
@@ -79,8 +79,8 @@ class Dependences:
                 else:
                     is_followed = self.is_own(each.buffer) or self.is_constant(each.buffer)
                     keys.append(key_of(each.buffer.data) if is_followed else _ANOTHER_THREAD)
-            self._inputs[key_of(expression)] = keys
-        return keys
+            self._inputs[key_of(expression)] = expression, keys
+        return self._inputs[key_of(expression)][1]
 
 
 def _sources_in(body: Any, jumps: tuple[str, ...]) -> _Sources:

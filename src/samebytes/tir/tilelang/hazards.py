@@ -7,7 +7,10 @@ path until a barrier that its threads and the later one's both pass.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from samebytes.tir.tilelang import intrinsics
 from samebytes.tir.tilelang.conditions import usable
@@ -39,6 +42,9 @@ class _Pending:
     def knowing(self, *facts: Term) -> "_Pending":
         return self.visiting(facts=(*self.visit.facts, *facts))
 
+    def having_met(self, threads: bytes) -> "_Pending":
+        return self if threads in self.visit.met else self.visiting(met=(*self.visit.met, threads))
+
     def visiting(self, **changes: Any) -> "_Pending":
         return replace(self, visit=replace(self.visit, **changes))
 
@@ -67,6 +73,7 @@ class Hazards:
     def __init__(self, contexts: Contexts, roles: Roles) -> None:
         self._contexts = contexts
         self._roles = roles
+        self._met_at = cache(roles.met_at)
         buffers = contexts.kernel.buffers
         self._sharing = [a for a in buffers if any(a is not b and a.overlaps(b) for b in buffers)]
         self._sites: dict[Statement, list[Site]] = {}
@@ -112,7 +119,7 @@ class Hazards:
             self._check(sites[:1], pending)  # A reduction has another between its write and read.
             sites = sites[1:]
         elif statement.has_barrier or statement.has_handshake or statement.calls_foreign:
-            pending = self._left_to_the_author(pending)
+            pending = self._left_to_the_author(pending, statement)
         self._check(sites, pending)
         pending = pending + self._begun(sites, depth) * is_new
         if statement.converges:
@@ -138,7 +145,7 @@ class Hazards:
             paths.setdefault(each.visit.site, {})[_within(each, depth)] = None
         pending = [each for many in paths.values() for each in self._joined(list(many))]
         is_handshake = statement.may_spin and not statement.has_barrier
-        return self._left_to_the_author(pending) if is_handshake else pending
+        return self._left_to_the_author(pending, statement) if is_handshake else pending
 
     def _branch(
         self, branch: Statement, pending: list[_Pending], depth: int, is_new: bool
@@ -212,8 +219,10 @@ class Hazards:
             site = each.visit.site
             if site.access.queue and site.access.buffer.bit & busy:
                 left.append(replace(each, is_only_for_others=True))
+            elif site.access.queue == intrinsics.LOADS:
+                continue  # Whoever has read it has waited for it.
             elif met and not self._park(each, statement, met):
-                left.append(each.visiting(met=tuple(dict.fromkeys(each.visit.met + met))))
+                left.append(each.having_met(*met))
         return left
 
     def _park(self, pending: _Pending, barrier: Statement, met: tuple[bytes, ...]) -> bool:
@@ -239,12 +248,23 @@ class Hazards:
         is_only_for_others = all(each.is_only_for_others for each in paths)
         return [_Pending(visit, max(p.depth for p in paths), is_overlooked, is_only_for_others)]
 
-    def _left_to_the_author(self, pending: list[_Pending]) -> list[_Pending]:
-        return [
-            each if each.is_only_for_others else replace(each, is_only_for_others=True)
-            for each in pending
-            if each.visit.site.access.buffer in self._sharing
-        ]
+    def _left_to_the_author(self, pending: list[_Pending], handshake: Statement) -> list[_Pending]:
+        """What every thread did stays with us, but for the threads that `handshake` may order."""
+        left = []
+        for each in pending:
+            site = each.visit.site
+            if each.is_only_for_others:
+                left.append(each)
+            elif (
+                not site.access.queue
+                and self._roles.of(site.statement).all()
+                and not np.all(met := self._met_at(handshake))
+            ):
+                is_same = met is None or site.access.buffer in self._sharing
+                left.append(each if is_same else each.having_met(met.tobytes()))
+            elif site.access.buffer in self._sharing or site.access.queue == intrinsics.STORES:
+                left.append(replace(each, is_only_for_others=True))
+        return left
 
     def _begun(self, sites: list[Site], depth: int) -> list[_Pending]:
         return [_Pending(Visit(site, team=site.access.team), depth) for site in sites]
@@ -253,14 +273,21 @@ class Hazards:
         for site in sites:
             for each in pending:
                 earlier = each.visit.site
-                is_authors = each.is_only_for_others and earlier.access.buffer is site.access.buffer
+                is_authors = each.is_only_for_others or earlier.access.queue == intrinsics.LOADS
+                is_authors &= earlier.access.buffer is site.access.buffer
                 if is_authors or not earlier.access.may_clash_with(site.access):
+                    continue
+                if each.visit.met and self._have_met(each.visit, site):
                     continue
                 answer = clash(each.visit, site, self._contexts)
                 if each.is_overlooked if answer is None else answer:
                     hazard = Hazard(earlier, site, site.statement.ancestry()[each.depth])
                     if self._is_wanted(hazard):
                         raise _FoundError(hazard)
+
+    def _have_met(self, visit: Visit, site: Site) -> bool:
+        threads = self._roles.of(visit.site.statement) | self._roles.of(site.statement)
+        return any(np.frombuffer(each, bool)[threads].all() for each in visit.met)
 
     def _uniform(self, conditions: list[Term]) -> list[Term]:
         indices = self._contexts.indices

@@ -50,6 +50,7 @@ POINTERS = ("tvm_access_ptr", "address_of", "handle_add_byte_offset")
 # All threads of a warp are at one of these together.
 CONVERGING = (
     *"sync_warp shfl_ tvm_warp_shuffle warp_reduce ballot any_sync all_sync match_".split(),
+    *"__match_ __ballot __any_sync __all_sync".split(),
     *"ptx_mma ptx_ldmatrix ptx_stmatrix ptx_wgmma warpgroup_ __syncwarp __shfl".split(),
     ALL_REDUCE,
 )
@@ -106,7 +107,7 @@ def is_handshake(name: str) -> bool:
 
 def is_foreign(operator: str, name: str) -> bool:
     """Whether it calls a function of the user's, in which anything may happen."""
-    return operator.endswith(".call_extern") and not name.startswith(("tl::", *SYNCHRONOUS))
+    return operator.endswith(".call_extern") and not name.startswith(("tl::", "__", *SYNCHRONOUS))
 
 
 def reaches_other_blocks(name: str) -> bool:

@@ -2,7 +2,8 @@
 
 import threading
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from samebytes.tir.tilelang.races import find_races
 STOCK_MERGE = tilelang.transform.MergeSharedMemoryAllocations
 STOCK_SYNC = tilelang.transform.ThreadSync
 
+_GAP_BYTES = 1 << 20
 _STEPS_TO_WARN = 15  # For each statement, which keeps the search a small part of lowering.
 
 
@@ -36,26 +38,25 @@ class Merge:
 
     def __call__(self, module: Any) -> Any:
         """Stands in for TileLang's pass."""
-        _under_way.kernels = {}
-        module = tvm.IRModule(dict(module.functions), module.attrs, module.global_infos)
+        module, kernels = _copy(module), {}
         for name, function in list(module.functions.items()):
             if kernel := kernel_of(function):
-                _under_way.kernels[name.name_hint] = self, kernel
-            module[name] = self.ours(kernel) if kernel else self.stock(function)
+                kernels[name.name_hint] = layout = self.layout(kernel)
+            module[name] = layout.merged() if kernel else self.stock(function)
+        _under_way.kernels = kernels
         return module
 
     def stock(self, function: Any) -> Any:
         options = [self.enable_aggressive_merge, self.align_bytes, self.disable_reuse]
         return run_on(STOCK_MERGE(*options[: 3 - versions.IS_OLDER]), function)
 
-    def ours(self, kernel: TirKernel, arena: Arena | None = None) -> Any:
-        if not is_ours(kernel):
-            return self.stock(kernel.function)
+    def layout(self, kernel: TirKernel, arena: Arena | None = None) -> "Layout":
+        if len(kernel.buffers) < 2 or not kernel.has_constant_sizes:
+            return Layout(self, kernel, [], 0)
         arena = arena or self.arena(StepLiveness(kernel))
         placed = arena.offsets()
-        offsets = [(each.variable, placed.get(n, 0)) for n, each in enumerate(kernel.buffers)]
-        size = aligned(arena.layout.height, self.align_bytes)
-        return versions.merged(kernel.function, self.stock, offsets, size)
+        offsets = [placed.get(number, 0) for number in range(len(kernel.buffers))]
+        return Layout(self, kernel, offsets, aligned(arena.layout.height, self.align_bytes))
 
     def arena(self, liveness: StepLiveness) -> Arena:
         return arena_of(liveness, self.align_bytes, may_share=not self.ban_on_sharing())
@@ -66,33 +67,75 @@ class Merge:
             return "nothing is shared while automatic barriers are off"
         return "nothing is shared while reuse is off" if self.disable_reuse else ""
 
-    def mended(self, synced: Any, kernel: TirKernel) -> Any:
-        """What `ThreadSync` made of our merge of `kernel`, with the barriers that it lacks."""
-        barriers = barriers_needed(laid_out(synced, kernel))
-        if barriers is None and is_ours(kernel) and not self.disable_reuse:
-            apart = Merge(False, self.align_bytes, disable_reuse=True)
-            return apart.mended(synchronised(apart.ours(kernel)), kernel)
+
+@dataclass(frozen=True)
+class Layout:
+    """Without `offsets`, the kernel's is left to TileLang."""
+
+    merge: Merge
+    kernel: TirKernel
+    offsets: list[int]
+    size: int
+
+    def merged(self) -> Any:
+        if not self.offsets:
+            return self.merge.stock(self.kernel.function)
+        placed = self._of_variables(self.offsets)
+        return versions.merged(self.kernel.function, self.merge.stock, placed, self.size)
+
+    def synchronised(self, merged: Any, thread_sync: Callable[[Any], Any]) -> Any:
+        """`ThreadSync` proves less of buffers that touch than of those far apart, and would add
+        barriers for nothing. So it sees a gap wherever no buffer spans."""
+        if not self.offsets:
+            return thread_sync(merged)
+        spans = [
+            (at, at + (b.size or 0))
+            for at, b in zip(self.offsets, self.kernel.buffers, strict=True)
+        ]
+        gaps = {at for at, _ in spans if not any(start < at < end for start, end in spans)}
+        apart = [at + _GAP_BYTES * sum(gap <= at for gap in gaps) for at in self.offsets]
+        synced = thread_sync(versions.moved(merged, self._of_variables(apart), self.size))
+        return versions.moved(synced, self._of_variables(self.offsets), self.size)
+
+    def mended(self, synced: Any) -> Any:
+        """With the barriers that `ThreadSync` has left out."""
+        barriers = barriers_needed(laid_out(synced, self.kernel))
+        if barriers is None and self.offsets and not self.merge.disable_reuse:
+            return replace(self.merge, disable_reuse=True).layout(self.kernel).lowered()
         return synced.with_body(with_barriers(synced.body, barriers)) if barriers else synced
+
+    def lowered(self) -> Any:
+        """After the passes from the merge to `ThreadSync`, with the plug-in."""
+        synced = self.synchronised(self.merged(), fenced_and_synchronised)
+        return self.mended(synced) if syncs_automatically() else synced
+
+    def _of_variables(self, offsets: list[int]) -> list[tuple[Any, int]]:
+        return [(b.variable, at) for b, at in zip(self.kernel.buffers, offsets, strict=True)]
 
 
 def sync_pass(scope: Any) -> Any:
     """Stands in for TileLang's `ThreadSync`, which the older releases run once for each scope."""
     stock = STOCK_SYNC(scope)
-    return partial(_sync, stock) if "shared.dyn" in scope else stock
+    return partial(_sync, partial(run_on, stock)) if "shared.dyn" in scope else stock
 
 
-def _sync(stock: Any, module: Any) -> Any:
-    module = stock(module)
-    kernels, _under_way.kernels = getattr(_under_way, "kernels", {}), {}
-    for name, (merge, kernel) in kernels.items():
-        if syncs_automatically():
-            module[name] = merge.mended(module[name], kernel)
-        elif races := find_races(laid_out(module[name], kernel), _STEPS_TO_WARN).shown:
-            warnings.warn(f"{name} has a race: {races[0]}", stacklevel=1)
+def _sync(stock: Callable[[Any], Any], module: Any) -> Any:
+    module, layouts = _copy(module), vars(_under_way).pop("kernels", {})
+    for name, function in list(module.functions.items()):
+        if (layout := layouts.get(name.name_hint)) is None:
+            module[name] = stock(function)
+        elif syncs_automatically():
+            module[name] = layout.mended(layout.synchronised(function, stock))
+        elif races := find_races(laid_out(function, layout.kernel), _STEPS_TO_WARN).shown:
+            warnings.warn(f"{name.name_hint} has a race: {races[0]}", stacklevel=1)
     return module
 
 
-_under_way = threading.local()  # The kernels between the two passes, which nothing else carries.
+_under_way = threading.local()  # The layouts between the two passes, which nothing else carries.
+
+
+def _copy(module: Any) -> Any:
+    return tvm.IRModule(dict(module.functions), module.attrs, module.global_infos)
 
 
 def kernel_of(function: Any) -> TirKernel | None:
@@ -107,16 +150,12 @@ def kernel_of(function: Any) -> TirKernel | None:
         return None
 
 
-def is_ours(kernel: TirKernel) -> bool:
-    return len(kernel.buffers) > 1 and kernel.has_constant_sizes
-
-
 def syncs_automatically() -> bool:
     config = tvm.transform.PassContext.current().config
     return not config.get("tl.disable_thread_storage_sync", False)
 
 
-def synchronised(merged: Any) -> Any:
+def fenced_and_synchronised(merged: Any) -> Any:
     """After TileLang's passes from the merge to `ThreadSync`."""
     for each in [versions.InjectFenceProxy(), *map(STOCK_SYNC, versions.SYNC_SCOPES)]:
         merged = run_on(each, merged)

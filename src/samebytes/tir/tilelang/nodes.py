@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tilelang import tvm
+
 from samebytes.tir.tilelang.versions import SCOPES, tir, transformed, with_body
 
 _LONGEST_TEXT = 160
@@ -28,6 +30,13 @@ def scope_of(variable: Any) -> str:
 
 def constant_of(expression: Any) -> int | None:
     return int(expression) if isinstance(expression, (int, tir.IntImm)) else None
+
+
+def bounds_of(expression: Any) -> tuple[int, int]:
+    if (number := constant_of(expression)) is not None:
+        return number, number
+    bounds = tvm.arith.Analyzer().const_int_bound(expression)
+    return bounds.min_value, bounds.max_value
 
 
 def mbarrier_of(argument: Any) -> tuple[int, Any] | None:
@@ -86,5 +95,6 @@ def nodes_in(statement: Any, *kinds: str) -> list[Any]:
 
 def text_of(node: Any) -> str:
     """One line, without the declarations that a script of it begins with."""
-    text = str(header_of(node)).strip().splitlines()[-1].strip()
+    shown = header_of(node)
+    text = str(shown.value if isinstance(shown, tir.Evaluate) else shown).splitlines()[-1].strip()
     return text[:_LONGEST_TEXT] + "..." * (len(text) > _LONGEST_TEXT)

@@ -116,7 +116,8 @@ def _await_unread_loads(body: list[Statement], in_flight: InFlight) -> None:
     That load has been in flight ever since its buffer was last touched."""
     loaded: dict[int, int] = {}  # For each mbarrier, the buffers whose loads signal it.
     for position, statement in enumerate(body):
-        for name, call, buffers in [call for each in nested([statement]) for call in each.calls]:
+        inside = nested([statement]) if statement.has_handshake else []
+        for name, call, buffers in [call for each in inside for call in each.calls]:
             if queue_of(name) == LOADS:
                 loaded |= {key: loaded.get(key, 0) | buffers for key in _mbarriers_of(call)}
             elif name.startswith("mbarrier_wait"):

@@ -20,10 +20,9 @@ from samebytes.tir.tilelang.kernel import TirKernel
 from samebytes.tir.tilelang.liveness import StepLiveness
 from samebytes.tir.tilelang.merge import (
     Merge,
+    fenced_and_synchronised,
     kernel_of,
     laid_out,
-    synchronised,
-    syncs_automatically,
 )
 from samebytes.tir.tilelang.races import Doubt, Race, find_races
 from samebytes.tir.tilelang.statements import nested
@@ -170,12 +169,8 @@ def _kernel_report(title: str, kernel: TirKernel, merge: Merge, gpu: str) -> Ker
         raise InputError(f"{title} has a shared buffer whose size is not constant")
     liveness = StepLiveness(kernel)
     arena = merge.arena(liveness)
-    merged, stocks_merged = merge.ours(kernel, arena), merge.stock(kernel.function)
-    synced = synchronised(merged)
-    is_alike = len(kernel.buffers) < 2
-    stock = laid_out(synced if is_alike else synchronised(stocks_merged), kernel)
-    mended = merge.mended(synced, kernel) if syncs_automatically() else synced
-    ours = stock if is_alike and mended is synced else laid_out(mended, kernel)
+    stock = laid_out(fenced_and_synchronised(merge.stock(kernel.function)), kernel)
+    ours = laid_out(merge.layout(kernel, arena).lowered(), kernel)
     theirs_found = find_races(stock)
     found = theirs_found if _shape(ours) == _shape(stock) else find_races(ours)
     plan, why_live = _plan(title, liveness, arena, merge.ban_on_sharing(), gpu)

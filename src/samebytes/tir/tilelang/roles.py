@@ -1,12 +1,15 @@
 """Which threads run a statement, and what barrier they can all pass before it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from samebytes.tir.tilelang import intrinsics
 from samebytes.tir.tilelang.contexts import Contexts
 from samebytes.tir.tilelang.nodes import constant_of
-from samebytes.tir.tilelang.statements import Statement, nested, side_by_side
+from samebytes.tir.tilelang.statements import Mbarrier, Statement, nested, side_by_side
 from samebytes.tir.tilelang.terms import THREAD, WARP, UnknownError
 from samebytes.tir.tilelang.versions import NAMESPACE, Allocate, Bind, tir
 
@@ -61,6 +64,35 @@ class Roles:
                 return intrinsics.reduction_threads(name) in (threads.sum(), None)
         return True
 
+    def met_at(self, handshake: Statement) -> Any:
+        """The threads that may have left all their earlier work behind, for those who run it."""
+        if not (use := handshake.mbarrier_use):
+            return self._threads[None, 0]
+        name, mbarrier = use
+        if not name.startswith("mbarrier_wait"):
+            return None
+        met, waits = self.of(handshake), [mbarrier]
+        for awaited in waits:  # Grows as it is read.
+            arrived = np.zeros_like(met)
+            for index, (statement, name, other) in enumerate(self._uses):
+                role = self.of(statement)
+                if "wait" not in name and awaited.may_be(other) and (role & ~arrived).any():
+                    arrived |= role
+                    earlier = [
+                        b
+                        for s, n, b in self._uses[:index]
+                        if "wait" in n and (self.of(s) & role).any()
+                    ]
+                    waits += [each for each in dict.fromkeys(earlier) if each not in waits]
+            met = met | arrived
+        return met
+
+    @cached_property
+    def _uses(self) -> list[tuple[Statement, str, Mbarrier]]:
+        """Of mbarriers, in the order of the program."""
+        statements = sorted(nested(self._contexts.kernel.body), key=lambda each: each.path)
+        return [(s, *use) for s in statements if s.has_handshake and (use := s.mbarrier_use)]
+
     def body_of(self, statement: Statement) -> list[Statement]:
         parent = statement.parent
         return parent.bodies[statement.arm] if parent else self._contexts.kernel.body
@@ -79,9 +111,9 @@ class Roles:
             return Barrier(_sync(), place)
         if parent.is_loop and (together or _is_left_by_some(parent)):
             return None
-        if self.is_role(parent) and self._is_reached_together(parent):
-            if barrier := self._partial(self.of(place)):
-                return Barrier(barrier, place)
+        is_role = self.is_role(parent) and self._is_reached_together(parent)
+        if is_role and (barrier := self._partial(self.of(place))) is not None:
+            return Barrier(barrier, place)
         if parent.has_divergent_handshake or not (outer := self.barrier_before(parent)):
             return None
         if not parent.diverges and outer.level is parent:
@@ -106,7 +138,7 @@ class Roles:
         taken = {*self._contexts.kernel.named_barriers, *self._numbers.values()}
         free = next((each for each in _BARRIER_NUMBERS if each not in taken), None)
         number = self._numbers.setdefault(threads.tobytes(), None if None in taken else free)
-        return number and _sync(number, int(threads.sum()))
+        return None if number is None else _sync(number, int(threads.sum()))
 
 
 def _is_left_by_some(loop: Statement) -> bool:

@@ -2,12 +2,24 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from samebytes.tir.tilelang import intrinsics
 from samebytes.tir.tilelang.accesses import Access
-from samebytes.tir.tilelang.nodes import constant_of, name_of, text_of
+from samebytes.tir.tilelang.nodes import bounds_of, constant_of, mbarrier_of, name_of, text_of
 from samebytes.tir.tilelang.terms import Term, term_of
+
+
+class Mbarrier(NamedTuple):
+    """One of an array of them, whose index is within two bounds."""
+
+    array: int
+    lowest: int
+    highest: int
+
+    def may_be(self, other: "Mbarrier") -> bool:
+        meet = max(self.lowest, other.lowest) <= min(self.highest, other.highest)
+        return self.array == other.array and meet
 
 
 @dataclass(eq=False)
@@ -81,6 +93,16 @@ class Statement:
     @cached_property
     def condition(self) -> Term:
         return term_of(self.node.condition)
+
+    @cached_property
+    def mbarrier_use(self) -> tuple[str, Mbarrier] | None:
+        """The name of its call that takes an mbarrier, and that."""
+        for name, call, _ in self.calls:
+            is_candidate = call is not None and ("barrier" in name or intrinsics.is_handshake(name))
+            for array, index in filter(None, map(mbarrier_of, call.args if is_candidate else [])):
+                if name != "get_mbarrier":
+                    return name, Mbarrier(array, *bounds_of(index))
+        return None
 
     @cached_property
     def text(self) -> str:

@@ -64,7 +64,13 @@ def merged(function: Any, stock: Any, offsets: list[tuple[Any, int]], size: int)
     """With each variable at its offset in one arena. `stock` runs TileLang's pass on a function."""
     if IS_OLDER:
         return stock(function.with_body(_folded_into_arena(function.body, dict(offsets), size)))
-    function = stock(function)
+    return moved(stock(function), offsets, size)
+
+
+def moved(function: Any, offsets: list[tuple[Any, int]], size: int) -> Any:
+    """A merged function with other offsets, or in the older releases as it is."""
+    if IS_OLDER:
+        return function
     allocation, aliases = _arena_and_aliases(function.body)
     base = allocation.buffer
     prologue = [Allocate(tir.decl_buffer((size,), base.dtype, base.name, data=base.data))]

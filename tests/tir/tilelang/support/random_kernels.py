@@ -5,7 +5,9 @@ import runpy
 
 import numpy as np
 
+from samebytes.tir.tilelang import report
 from tests.tir.support import block
+from tests.tir.tilelang.support.lowering import ours, stock
 
 ROWS, WIDTH = 64, 512
 
@@ -24,7 +26,6 @@ class RandomKernel:
         self.random = random.Random(seed)
         self.sizes = {f"s{n}": self.random.choice([256, 512]) for n in range(4)}
         self.tilelang, self.numpy, self.rows = [_HEAD], [], 0
-        self.open_loops = []  # The lines of each `while`, and of each loop with a `break`.
         for name, size in self.sizes.items():
             self.emit(0, f"{name} = T.alloc_shared({size}, 'float32')", f"{name} = full({size})")
         self.write(0, "s0", "0", self.sizes["s0"])
@@ -72,36 +73,24 @@ class RandomKernel:
             self.read(depth, name)
 
     def control(self, depth, trip, kind):
-        counter = f"k{(start := len(self.tilelang))}"
+        counter = f"k{len(self.tilelang)}"
         if kind == "for":
             extent = self.random.choice(["3", "3", "count"])
             self.emit(depth, f"for {counter} in range({extent}):")
             self.statements(depth + 1, counter)
-            if breaks := self.random.random() < 0.15:
+            if self.random.random() < 0.15:
                 self.emit(depth + 1, f"if {counter} == count:")
                 self.emit(depth + 2, "break")
             self.statements(depth + 1, counter)
-            self.open_loops += [(start, len(self.tilelang))] * breaks
         elif kind == "while":
             self.emit(depth, f"{counter} = T.alloc_var('int32', init=0)", f"{counter} = 0")
             self.emit(depth, f"while {counter} < count:")
             self.statements(depth + 1, trip)
             self.emit(depth + 1, f"{counter} += 1")
-            self.open_loops.append((start, len(self.tilelang)))
         else:
             for line in [f"if ({trip} + count) % 2 == 0:", "else:"][: self.random.randint(1, 2)]:
                 self.emit(depth, line)
                 self.statements(depth + 1, trip)
-
-    def synchronise_open_loops(self):
-        """TileLang forgets barriers inside a loop whose trips are not counted, and the plug-in adds
-        none there. So a right kernel has its own."""
-        for start, end in self.open_loops:
-            for number in range(start, end):
-                line = self.tilelang[number]
-                if line.lstrip().startswith(("for i in", "T.async_copy")):
-                    indent = line.removesuffix(line.lstrip())
-                    self.tilelang[number] = f"{indent}T.sync_threads()\n{line}"
 
     def function(self, folder):
         (folder / "kernel.py").write_text("\n".join(self.tilelang))
@@ -119,3 +108,47 @@ class RandomKernel:
             if not np.all(np.isnan(expected) | (expected == actual)):
                 return False
         return True
+
+
+def replays(races, cuda, path):
+    """Whether, for each race, its two threads touch its byte between the same two barriers."""
+    touches = block.watched(cuda, path)
+    source, out = np.zeros((2, ROWS, WIDTH), np.float32)
+    for race in races:
+        log = touches(race.offset, source.ctypes, out.ctypes, race.arguments.get("count", 1), False)
+        first, second = (
+            {interval for interval, *touch in log if tuple(touch) == pair}
+            for pair in zip(race.threads, race.writes, strict=True)
+        )
+        if not first & second:
+            return False
+    return True
+
+
+def judge(seed, folder):
+    """What is true of one kernel, and which of our promises that breaks."""
+    kernel = RandomKernel(seed)
+    function = kernel.function(folder)
+    found, theirs, mended = report(function), stock(function), ours(function)
+    stock_is_right = kernel.is_computed_by(theirs.source, folder / "stock")
+    is_same = mended.source == theirs.source
+    promises = {
+        "right": stock_is_right
+        if is_same
+        else kernel.is_computed_by(mended.source, folder / "ours"),
+        "no race": not found.races,
+        "race shown": stock_is_right or found.stock_races,
+        "replays": not found.stock_races
+        or replays(found.stock_races, theirs.source, folder / "log"),
+        "no larger": mended.bytes <= theirs.bytes or found.stock_races,
+        "no extra barrier": mended.bytes != theirs.bytes
+        or found.stock_races
+        or found.barriers <= found.stock_barriers,
+    }
+    facts = {
+        "stock is wrong": not stock_is_right,
+        "stock races": found.stock_races,
+        "smaller": mended.bytes < theirs.bytes,
+        "doubts": found.open_races or found.stock_open_races,
+    }
+    return [k for k, v in facts.items() if v], [k for k, v in promises.items() if not v]

@@ -281,7 +281,9 @@ class _Walker:
                 cells[:, threads] = np.nan
             else:
                 cells[index[threads] if np.ndim(index) else index, threads] = (
-                    np.nan if value is None or doubt else np.broadcast_to(value, active.shape)[threads]
+                    np.nan
+                    if value is None or doubt
+                    else np.broadcast_to(value, active.shape)[threads]
                 )
 
     def _load(self, key: int, index: Any) -> Any:

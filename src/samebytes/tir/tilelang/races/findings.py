@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from samebytes.tir.tilelang.terms import WARP
+
 UNORDERED = "nothing orders the two"
 IN_FLIGHT = "the first is still in flight"
 OVERWRITTEN = "its value is gone"
@@ -32,11 +34,11 @@ class Race:
         verbs = ["writes" if each else "reads" for each in self.writes]
         target = "it" if self.other_buffer == self.buffer else f"it as part of {self.other_buffer}"
         values = ", ".join(f"{name} = {value}" for name, value in self.arguments.items())
-        return (
-            f"thread {self.threads[0]} {verbs[0]} byte {self.address:,} of {self.buffer}, thread "
-            f"{self.threads[1]} {verbs[1]} {target}, and {self.kind}{', with ' * bool(values)}{values}"
-            + "".join(f"\n    {each}" for each in self.statements)
-        )
+        first = f"thread {self.threads[0]} {verbs[0]} byte {self.address:,} of {self.buffer}"
+        second = f"thread {self.threads[1]} {verbs[1]} {target}"
+        is_one_warp = self.kind == UNORDERED and self.threads[0] // WARP == self.threads[1] // WARP
+        why = self.kind + " lanes of one warp" * is_one_warp + f", with {values}" * bool(values)
+        return "\n    ".join([f"{first}, {second}, and {why}", *self.statements])
 
 
 @dataclass(frozen=True)

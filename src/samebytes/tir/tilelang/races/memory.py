@@ -49,7 +49,7 @@ Meetings = dict[tuple[Footprint, Footprint], tuple[Any, Any, Any]]
 
 
 class Memory:
-    """`meetings` are kept from run to run. `together` gains each two accesses that were compared."""
+    """`meetings` are kept between runs. `together` gains each two accesses that were compared."""
 
     def __init__(
         self,
@@ -113,9 +113,8 @@ class Memory:
             bytes_[:] = False
 
     def _compare(self, first: Record, second: Record, group: Group) -> None:
-        if first.column is not None and first.time is not None:
-            if group.clock[first.column] >= first.time:
-                return
+        if first.column is not None and group.clock[first.column] >= (first.time or 0):
+            return
         if first.footprint is None or second.footprint is None:
             ones, others = _some_pairs(first.active, second.active)
             addresses = None
@@ -132,7 +131,9 @@ class Memory:
         ):  # A thread's own keep their order.
             racing &= ones != others
         if racing.any():
-            at = int(racing.argmax())
+            at = int(
+                (racing * (1 + (ones // WARP != others // WARP))).argmax()
+            )  # Two warps if we can.
             address = None if addresses is None else int(addresses[at])
             threads = int(ones[at]), int(others[at])
             self.note(

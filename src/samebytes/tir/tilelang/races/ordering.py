@@ -1,7 +1,7 @@
 """Who has waited for whom: vector clocks, through barriers and mbarriers.
 
-A clock has, for each thread, the time up to which all that it did is known to be done. Each mbarrier
-has a column too, which stands for the asynchronous work that signals it.
+A clock has, for each thread, the time up to which all that it did is known to be done. Each
+mbarrier has a column too, which stands for the asynchronous work that signals it.
 """
 
 from collections.abc import Iterator

@@ -50,7 +50,11 @@ class Program:
 
     def _slice(self) -> None:
         kernel = self.kernel
-        pending = [s for s in nested(kernel.body) if s.has_accesses or s.orders or s.converges or self.calls(s)]
+        pending = [
+            s
+            for s in nested(kernel.body)
+            if s.has_accesses or s.orders or s.converges or self.calls(s)
+        ]
         for statement in pending:  # Grows as it is read.
             if statement in self.kept:
                 continue
@@ -164,7 +168,12 @@ def _calls(statement: Statement) -> list[Call]:
 def _signals(name: str) -> bool:
     is_queueing = name in intrinsics.COMMITS or name in intrinsics.WAITS or name == "sync_warp"
     is_barrier = intrinsics.is_barrier(name) and not name.startswith(intrinsics.ALL_REDUCE)
-    return is_queueing or is_barrier or name == intrinsics.MBARRIER_SETUP or intrinsics.is_handshake(name)
+    return (
+        is_queueing
+        or is_barrier
+        or name == intrinsics.MBARRIER_SETUP
+        or intrinsics.is_handshake(name)
+    )
 
 
 def _assignment(statement: Statement) -> list[Term]:

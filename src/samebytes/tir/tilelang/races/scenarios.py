@@ -16,6 +16,8 @@ _MOST_CLASSES = 7  # Of the values of one input.
 _MOST_SCENARIOS = 16
 _PROBES = 3  # The first trips of each loop, at which its conditions are tried.
 _ENOUGH_TRIPS = 5
+_DIVISIONS = ("floordiv", "floormod", "div", "mod")
+_SPARE_VALUES = (1, 2, 3, 5, 8, 13, 21, 34)
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,11 @@ class Scenario:
         return {each.name: each.shown(value) for each, value in self.values.items()}
 
 
-def scenarios(program: Program) -> list[Scenario]:
-    """One that does much, and for each input one for each other way that its values lead."""
+def scenarios(program: Program) -> tuple[list[Scenario], list[Scenario]]:
+    """One that does much, and for each input one for each other way that its values lead.
+
+    Then some to spare, since what a loop computes may lead ways that we do not foresee.
+    """
     inputs = _inputs(program)
     chooser, found = _Chooser(program), []
     has_ramps = any(each.is_tensor and each.highest > 1000 for each in inputs)
@@ -68,7 +73,16 @@ def scenarios(program: Program) -> list[Scenario]:
         others = [[busy | {each: v} for v in chooser.classes(busy, each)] for each in kinds]
         found.append([busy, *[s for rank in zip_longest(*others) for s in rank if s and s != busy]])
     ordered = [each for rank in zip_longest(*found) for each in rank if each is not None]
-    return [Scenario(each) for each in ordered if chooser.is_allowed(each)][:_MOST_SCENARIOS]
+    busy = ordered[0]
+    spares = [
+        busy | {each: value} for value in _SPARE_VALUES for each in busy if value <= each.highest
+    ]
+    spares = [each for each in spares if each not in ordered]
+    chosen, further = [
+        [Scenario(each) for each in some if chooser.is_allowed(each)][:_MOST_SCENARIOS]
+        for some in (ordered, spares)
+    ]
+    return chosen, further
 
 
 def _inputs(program: Program) -> list[_Input]:
@@ -126,6 +140,9 @@ class _Chooser:
             elif program.sets(statement) and len(kernel.stores[key_of(node.buffer.data)]) == 1:
                 known[key_of(node.buffer.data)] = program.assignment(statement)[0].replacing(known)
         self._limits = [term_of(each).replacing(known) for each in kernel.assumptions]
+        parts = [part for term in self._extents + self._conditions for part in term.subterms()]
+        divisors = dict.fromkeys(each.parts[1] for each in parts if each.op in _DIVISIONS)
+        self._limits += [apply("ne", each, 0) for each in divisors if each.variables]
         for tag, (index, extent) in kernel.extents.items():
             if tag.startswith("blockIdx"):
                 at = term_of(index) if key_of(index) in program.needed else constant(0)
@@ -138,52 +155,35 @@ class _Chooser:
     def classes(self, others: dict[_Input, int], varied: _Input) -> list[int]:
         """The least value that leads each way. First is the way that does most, then the rest from
         the one that does least."""
-        terms = [
-            t
-            for t in [*self._extents, *self._conditions, *self._limits]
-            if varied.key in t.variables
-        ]
-        marks = {
-            abs(int(part.datum))
-            for term in terms
-            for part in term.subterms()
-            if part.op == CONSTANT and np.ndim(part.datum) == 0 and abs(part.datum) < 1 << 24
-        }
-        near = {
-            mark * times + step
-            for mark in marks
-            for times in range(1, _ENOUGH_TRIPS + 2)
-            for step in (-1, 0, 1)
-        }
-        tried = np.array(
-            sorted(v for v in {*range(9), others[varied], *near} if 0 <= v <= varied.highest)
-        )
-        bound = (
-            Scenario(others).bound()
-            | self._fixed
-            | {varied.key: varied.bound(tried.reshape(-1, 1, 1))}
-        )
-        allowed, work, ways = (
-            np.ones(len(tried), bool),
-            np.zeros(len(tried)),
-            [np.zeros((len(tried), 1))],
-        )
-        for term in terms:
+        terms = [each for each in self._extents + self._conditions if varied.key in each.variables]
+        limits = [each for each in self._limits if varied.key in each.variables]
+        tried = _candidates(terms + limits, others[varied], varied.highest)
+
+        def rows(term: Term) -> Any:
+            bound = {varied.key: varied.bound(tried.reshape(-1, 1, 1))}
             try:
-                value = np.asarray(term.value(bound), np.int64)
+                value = np.asarray(term.value(Scenario(others).bound() | self._fixed | bound), int)
             except UnknownError:
-                continue
-            rows = np.broadcast_to(
-                value, np.broadcast_shapes(value.shape, (len(tried), 1, 1))
-            ).reshape(len(tried), -1)
-            if term in self._limits:
-                allowed &= rows.all(1)
-            else:
-                ways.append(np.clip(rows, 0, _ENOUGH_TRIPS if term in self._extents else 1))
-                work += ways[-1].mean(1)
+                value = np.ones(1, int)
+            return (value + np.zeros((len(tried), 1, 1), int)).reshape(len(tried), -1)
+
+        for limit in limits:
+            tried = tried[rows(limit).all(1)] if len(tried) else tried
+        if not len(tried):
+            return []
+        ways = [np.clip(rows(t), 0, _ENOUGH_TRIPS if t in self._extents else 1) for t in terms]
+        work = sum([each.mean(1) for each in ways], np.zeros(len(tried)))
         firsts: dict[bytes, int] = {}
-        for row, way in enumerate(np.hstack(ways)):
-            if allowed[row]:
-                firsts.setdefault(way.tobytes(), row)
+        for row, way in enumerate(np.hstack([np.zeros((len(tried), 1)), *ways])):
+            firsts.setdefault(way.tobytes(), row)
         ranked = sorted(firsts.values(), key=lambda row: (work[row], -row))
         return [int(tried[row]) for row in [*ranked[-1:], *ranked[:-1]][:_MOST_CLASSES]]
+
+
+def _candidates(terms: list[Term], current: int, highest: int) -> Any:
+    """Small values, and those around the first multiples of each constant."""
+    numbers = [part.datum for term in terms for part in term.subterms() if part.op == CONSTANT]
+    marks = {abs(each) for each in numbers if isinstance(each, int)}
+    multiples = {mark * times for mark in marks for times in range(1, _ENOUGH_TRIPS + 2)}
+    near = {each + step for each in multiples for step in (-1, 0, 1)}
+    return np.array(sorted(v for v in {*range(9), current, *near} if 0 <= v <= highest))
