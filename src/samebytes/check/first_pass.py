@@ -37,7 +37,9 @@ _TRITON_VARIABLES = {"MLIR_ENABLE_DUMP": "1", "LLVM_IR_ENABLE_DUMP": "1"}
 
 # The line that starts a dump, in each syntax. Its groups are the side of a pass, and the pass.
 _HEADERS = (
-    re.compile(rb"// -----// IR Dump (Before|After) (.+?)(?::? .*)? //----- //"),
+    re.compile(
+        rb"// -----// IR Dump (Before|After) ((?:\(anonymous namespace\))?.+?)(?::? .*)? //----- //"
+    ),
     re.compile(rb"[;#]? ?\*\*\* IR Dump (Before|After) (.+?)(?: on .*| \(.*)? \*\*\*"),
     re.compile(rb"; IR (before|after) (?:pass (\S+)|last pass)"),
 )
