@@ -13,6 +13,9 @@ ROOT = Path(__file__).resolve().parents[2]
 VULKAN = ROOT / ".tools/vulkan"
 MLIR_OPT = "mlir-opt-22"
 
+# Tests, their scripts and the product all find these tools, whatever else is installed.
+os.environ["PATH"] = os.pathsep.join([str(VULKAN / "bin"), os.environ.get("PATH", os.defpath)])
+
 _TO_LLVM = [
     "--lower-affine",
     "--convert-scf-to-cf",
@@ -28,8 +31,7 @@ def missing(what):
 
 
 def require(program):
-    search = os.pathsep.join([str(VULKAN / "bin"), os.environ.get("PATH", "")])
-    return shutil.which(program, path=search) or missing(program)
+    return shutil.which(program) or missing(program)
 
 
 def run(*command, **options):
