@@ -5,7 +5,7 @@ import tilelang.language as T
 
 from samebytes import InputError
 from samebytes.tir.tilelang import report
-from tests.tir.tilelang.support import faults
+from tests.tir.tilelang.support import faults, reuse
 
 
 def test_an_overlap_of_live_buffers_is_flagged():
@@ -14,6 +14,14 @@ def test_an_overlap_of_live_buffers_is_flagged():
     found = report(faults.carried_accumulator(), pass_configs=aggressive)
     assert found.kernels[0].stock_overlaps == [("total", "scratch")]
     assert "overlaps total and scratch, which may both be live" in str(found)
+
+
+def test_each_buffer_of_the_peak_has_its_reason():
+    found = report(reuse.rewritten_in_an_inner_loop())
+    reasons = found.kernels[0].why_live
+    assert list(reasons) == ["bias", "outer"]
+    assert f"bias is live at the peak because {reasons['bias']}." in str(found)
+    assert reasons["bias"].startswith("it is read in a later trip")
 
 
 def test_the_saving_and_its_price_in_barriers():

@@ -48,11 +48,14 @@ def _with_fewest_barriers(arena: Arena, liveness: StepLiveness) -> Layout:
     ]
     groups = [costly, meeting([_times_of(number, liveness.loosely) for number in numbers]), pairs]
     for _ in range(_MOST_TRIES):
-        untried = [pair for pair in arena.overlaps(best.offsets) if pair not in tried]
+        overlaps = dict.fromkeys(arena.overlaps(best.offsets))
+        untried = [pair for pair in overlaps if pair not in tried]
         if not untried:
             break
         if not groups:
             tried.add(chosen := min(untried, key=lambda pair: pair not in costly))
+            if chosen not in costly:  # It must not give way to one that is.
+                apart |= dict.fromkeys(pair for pair in costly if pair not in overlaps)
         more = apart | dict.fromkeys(groups.pop() if groups else [chosen])
         layout = solve(Problem(problem.buffers, list(more)), best.height, _STEPS_TO_KEEP_APART)
         if layout.height <= best.height:

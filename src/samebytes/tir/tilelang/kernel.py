@@ -87,7 +87,7 @@ class TirKernel:
             self._attribute(node)
             before, after = versions.implied_by(node)
         elif not isinstance(node, (tir.SeqStmt, tir.DeclBuffer)):
-            before = [node]
+            before = [node, *(versions.initial_stores(node) if isinstance(node, Allocate) else [])]
         found = [self._statement(each, path, parent, is_specialised) for each in before]
         for n, part in enumerate([] if isinstance(node, _CONTROL) else parts_of(node)):
             found += self._sequence(part, (*path, n), parent, is_specialised)

@@ -33,6 +33,15 @@ def allocated_by(node: Any) -> tuple[Any, Any, list[Any]]:
     return node.buffer.data, node.buffer.dtype, list(node.buffer.shape)
 
 
+def initial_stores(allocation: Any) -> list[Any]:
+    """The older releases state a variable's first value, a constant, where they allocate it."""
+    if not IS_OLDER or allocation.buffer_var.type_annotation.storage_scope != "local.var":
+        return []
+    variable, dtype, shape = allocated_by(allocation)
+    value = tir.Cast(dtype, allocation.annotations.get("tl.local_var_init", 0))
+    return [tir.BufferStore(tir.decl_buffer(shape, dtype, variable.name, variable), value, [0])]
+
+
 def with_body(scope: Any, body: Any) -> Any:
     if isinstance(scope, tir.AttrStmt):
         return tir.AttrStmt(scope.node, scope.attr_key, scope.value, body)
@@ -106,8 +115,10 @@ def unmerged(function: Any, original: Any) -> tuple[Any, dict[Any, int], int]:
             return None
         variable, index, size = _place(old := next(pending))
         if variable not in offsets:
-            ends = [each.base if isinstance(each, tir.Ramp) else each for each in (place[1], index)]
-            offsets[variable] = _number(tvm.arith.Analyzer().simplify(ends[0] - ends[1])) * size
+            shift = tvm.arith.Analyzer().simplify(place[1] - index)
+            shift = shift.value if isinstance(shift, tir.Broadcast) else shift
+            if isinstance(shift, tir.IntImm):
+                offsets[variable] = int(shift) * size
         return old
 
     body = transformed(function.body, restore, "Allocate", *_ACCESSES)

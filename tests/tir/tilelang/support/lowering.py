@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from tilelang import lower, tvm
+import pytest
+from tilelang import language, lower, tvm
 
 from samebytes.tir.tilelang import enable
 
@@ -17,6 +18,10 @@ class Lowered:
     def offsets(self):
         found = re.findall(r"void\* (\w+) = .*buf_dyn_shmem \+ (\d+)", self.source)
         return {name: int(offset) for name, offset in found}
+
+
+def needs(name):
+    return pytest.mark.skipif(not hasattr(language, name), reason=f"this TileLang has no T.{name}")
 
 
 def stock(kernel, arch="sm_80", config=None):

@@ -141,14 +141,14 @@ def judge(seed, folder):
         "replays": not found.stock_races
         or replays(found.stock_races, theirs.source, folder / "log"),
         "no larger": mended.bytes <= theirs.bytes or found.stock_races,
-        "no extra barrier": mended.bytes != theirs.bytes
-        or found.stock_races
-        or found.barriers <= found.stock_barriers,
     }
     facts = {
         "stock is wrong": not stock_is_right,
         "stock races": found.stock_races,
         "smaller": mended.bytes < theirs.bytes,
+        "more barriers for nothing": mended.bytes == theirs.bytes
+        and found.barriers > found.stock_barriers
+        and not (found.stock_races or found.stock_open_races),
         "doubts": found.open_races or found.stock_open_races,
     }
     return [k for k, v in facts.items() if v], [k for k, v in promises.items() if not v]

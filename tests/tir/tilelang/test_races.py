@@ -1,0 +1,77 @@
+import os
+import warnings
+
+import pytest
+
+from samebytes.tir.tilelang import report
+from tests.tir.support import block
+from tests.tir.tilelang.support import faults, racing
+from tests.tir.tilelang.support.lowering import needs, ours, stock
+from tests.tir.tilelang.support.random_kernels import judge, replays
+
+SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) // 4
+BY_HAND = {"tl.disable_thread_storage_sync": True}
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        racing.in_a_while,
+        racing.around_a_loop_that_may_not_run,
+        racing.in_a_branch_that_differs_by_thread,
+    ],
+)
+def test_a_race_is_shown_replays_and_is_mended(case, tmp_path):
+    kernel, rows = case()
+    found, theirs = report(kernel), stock(kernel).source
+    assert not racing.mirrors(block.compiled(theirs, tmp_path / "stock"), rows)
+    assert found.stock_races
+    assert replays(found.stock_races, theirs, tmp_path / "log")
+    assert racing.mirrors(block.compiled(ours(kernel).source, tmp_path / "ours"), rows)
+    assert (found.races, found.open_races) == ([], [])
+
+
+def test_a_witness_names_the_buffer_the_statements_and_the_arguments():
+    (race,) = report(racing.around_a_loop_that_may_not_run()[0]).stock_races
+    assert (race.buffer, race.arguments, race.writes) == ("last", {"count": 0}, (True, False))
+    assert ["last[" in each for each in race.statements] == [True, True]
+
+
+def test_the_replay_refuses_a_witness_against_a_mended_kernel(tmp_path):
+    kernel, _ = racing.in_a_while()
+    assert not replays(report(kernel).stock_races, ours(kernel).source, tmp_path / "log")
+
+
+@pytest.mark.parametrize("case", [racing.in_a_while, racing.around_a_loop_that_may_not_run])
+def test_one_barrier_is_enough_to_mend_it(case):
+    kernel, _ = case()
+    counts = [lower(kernel).source.count("__syncthreads") for lower in (stock, ours)]
+    assert counts[1] == counts[0] + 1
+
+
+def test_a_kernel_without_a_race_gets_no_barrier():
+    found = report(faults.carried_accumulator())
+    assert (found.stock_races, found.stock_open_races) == ([], [])
+    assert found.barriers == found.stock_barriers
+
+
+def test_without_automatic_barriers_a_race_is_a_warning():
+    with pytest.warns(UserWarning, match="has a race: .*late"):
+        lowered = ours(racing.with_barriers_by_hand(second=False), config=BY_HAND)
+    assert lowered.source.count("__syncthreads") == 1
+
+
+def test_an_overlap_that_breaks_barriers_by_hand_is_stocks_race_alone():
+    kernel = racing.with_barriers_by_hand(second=True)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        ours(kernel, config=BY_HAND)
+    found = report(kernel, pass_configs=BY_HAND)
+    assert [(each.buffer, each.other_buffer) for each in found.stock_races] == [("early", "late")]
+    assert found.races == []
+
+
+@needs("async_copy")
+@pytest.mark.parametrize("seed", [*range(SEEDS), 430, 580, 765, 812])
+def test_a_random_kernel_keeps_every_promise(seed, tmp_path):
+    _, broken = judge(seed, tmp_path)
+    assert broken == []
