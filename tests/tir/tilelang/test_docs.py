@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from tests.support import docs, tools
+from tests.tir.tilelang.support.lowering import newest_only
 
 PRINT_THE_MERGE = """
 import tilelang
@@ -10,6 +11,7 @@ print(tilelang.transform.MergeSharedMemoryAllocations.__module__)
 """
 
 
+@newest_only
 @pytest.mark.parametrize("code", docs.blocks("python", plugin="tilelang"))
 def test_python_examples_do_what_the_manual_says(code, tmp_path):
     enables = "enable()" in code

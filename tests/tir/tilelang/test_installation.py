@@ -8,8 +8,9 @@ from samebytes.tir.tilelang import enable
 from tests.support import tools
 from tests.tir.support import releases
 from tests.tir.tilelang.support import faults, hazards
+from tests.tir.tilelang.support.lowering import newest_only
 
-TARGET = {"kind": "cuda", "arch": "sm_90a"}
+TARGET = tilelang.tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
 PRINT_SAME_NAMES = """from tests.tir.support import releases
 from tests.tir.tilelang.support import faults, lowering
 print(lowering.{}(faults.same_names()).source)"""
@@ -49,21 +50,23 @@ def test_no_cache_gives_a_kernel_with_the_other_layout(tmp_path, monkeypatch):
     def tuned(choice=1):
         return faults.phases_in_a_loop()
 
-    def at_offset_zero():
+    def barriers():
         kernels = [jitted(), tuned(choice=1)]
         kernels.append(tilelang.compile(faults.phases_in_a_loop(), target=TARGET))
-        return [each.get_kernel_source().count("buf_dyn_shmem + 0") for each in kernels]
+        return [each.get_kernel_source().count("__syncthreads") for each in kernels]
 
-    assert at_offset_zero() == [1, 1, 1]
+    assert barriers() == [2, 2, 2]
     with enable():
-        assert at_offset_zero() == [2, 2, 2]
-    assert at_offset_zero() == [1, 1, 1]
+        assert barriers() == [4, 4, 4]
+    assert barriers() == [2, 2, 2]
 
 
+@newest_only
 def test_nvcc_compiles_a_merged_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(tilelang.env, "TILELANG_CACHE_DIR", str(tmp_path))
+    hopper = {"kind": "cuda", "arch": "sm_90a"}
     with enable():
-        kernel = tilelang.compile(hazards.product_in_flight(True), target=TARGET)
+        kernel = tilelang.compile(hazards.product_in_flight(True), target=hopper)
     assert kernel.get_kernel_source().count("buf_dyn_shmem + 0") == 2
 
 
@@ -72,6 +75,7 @@ def test_buffers_of_one_name_get_one_layout_in_every_process():
     assert len({tools.output_of(*command, cwd=tools.ROOT) for _ in range(4)}) == 1
 
 
+@newest_only
 def test_check_names_tilelangs_own_pass():
     report = check(Command(python(PRINT_SAME_NAMES.format("stock")), cwd=tools.ROOT))
     assert report.first_pass == "tl.MergeSharedMemoryAllocations", str(report)

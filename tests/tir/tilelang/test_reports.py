@@ -6,6 +6,7 @@ import tilelang.language as T
 from samebytes import InputError
 from samebytes.tir.tilelang import report
 from tests.tir.tilelang.support import faults, reuse
+from tests.tir.tilelang.support.lowering import newest_only
 
 
 def test_an_overlap_of_live_buffers_is_flagged():
@@ -35,7 +36,7 @@ def test_the_saving_and_its_price_in_barriers():
     ("option", "cause"),
     [
         ("disable_thread_storage_sync", "automatic barriers are"),
-        ("disable_shared_memory_reuse", "reuse is"),
+        pytest.param("disable_shared_memory_reuse", "reuse is", marks=newest_only),
     ],
 )
 def test_an_option_that_keeps_buffers_apart_is_given_as_the_reason(option, cause):

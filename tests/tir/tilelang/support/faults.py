@@ -15,6 +15,9 @@ def same_names():
     def store(tile, i, value):
         tile[i] = value
 
+    def dozen():
+        return [scratch() for _ in range(12)]
+
     def fill(tiles, i, value):
         for factor, tile in enumerate(tiles, 1):
             store(tile, i, value * factor)
@@ -22,7 +25,7 @@ def same_names():
     @T.prim_func
     def kernel(A: T.Tensor((1024,), "float32"), Out: T.Tensor((1024,), "float32")):
         with T.Kernel(1, threads=128):
-            tiles = [scratch() for _ in range(12)]
+            tiles = dozen()
             for i in T.Parallel(1024):
                 fill(tiles, i, A[i])
             for i in T.Parallel(1024):

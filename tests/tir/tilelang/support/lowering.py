@@ -7,6 +7,7 @@ import pytest
 from tilelang import language, lower, tvm
 
 from samebytes.tir.tilelang import enable
+from samebytes.tir.tilelang.versions import IS_OLDER
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class Lowered:
     def offsets(self):
         found = re.findall(r"void\* (\w+) = .*buf_dyn_shmem \+ (\d+)", self.source)
         return {name: int(offset) for name, offset in found}
+
+
+newest_only = pytest.mark.skipif(IS_OLDER, reason="it needs an option or the source of 0.1.16")
 
 
 def needs(name):
