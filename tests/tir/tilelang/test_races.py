@@ -31,6 +31,15 @@ def test_a_race_is_shown_replays_and_is_mended(case, tmp_path):
     assert (found.races, found.open_races) == ([], [])
 
 
+@needs("async_copy")
+def test_a_copy_that_is_never_awaited_gets_its_wait(tmp_path):
+    kernel, rows = racing.with_a_copy_never_awaited()
+    found = report(kernel)
+    assert (found.stock_races[0].kind, found.races) == ("the first is still in flight", [])
+    assert not racing.mirrors(block.compiled(stock(kernel).source, tmp_path / "stock"), rows)
+    assert racing.mirrors(block.compiled(ours(kernel).source, tmp_path / "ours"), rows)
+
+
 def test_a_witness_names_the_buffer_the_statements_and_the_arguments():
     (race,) = report(racing.around_a_loop_that_may_not_run()[0]).stock_races
     assert (race.buffer, race.arguments, race.writes) == ("last", {"count": 0}, (True, False))

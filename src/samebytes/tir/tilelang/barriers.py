@@ -1,8 +1,10 @@
 """Adding the barriers that TileLang's `ThreadSync` has left out, and no others."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from samebytes.tir.tilelang.contexts import Contexts
+from samebytes.tir.tilelang.copies import drains_needed
 from samebytes.tir.tilelang.hazards import Hazard, Hazards
 from samebytes.tir.tilelang.kernel import END, TirKernel
 from samebytes.tir.tilelang.loads import waits_needed
@@ -16,16 +18,23 @@ Path = tuple[int, ...]
 _Orders = dict[Path, list[tuple[Any, Path]]]  # For each place, barriers and their levels.
 
 
-def barriers_needed(kernel: TirKernel) -> list[tuple[Statement, Barrier]] | None:
-    """Each with the statement that it goes before. A wait for an mbarrier counts as one. None if
-    bytes pass from one buffer to another where no barrier can go."""
+def with_all_barriers(function: Any, read: Callable[[Any], TirKernel]) -> Any:
+    """And with the waits that it lacks. `read` reads a function. None if bytes pass from one buffer
+    to another where no barrier can go."""
+    kernel = read(function)
     if (indices := kernel.thread_indices()) is None:
         return None
-    contexts = Contexts(kernel)
-    prolong_accesses(contexts)
-    waits = [(place, Barrier(wait, place)) for place, wait in waits_needed(contexts)]
+    unawaited = prolong_accesses(contexts := Contexts(kernel))
+    if drains := drains_needed(kernel.body, unawaited):  # They move the ends of accesses.
+        function = _with_barriers(function, _for_who_comes(drains))
+        prolong_accesses(contexts := Contexts(read(function)))
+    waits = _for_who_comes(waits_needed(contexts))
     barriers = _Placer(contexts, Roles(contexts, indices)).place()
-    return None if barriers is None else waits + list(barriers.items())
+    return None if barriers is None else _with_barriers(function, [*waits, *barriers.items()])
+
+
+def _for_who_comes(waits: Iterable[tuple[Statement, Any]]) -> list[tuple[Statement, Barrier]]:
+    return [(place, Barrier(wait, place)) for place, wait in waits]
 
 
 class _Placer:
@@ -62,12 +71,12 @@ class _Placer:
         return (place, barrier) if barrier else None
 
 
-def with_barriers(body: Any, barriers: list[tuple[Statement, Barrier]]) -> Any:
+def _with_barriers(function: Any, barriers: list[tuple[Statement, Barrier]]) -> Any:
     orders: _Orders = {}
     for place, each in barriers:
         orders.setdefault(place.path, []).append((each.node, each.level.path))
-    (whole,) = _pieces(body, (), orders)
-    return whole
+    (whole,) = _pieces(function.body, (), orders)
+    return function.with_body(whole) if orders else function
 
 
 def _pieces(node: Any, path: Path, orders: _Orders) -> list[Any]:

@@ -14,7 +14,7 @@ from samebytes.memory.problem import aligned
 from samebytes.memory.sharing import Arena
 from samebytes.tir.tilelang import versions
 from samebytes.tir.tilelang.arena import arena_of
-from samebytes.tir.tilelang.barriers import barriers_needed, with_barriers
+from samebytes.tir.tilelang.barriers import with_all_barriers
 from samebytes.tir.tilelang.kernel import TirKernel
 from samebytes.tir.tilelang.liveness import StepLiveness
 from samebytes.tir.tilelang.nodes import key_of
@@ -99,10 +99,10 @@ class Layout:
 
     def mended(self, synced: Any) -> Any:
         """With the barriers that `ThreadSync` has left out."""
-        barriers = barriers_needed(laid_out(synced, self.kernel))
-        if barriers is None and self.offsets and not self.merge.disable_reuse:
+        mended = with_all_barriers(synced, partial(laid_out, original=self.kernel))
+        if mended is None and self.offsets and not self.merge.disable_reuse:
             return replace(self.merge, disable_reuse=True).layout(self.kernel).lowered()
-        return synced.with_body(with_barriers(synced.body, barriers)) if barriers else synced
+        return synced if mended is None else mended
 
     def lowered(self) -> Any:
         """After the passes from the merge to `ThreadSync`, with the plug-in."""

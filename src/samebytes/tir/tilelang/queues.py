@@ -25,16 +25,18 @@ Pending = dict[Work, int]
 InFlight = dict[Statement, Pending]
 
 
-def prolong_accesses(contexts: Contexts) -> None:
-    """Let each statement read or write whatever may be in flight while it runs."""
+def prolong_accesses(contexts: Contexts) -> int:
+    """Let each statement read or write whatever may be in flight while it runs. Gives the buffers
+    that a `cp.async` may still be writing at the end."""
     body = contexts.kernel.body
     if not any(each.has_queues for each in body):
-        return
+        return 0
     follower = _Follower(contexts)
-    follower.follow(body, {}, ())
+    at_the_end = follower.follow(body, {}, ())
     for each in [body, *[inner for statement in nested(body) for inner in statement.bodies]]:
         _await_unread_loads(each, follower.in_flight)
     _mark(body, {}, follower.in_flight)
+    return or_all([1 << work.buffer for work in at_the_end if work.queue == COPIES])
 
 
 class _Follower:

@@ -59,6 +59,18 @@ def in_a_branch_that_differs_by_thread():
     return kernel, lambda row, count: row < count
 
 
+def with_a_copy_never_awaited():
+    @T.prim_func
+    def kernel(source: rows(), out: rows(), count: T.int32):
+        with T.Kernel(1, threads=128):
+            tile = T.alloc_shared(WIDTH, "float32")
+            for row in T.serial(count):
+                T.async_copy(source[row, :], tile)
+                add_mirrored(tile, out, row)
+
+    return kernel, lambda row, count: row < count
+
+
 def with_barriers_by_hand(second):
     """For automatic barriers off. It is right with the `second`, if its buffers lie apart."""
 
