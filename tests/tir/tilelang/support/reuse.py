@@ -78,10 +78,14 @@ def cleared_on_each_trip():
 
 def pipelined_in_a_batch():
     """Two stages of each operand take as much as twice the product."""
-    operand = T.Tensor((3, 512, 512), "float16")
+    shape = 3, 512, 512
 
     @T.prim_func
-    def kernel(a: operand, b: operand, out: T.Tensor((3, 64, 64), "float16")):
+    def kernel(
+        a: T.Tensor(shape, "float16"),
+        b: T.Tensor(shape, "float16"),
+        out: T.Tensor((3, 64, 64), "float16"),
+    ):
         with T.Kernel(1, threads=128):
             left = T.alloc_shared((64, 32), "float16")
             right = T.alloc_shared((32, 64), "float16")
