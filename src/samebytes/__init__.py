@@ -8,7 +8,7 @@ TYPE_CHECKING = False  # `typing` is slow to import.
 if TYPE_CHECKING:
     from typing import Any
 
-    from samebytes.api import compile_shader, diff, fingerprint, optimize, plan
+    from samebytes.api import compile_shader, diff, fingerprint, optimize, plan, run
     from samebytes.program import Program, Reader
 
 __version__ = "0.2.0"
@@ -22,6 +22,7 @@ __all__ = [
     "fingerprint",
     "optimize",
     "plan",
+    "run",
 ]
 
 

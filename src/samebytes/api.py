@@ -11,6 +11,7 @@ from samebytes.program.reader import contents_of
 if TYPE_CHECKING:  # These are slow to import, so each function imports what it needs.
     from samebytes.lowering import Compiled
     from samebytes.planning import Plan
+    from samebytes.running import Device, Run
 
 
 def optimize(source: Input, passes: str = "normalize", *, generic: bool = False) -> str:
@@ -49,15 +50,39 @@ def compile_shader(
     features: Iterable[str] = (),
     workgroup_size: Sequence[int] | None = None,
     *,
+    no_alias: bool = False,
+    subgroup_size: int = 0,
     explain: bool = False,
     reader: Reader | None = None,
 ) -> "Compiled":
     """What `samebytes compile` makes. Errors have their lines if `reader` keeps locations."""
     from samebytes.lowering import Vulkan, compile_kernels
 
-    vulkan = Vulkan(target, features)
+    vulkan = Vulkan(target, features, subgroup_size)
     program = (reader or Reader(locations=True)).read(source)
-    return compile_kernels(program, vulkan, workgroup_size, explain=explain)
+    return compile_kernels(program, vulkan, workgroup_size, explain=explain, no_alias=no_alias)
+
+
+def run(
+    source: Input,
+    *arguments: object,
+    grid: int | Sequence[int] | None = None,
+    kernel: str | None = None,
+    workgroup_size: Sequence[int] | None = None,
+    rounds: int = 1,
+    device: "Device | str" = "",
+    reader: Reader | None = None,
+) -> "Run":
+    """What `samebytes run` does, on NumPy arrays and numbers. `device` is one that is open, or a
+    part of the name of one."""
+    from contextlib import nullcontext
+
+    from samebytes.running import Device, compile_for, run_compiled
+
+    program = (reader or Reader(locations=True)).read(source)
+    with Device(device) if isinstance(device, str) else nullcontext(device) as opened:
+        compiled = compile_for(opened, program, workgroup_size)
+        return run_compiled(opened, compiled, arguments, grid, kernel, rounds)
 
 
 def plan(

@@ -1,12 +1,12 @@
 """Making, checking and running SPIR-V with the Khronos tools and lavapipe."""
 
-import os
-import pickle
-import sys
+import atexit
 import tempfile
+from functools import cache
 from pathlib import Path
 
-from samebytes import Reader
+from samebytes import InputError, Reader
+from samebytes.running import Device, Dispatch
 from tests.support import spirv_rules, tools
 
 
@@ -58,25 +58,32 @@ def as_text(binary):
     return Reader().read(binary).text()
 
 
-def job(binary, buffers, groups=(1, 1, 1), **options):
-    """`buffers` are bytes, bound from 0. `constants` specialize, and `pushed` is bytes too."""
-    defaults = {"entry": "main", "constants": {}, "pushed": b"", "rounds": 1}
-    return defaults | {"binary": binary, "buffers": buffers, "groups": groups} | options
+job = Dispatch
 
 
-def timed_runs(jobs):
+def lavapipe_environment():
     drivers = list(tools.VULKAN.glob("share/vulkan/icd.d/lvp_icd*.json"))
-    environment = os.environ | {
+    return {
         "VK_DRIVER_FILES": str(drivers[0]) if drivers else tools.missing("lavapipe"),
         "LD_LIBRARY_PATH": str(tools.VULKAN / "lib"),
         "MESA_SHADER_CACHE_DISABLE": "true",
     }
-    script = Path(__file__).with_name("driver.py")
-    result = tools.run(
-        sys.executable, "-P", script, input=pickle.dumps(jobs), text=False, env=environment
-    )
-    assert result.returncode == 0, result.stderr.decode()
-    return pickle.loads(result.stdout)
+
+
+@cache
+def lavapipe():
+    """One for all the tests of a process. After a failure the next test gets another."""
+    device = Device(environment=lavapipe_environment())
+    atexit.register(device.close)
+    return device
+
+
+def timed_runs(jobs):
+    try:
+        return [lavapipe().dispatch(each) for each in jobs]
+    except InputError:
+        lavapipe.cache_clear()
+        raise
 
 
 def run(jobs):

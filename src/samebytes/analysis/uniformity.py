@@ -37,7 +37,8 @@ class Uniformity:
         self._divergent = {node for node, number in numbers.items() if reached[number]}
 
     def is_uniform(self, op: Operation) -> bool:
-        return self._guards[op] not in self._divergent
+        """False for one that is not in the kernel itself."""
+        return op in self._guards and self._guards[op] not in self._divergent
 
     def _add_region(self, region_op: Operation, region: Region, is_understood: bool) -> walk.Task:
         passed_by_all = _blocks_passed_once(region)

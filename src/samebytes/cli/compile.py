@@ -26,6 +26,8 @@ def run(arguments: list[str]) -> int:
         options.target,
         features,
         options.workgroup_size,
+        no_alias=options.no_alias,
+        subgroup_size=options.subgroup_size,
         explain=options.explain,
         reader=reader,
     )
@@ -58,6 +60,14 @@ def _parser() -> Parser:
     )
     add("--enable", metavar="FEATURE,...", action="append", default=[], help="see below")
     parser.add_workgroup_size("for kernels that state none")
+    add("--no-alias", action="store_true", help="promise that no two arguments are one buffer")
+    add(
+        "--subgroup-size",
+        metavar="N",
+        type=int,
+        default=0,
+        help="the least that the device has; shuffles then need no shared memory",
+    )
     add("--interface", metavar="OUT.json", help="write what a host must provide")
     add("--explain", action="store_true", help="say which rules lowered each op, and why")
     parser.add_reader_options()

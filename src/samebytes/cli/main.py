@@ -16,6 +16,7 @@ COMMANDS = {
     "hash": "print a cache key that ignores how a program is spelled",
     "diff": "show how two programs differ, ignoring how they are spelled",
     "compile": "compile MLIR kernels to a Vulkan compute shader",
+    "run": "run an MLIR kernel on NumPy arrays, on any Vulkan device",
     "plan": "lay out buffers in one arena, from a CSV or a kernel",
     "check": "find non-determinism in any compiler",
 }

@@ -29,6 +29,8 @@ FORMER_OP_NAMES: Final = {
 _FORMER_KEYS: Final = {
     "operandSegmentSizes": "operand_segment_sizes",
     "static_position": "position",
+    "permutation": "transp",
+    "opType": "operation",
     "lowerBoundMap": "lower_bound",
     "upperBoundMap": "upper_bound",
     "known_block_size": "gpu.known_block_size",
@@ -180,6 +182,14 @@ def affine_map(signature: Signature, key: str) -> AffineMap:
         raise misspelled(key, text) from None
 
 
+def affine_maps(signature: Signature, key: str) -> list[AffineMap]:
+    text = signature.attribute(key)
+    try:
+        return [parse_map(each) for each in syntax.split_list(text or "[]")]
+    except ValueError:
+        raise misspelled(key, text) from None
+
+
 def _numbered(signature: Signature, key: str, names: list[str]) -> str:
     number = integer(signature, key)
     if not 0 <= number < len(names):
@@ -189,7 +199,7 @@ def _numbered(signature: Signature, key: str, names: list[str]) -> str:
 
 def _named(signature: Signature, key: str, dialect: str, mnemonic: str) -> str:
     """The `x` of `#gpu<dim x>` or `#gpu.dim<x>`."""
-    text = signature.attribute(key)
+    text = attribute(signature, key)
     match = re.fullmatch(rf"#{dialect}(?:\.{mnemonic}<|<{mnemonic} )([\w, ]+)>", text or "")
     if match is None:
         raise misspelled(key, text)
@@ -228,6 +238,18 @@ def axis(signature: Signature) -> int:
     if name not in ("x", "y", "z"):
         raise misspelled("dimension", name)
     return "xyz".index(name)
+
+
+def shuffle_mode(signature: Signature) -> str:
+    mode = _named(signature, "mode", "gpu", "shuffle_mode")
+    if mode not in ("xor", "up", "down", "idx"):
+        raise misspelled("mode", mode)
+    return mode
+
+
+def matrix_operation(signature: Signature) -> str:
+    """Such as `addf` or `negatef`."""
+    return _named(signature, "opType", "gpu", "mma_element_wise")
 
 
 def combining_kind(signature: Signature) -> str:

@@ -6,7 +6,7 @@ from samebytes.legalize.engine import ANALYSIS, FULL, PARTIAL, legalize
 from samebytes.legalize.errors import LegalizationError
 from samebytes.legalize.report import Attempt, Outcome, Step
 from samebytes.legalize.rules import ANY_OP, SAME_OP, Rule, RuleError
-from samebytes.legalize.target import DeclinedError, KnockOnError, Target
+from samebytes.legalize.target import DeclinedError, KnockOnError, Target, UnsuitedError
 
 __all__ = [
     "ANALYSIS",
@@ -26,5 +26,6 @@ __all__ = [
     "Step",
     "Target",
     "Tie",
+    "UnsuitedError",
     "legalize",
 ]

@@ -97,6 +97,11 @@ class Builder:
     def convert(self, type: str) -> str:
         return self._workshop.target.convert(type)
 
+    def converted(self, value: Value) -> Value:
+        """What stands for one that an op inside the rule's op uses from outside."""
+        replacements = self._workshop.replacements
+        return replacements.fit(value, self.convert(value.type), self._root, self._ops)
+
     def result_types(self) -> list[str]:
         """Those of the op that the rule was given, converted."""
         return [self.convert(type) for type in self._root.signature.result_types]

@@ -12,7 +12,15 @@ from samebytes.legalize.errors import LegalizationError
 from samebytes.legalize.replacements import Replacements
 from samebytes.legalize.report import Attempt, Outcome, Step
 from samebytes.legalize.rules import Rule, RuleError
-from samebytes.legalize.target import DYNAMIC, LEGAL, UNMARKED, DeclinedError, KnockOnError, Target
+from samebytes.legalize.target import (
+    DYNAMIC,
+    LEGAL,
+    UNMARKED,
+    DeclinedError,
+    KnockOnError,
+    Target,
+    UnsuitedError,
+)
 
 FULL: Final = "full"  # Only legal ops may be left.
 PARTIAL: Final = "partial"  # An unmarked op may be left too, if no rule converts it.
@@ -150,7 +158,8 @@ class _Engine:
             reason = f"it emits '{dead_end}', which no rule leads from to legal ops"
             step.attempts.append(Attempt(rule.name, None, rule.benefit, reason, []))
         no_rule = objection if self.target.mark(name) == DYNAMIC else "no rule converts it"
-        step.obstacle = _cause(step.attempts[0]) if step.attempts else no_rule
+        telling = [each for each in step.attempts if each.is_suited] or step.attempts
+        step.obstacle = _cause(telling[0]) if telling else no_rule
         return step
 
     def attempt(self, candidate: Candidate, op: Operation, out: list[Operation]) -> Attempt:
@@ -163,6 +172,7 @@ class _Engine:
             results = rule.rewrite(Builder(self.workshop, op, ops, built), op, operands)
         except DeclinedError as error:
             attempt.objection = str(error) or "it does not apply"
+            attempt.is_suited = not isinstance(error, UnsuitedError)
             self.is_knock_on |= isinstance(error, KnockOnError) and bool(self.failures)
             return attempt
         chain = [*self.chains.get(op, []), rule]

@@ -19,6 +19,7 @@ class Attempt:
         self.benefit = benefit
         self.objection = objection
         self.steps = steps
+        self.is_suited = True
 
 
 @final

@@ -19,6 +19,10 @@ class KnockOnError(DeclinedError):
     """A rule does not apply only because an earlier op failed. That one alone is reported."""
 
 
+class UnsuitedError(DeclinedError):
+    """A rule is for other cases of its op. A message gives another rule's objection first."""
+
+
 def _unchanged(type: str) -> str:
     return type
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Final, final
 
-from samebytes.ir import syntax
+from samebytes.ir import syntax, walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import Signature
 from samebytes.lowering import features
 from samebytes.lowering.context import Context
 from samebytes.lowering.interface import Interface
-from samebytes.lowering.types import INT, width
-from samebytes.lowering.vulkan import PRESERVE_NAN, TYPE_FEATURES
+from samebytes.lowering.types import INT, MATRIX, NATIVE_BFLOAT, width
+from samebytes.lowering.vulkan import MATRICES, PRESERVE_NAN, TYPE_FEATURES
 from samebytes.spirv.dialect import ID_TYPE, listed, with_literals
 
 PRESERVING: Final = "SignedZeroInfNanPreserve"
@@ -29,6 +29,15 @@ _STORAGE: Final = {
 }
 
 
+def _group_capability(signature: Signature) -> str:
+    name = signature.name.removeprefix("spv.")
+    if "Clustered" in signature.properties:
+        return "GroupNonUniformClustered"
+    if "Reduce" in signature.properties:
+        return "GroupNonUniformArithmetic"
+    return name.removesuffix("Elect").removesuffix("Xor")
+
+
 @final
 class Assembly:
     def __init__(self, module: Module, context: Context) -> None:
@@ -37,7 +46,16 @@ class Assembly:
         self.context = context
         self.vulkan = context.vulkan
         self.capabilities = {"Shader": None}
+        # Cooperative matrices need it.
+        self.has_vulkan_model = MATRICES in self.vulkan.features and any(
+            type.startswith(MATRIX)
+            for op in walk.all_ops(module.root)
+            for type in op.signature.result_types
+        )
+        if self.has_vulkan_model:
+            self.capabilities |= {"CooperativeMatrixKHR": None, "VulkanMemoryModel": None}
         self.features: list[str] = []  # Those that no capability stands for.
+        self.extensions: list[str] = []  # Likewise.
         self._declarations: list[Operation] = []
         self._functions: list[Operation] = []
         self._entry_points: list[Operation] = []
@@ -54,21 +72,30 @@ class Assembly:
 
     def note(self, signature: Signature) -> None:
         """Add the capabilities that an op with this signature needs."""
-        if signature in self._noted or not signature.name.startswith("spv."):
+        if signature in self._noted:
             return
         self._noted.add(signature)
+        if not signature.name.startswith("spv."):
+            return
         self._note_types(" ".join(signature.result_types))
+        if "DebugPrintf" in signature.name:
+            self.extensions.append("SPV_KHR_non_semantic_info")
         if signature.name.startswith("spv.GroupNonUniform"):
-            self.capabilities["GroupNonUniformArithmetic"] = None
+            self.capabilities[_group_capability(signature)] = None
             type = signature.result_types[0]
-            if width(type) != 32 and "f64" not in type:
+            if width(type) not in (1, 32) and "f64" not in type:
                 self.features.append(features.EXTENDED_SUBGROUP_TYPES)
         if signature.name == "spv.SRem":
             self.features.append(features.MAINTENANCE_8)
         if "Subgroup" in signature.attributes or signature.name.startswith("spv.GroupNonUniform"):
             self.capabilities["GroupNonUniform"] = None
 
+    def spirv_extensions(self) -> list[str]:
+        return features.spirv_extensions([*self.capabilities, *self.extensions], self.vulkan)
+
     def _note_types(self, text: str) -> None:
+        if NATIVE_BFLOAT in text:
+            self.capabilities["BFloat16TypeKHR"] = None
         for scalar in _SCALAR.findall(text):
             self._scalars.add(scalar)
             if scalar in TYPE_FEATURES:
@@ -104,7 +131,7 @@ class Assembly:
         properties = f"{{id = {name}, members = {offsets}, type = !spv.Struct<{types}, {{Block}}>}}"
         self._declarations.append(self.make("spv.define", properties, []))
         self._note_types(types)
-        for scalar in _SCALAR.findall(types):
+        for scalar in _SCALAR.findall(types.replace(NATIVE_BFLOAT, "f16")):
             if (storage, scalar[1:]) in _STORAGE:
                 self.capabilities[_STORAGE[storage, scalar[1:]]] = None
         return name
@@ -146,9 +173,13 @@ class Assembly:
         """Make the shader all that the module holds."""
         for name in self.capabilities:
             self._state("spv.Capability", [f'"{name}"'], [])
-        for name in features.spirv_extensions(self.capabilities, self.vulkan):
+        for name in self.spirv_extensions():
             self._state("spv.Extension", [f'"{name}"'], [])
-        self._state("spv.MemoryModel", ['"Logical"', '"GLSL450"'], [])
+        self._state(
+            "spv.MemoryModel",
+            ['"Logical"', '"Vulkan"' if self.has_vulkan_model else '"GLSL450"'],
+            [],
+        )
         shader = self.make("spv.module", f'{{version = "{self.vulkan.spirv}"}}', [])
         body = self._declarations + self._functions + self._entry_points
         self.module.root.regions[0].blocks[0].operations = [holding(shader, body)]

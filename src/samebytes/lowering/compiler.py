@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from samebytes.analysis.kernels import kernels
 from samebytes.errors import InputError
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Module, Operation
@@ -12,25 +13,35 @@ from samebytes.ir.places import place_of
 from samebytes.ir.signature import Signatures
 from samebytes.legalize import Outcome, Rule, legalize
 from samebytes.lowering import (
+    accesses,
     affine,
+    all_reduce,
+    bfloat,
+    constants,
     control,
     floats,
+    global_memory,
     gpu,
     instructions,
     integers,
+    matrices,
     memory,
+    messages,
     remainder,
-    vectors,
+    subgroups,
 )
 from samebytes.lowering.assembly import Assembly
 from samebytes.lowering.context import Context
 from samebytes.lowering.entry_point import EntryPointBuilder
-from samebytes.lowering.features import device_extensions, features_for, spirv_extensions
+from samebytes.lowering.features import device_extensions, features_for
 from samebytes.lowering.forms import FORMS
 from samebytes.lowering.guard import Guard
 from samebytes.lowering.interface import Interface
 from samebytes.lowering.limits import beyond_environment, demands, shared_bytes
+from samebytes.lowering.outlining import outline_launches
 from samebytes.lowering.stated import foreign_attributes
+from samebytes.lowering.structuring import structure_blocks
+from samebytes.lowering.vectors import elementwise, masking, reductions, shapes, short, transfers
 from samebytes.lowering.vulkan import Vulkan
 from samebytes.mlir.debug import strip_debug_information
 from samebytes.program import Program, collector_paused
@@ -69,18 +80,20 @@ def compile_kernels(
     rules: Iterable[Rule] = (),
     explain: bool = False,
     *,
+    no_alias: bool = False,
     checks_limits: bool = True,
 ) -> Compiled:
     """One shader with an entry point for each kernel. `program` is left normalised.
 
-    `workgroup_size` is for kernels that state none. `rules` join the built-in ones. Without
-    `checks_limits`, a kernel that no device could run is compiled all the same, to be measured.
+    `workgroup_size` is for kernels that state none. `rules` join the built-in ones. `no_alias`
+    promises that no two arguments are one buffer. Without `checks_limits`, a kernel that no device
+    could run is compiled all the same, to be measured.
     """
     vulkan = vulkan or Vulkan()
     with collector_paused():
-        strip_debug_information(program.module)
-        program.run("normalize")
-        context = Context(program.module, vulkan, list(workgroup_size or []), program.format.author)
+        _prepare(program)
+        size = list(workgroup_size or [])
+        context = Context(program.module, vulkan, size, program.format.author, no_alias)
         module = _holding(list(context.kernels), program.module)
         outcome = legalize(
             module, [*built_in_rules(context), *rules], vulkan.target(), explain=explain
@@ -90,15 +103,19 @@ def compile_kernels(
         assembly = Assembly(module, context)
         functions = module.root.regions[0].blocks[0].operations
         widths = [sorted(context.exact_widths[kernel]) for kernel in context.kernels]
-        for function, interface, exact in zip(functions, context.interfaces, widths, strict=True):
+        interfaces = [
             EntryPointBuilder(function, interface, exact, assembly).assemble()
+            for function, interface, exact in zip(
+                functions, context.interfaces, widths, strict=True
+            )
+        ]
         assembly.finish()
         shader = Program(module, Spirv(keeps_debug=True))
         shader.run("merge-shared-memory,normalize")
     shared = shared_bytes(module)
-    interfaces = [replace(each, shared_bytes=shared[each.name]) for each in context.interfaces]
+    interfaces = [replace(each, shared_bytes=shared[each.name]) for each in interfaces]
     capabilities = sorted(assembly.capabilities)
-    extensions = spirv_extensions(capabilities, vulkan)
+    extensions = assembly.spirv_extensions()
     features = sorted({*features_for(capabilities), *assembly.features})
     needed = device_extensions(features + extensions, vulkan)
     warnings = _dropped_attributes(context)
@@ -116,13 +133,37 @@ def built_in_rules(context: Context) -> list[Rule]:
         *integers.rules(),
         *floats.rules(),
         *remainder.rules(),
-        *vectors.rules(),
+        *constants.rules(),
+        *short.rules(),
+        *shapes.rules(),
+        *transfers.rules(),
+        *reductions.rules(),
+        *masking.rules(),
+        *accesses.rules(),
+        *global_memory.rules(context),
+        *subgroups.rules(context),
+        *all_reduce.rules(context),
+        *matrices.rules(),
+        *messages.rules(context),
         *affine.rules(),
         *memory.rules(context),
         *control.rules(context),
         *gpu.rules(context),
     ]
-    return [guard.around(rule) for rule in rules]
+    for_compounds = [*elementwise.rules(), *bfloat.rules()]
+    return [guard.around(rule) for rule in rules] + [guard.around(r, True) for r in for_compounds]
+
+
+def _prepare(program: Program) -> None:
+    strip_debug_information(program.module)
+    if any(each.name == "gpu.launch" for each in program.module.signatures.all):
+        found = kernels(program.module)
+        if all(each.is_launch for each in found):
+            outline_launches(program.module, found)
+    program.run("normalize")
+    may_branch = any(each.name.startswith("cf.") for each in program.module.signatures.all)
+    if may_branch and structure_blocks(program.module):
+        program.run("normalize")
 
 
 def _dropped_attributes(context: Context) -> list[str]:
@@ -167,10 +208,8 @@ def _warning(context: Context, op: Operation, message: str) -> str:
 def _holding(kernels: list[Operation], original: Module) -> Module:
     """A module of the kernels alone. Code for the host is left behind."""
     if not kernels:
-        message = (
-            "found no kernel: a gpu.func marked 'kernel', or one with spirv.entry_point_abi\n"
-            "note: mlir-opt --gpu-kernel-outlining makes one of each gpu.launch"
-        )
+        message = "found no kernel: a gpu.launch, a gpu.func marked 'kernel', or one with "
+        message += "spirv.entry_point_abi"
         raise InputError(message, original.source.name)
     signatures = Signatures(FactBook())  # The input's facts may mean another dialect by `spv`.
     root = holding(new_op(signatures, "builtin.module", "", []), kernels)

@@ -1,10 +1,13 @@
 """What the rules cannot see from one op: the kernels, and what their symbols name."""
 
 from dataclasses import replace
+from math import prod
 from typing import Final, final
 
-from samebytes.analysis.kernels import ALLOCATIONS, kernels
+from samebytes.analysis.control_flow import ControlFlow
+from samebytes.analysis.kernels import ALLOCATIONS, Kernel, kernels
 from samebytes.analysis.liveness import Liveness
+from samebytes.analysis.uniformity import Uniformity
 from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.atomics import Author, atomic_numberings
@@ -21,17 +24,17 @@ from samebytes.ir.places import place_of
 from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name
 from samebytes.ir.types import is_workgroup_space, parse_memref
-from samebytes.legalize import DeclinedError
+from samebytes.legalize import DeclinedError, KnockOnError
 from samebytes.lowering.growth import Growth
 from samebytes.lowering.interface import Interface, interface_of
 from samebytes.lowering.special_values import TESTS, tested_widths
 from samebytes.lowering.stated import argument_attributes, check_attributes
 from samebytes.lowering.types import FLOAT_WIDTHS
-from samebytes.lowering.vulkan import Vulkan
+from samebytes.lowering.vulkan import SUBGROUP_SIZE, SUBGROUP_SIZES, Vulkan
 
 _REFERENCES: Final = {"func.call": "callee", "memref.get_global": "name"}
 _DECLARATIONS: Final = {"callee": ("func.func", "gpu.func"), "name": ("memref.global",)}
-_SUBGROUP_SIZES: Final = (0, 1, 2, 4, 8, 16, 32, 64, 128)
+_SEEING_SUBGROUPS: Final = ("gpu.lane_id", "gpu.num_subgroups", "gpu.subgroup_")
 
 
 @final
@@ -47,6 +50,7 @@ class Context:
         vulkan: Vulkan,
         workgroup_size: list[int] | None,
         author: Author = None,
+        no_alias: bool = False,
     ) -> None:
         self.module = module
         self.vulkan = vulkan
@@ -58,6 +62,10 @@ class Context:
         self.uses: dict[Signature, Operation] = {}
         self.exact_widths: dict[Operation, set[int]] = {}
         self.numberings = atomic_numberings(module.signatures.all, author)
+        self._no_alias = no_alias
+        self._kernel: Kernel | None = None  # The one that is being lowered.
+        self._uniformity: Uniformity | None = None
+        self._seeing: set[Operation] = set()  # Functions that depend on the device's subgroups.
         self._table = SymbolTable(module.root)
         self._growth = Growth()
         self._open: set[Operation] = set()  # The functions that are being visited.
@@ -80,7 +88,7 @@ class Context:
         return named
 
     def describe(self, op: Operation) -> Interface:
-        kernel = self.kernels.get(op)
+        kernel, self._kernel = self.kernels.get(op), None
         if kernel is None:
             raise DeclinedError("a function cannot be inside another")
         name = symbol_name(op)
@@ -90,15 +98,38 @@ class Context:
             raise DeclinedError(f"two kernels are called {name}")
         self._names.add(name)
         types = [each.type for each in kernel.entry.arguments[: kernel.first_attribution]]
-        stated = [descriptor(each) for each in argument_attributes(op.signature)]
+        promises = argument_attributes(op.signature)
+        apart = [n for n, each in enumerate(promises) if "llvm.noalias" in each]
+        apart = list(range(len(types))) if self._no_alias else apart
+        stated = [descriptor(each) for each in promises]
         descriptors = {argument: each for argument, each in enumerate(stated) if each}
         environment = self._environment_of(op)
         launch = self._launch_of(op, environment)
         if launch.exact_width:
             self.exact_widths[op].add(launch.exact_width)
-        self.interfaces.append(interface_of(name, launch, types, descriptors, self.vulkan))
+        self.interfaces.append(interface_of(name, launch, types, descriptors, apart, self.vulkan))
+        self._kernel, self._uniformity = kernel, None
         self.environments.append(environment)
         return self.interfaces[-1]
+
+    def threads(self) -> int:
+        """In a workgroup of the kernel that is being lowered."""
+        if self._kernel is None:
+            raise KnockOnError("its kernel could not be lowered")
+        return prod(self.interfaces[-1].workgroup_size)
+
+    def subgroup_size(self) -> int:
+        """The least that its subgroups can have, or 0."""
+        is_fixed = self.threads() and SUBGROUP_SIZE in self.vulkan.features
+        return (is_fixed and self.interfaces[-1].subgroup_size) or self.vulkan.subgroup_size
+
+    def may_have_barrier(self, op: Operation) -> bool:
+        """Whether shared memory can stand in for subgroups at one of the kernel's own ops."""
+        if self._kernel is None or self._kernel.op in self._seeing:
+            return False
+        if self._uniformity is None:
+            self._uniformity = Uniformity(self._kernel, ControlFlow(self._kernel.unit))
+        return self._uniformity.is_uniform(op)
 
     def check_allocations(self) -> None:
         """One variable serves all the trips of a loop. Ask this only once the rules have found the
@@ -130,7 +161,7 @@ class Context:
             )
         limits = environment.limits if environment else {}
         subgroup_size = launch.subgroup_size or limits.get("subgroup_size", 0)
-        if subgroup_size not in _SUBGROUP_SIZES:
+        if subgroup_size not in SUBGROUP_SIZES:
             raise DeclinedError(f"no device has subgroups of {subgroup_size}")
         if launch.exact_width and launch.exact_width not in FLOAT_WIDTHS.values():
             raise DeclinedError(f"Vulkan has no floats of {launch.exact_width} bits")
@@ -146,6 +177,8 @@ class Context:
                 self.uses[op.signature] = op
                 if name.startswith(("spv.", "lowering.")):  # They would pass for our own.
                     raise self.error(op, f"cannot legalize '{name}': no rule converts it")
+            if name.startswith(_SEEING_SUBGROUPS) and not op.signature.attribute("cluster_size"):
+                self._seeing.add(function)
             if name in TESTS:
                 widths.update(tested_widths(op))
             if name in _REFERENCES:
@@ -154,6 +187,7 @@ class Context:
                     if named not in self.exact_widths:
                         yield self._visit(named)
                     widths |= self.exact_widths[named]
+                    self._seeing.update([function] * (named in self._seeing))
         self._open.remove(function)
         self._growth.measure(function, self.symbols)
         self._note_allocations(function)

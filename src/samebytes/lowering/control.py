@@ -5,35 +5,48 @@ from typing import Final
 from samebytes.ir import attributes, syntax
 from samebytes.ir.core import Operation, Region, Value
 from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering.compounds import BUNDLING, gather, spread, spread_types
 from samebytes.lowering.context import Context
 from samebytes.lowering.indices import check_counter, checked, known
-from samebytes.lowering.regions import RETURNS, expect_types, inlined, types_of
-from samebytes.lowering.types import BOOL, VIEW
+from samebytes.lowering.regions import (
+    NO_CONTROL,
+    RETURNS,
+    SELECTING,
+    expect_types,
+    inlined,
+    types_of,
+)
+from samebytes.lowering.types import BOOL
 from samebytes.spirv.dialect import listed
 
-_NO_CONTROL: Final = '{literals = ["None"]}'
-_LOOP: Final = ["spv.loop", "spv.break_if", "spv.continue", "spv.repeat"]
+_LOOP: Final = ["spv.loop", "spv.break_if", "spv.continue", "spv.repeat", *BUNDLING]
 _MOST_CASES: Final = 16_383
 
 
-def _carried(types: list[str]) -> list[str]:
-    if VIEW in types:
-        raise DeclinedError("Vulkan cannot carry a memref through control flow")
-    return types
+def _construct(
+    builder: Builder, name: str, operands: list[Value], properties: str, regions: list[Region]
+) -> list[Value]:
+    """One that gives the results of the rule's op."""
+    types = builder.result_types()
+    parts = builder.op(
+        name, spread(builder, operands), spread_types(types), properties, regions=regions
+    )
+    return gather(builder, parts, types)
 
 
 def _arm(builder: Builder, region: Region, exit: str) -> Region:
     arm, inside, _ = builder.region()
     types = builder.result_types()
     is_empty = not region.blocks and not types
-    inside.op(exit, [] if is_empty else inlined(inside, region, [], "scf.yield", types))
+    inside.op(
+        exit, [] if is_empty else spread(inside, inlined(inside, region, [], "scf.yield", types))
+    )
     return arm
 
 
 def _if(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     arms = [_arm(builder, region, "spv.yield") for region in op.regions]
-    types = _carried(builder.result_types())
-    return builder.op("spv.selection", operands, types, _NO_CONTROL, regions=arms)
+    return _construct(builder, "spv.selection", operands, NO_CONTROL, arms)
 
 
 def _index_switch(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
@@ -49,38 +62,41 @@ def _index_switch(builder: Builder, op: Operation, operands: list[Value]) -> lis
         "targets": listed([str(index) for index in range(len(cases))]),
     }
     arms = [_arm(builder, each, "spv.break_switch") for each in (*op.regions[1:], op.regions[0])]
-    types = _carried(builder.result_types())
-    return builder.op("spv.switch", operands, types, syntax.dictionary(entries), regions=arms)
+    return _construct(builder, "spv.switch", operands, syntax.dictionary(entries), arms)
 
 
 def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     lower, upper, step, *initial = operands
-    types = _carried(types_of([lower, *initial]))
+    types = types_of([lower, *initial])
     expect_types(types_of([upper, step, *initial]), [lower.type] * 2 + builder.result_types())
     is_signed = op.signature.attribute("unsignedCmp") is None
     if is_signed and op.signature.operand_types[0] == "index":
         check_counter(known(lower), known(upper), known(step))
     less = "spv.SLessThan" if is_signed else "spv.ULessThan"
-    body, inside, arguments = builder.region(types)
+    body, inside, arguments = builder.region(spread_types(types))
     goes_on = inside.value(less, [arguments[0], upper], BOOL)
     inside.op("spv.break_if", [goes_on, *arguments[1:]], properties="{negated}")
-    carried = inlined(inside, op.regions[0], arguments, "scf.yield", types[1:])
-    inside.op("spv.continue", [arguments[0], *carried])
-    latch, inside, arguments = builder.region(types)
+    carried = inlined(
+        inside, op.regions[0], gather(inside, arguments, types), "scf.yield", types[1:]
+    )
+    inside.op("spv.continue", [arguments[0], *spread(inside, carried)])
+    latch, inside, arguments = builder.region(spread_types(types))
     inside.op("spv.repeat", [inside.value("spv.IAdd", [arguments[0], step]), *arguments[1:]])
-    return builder.op("spv.loop", [lower, *initial], types[1:], _NO_CONTROL, regions=[body, latch])
+    return _construct(builder, "spv.loop", [lower, *initial], NO_CONTROL, [body, latch])
 
 
 def _while(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    types = _carried(types_of(operands))
-    body, inside, arguments = builder.region(types)
-    results = _carried(builder.result_types())
-    passed = inlined(inside, op.regions[0], arguments, "scf.condition", [BOOL, *results])
-    inside.op("spv.break_if", passed, properties="{negated}")
-    inside.op("spv.continue", inlined(inside, op.regions[1], passed[1:], "scf.yield", types))
-    latch, inside, arguments = builder.region(types)
+    types, (before, after) = types_of(operands), op.regions
+    body, inside, arguments = builder.region(spread_types(types))
+    state = gather(inside, arguments, types)
+    passed = inlined(inside, before, state, "scf.condition", [BOOL, *builder.result_types()])
+    parts = spread(inside, passed)
+    inside.op("spv.break_if", parts, properties="{negated}")
+    state = gather(inside, parts[1:], types_of(passed[1:]))
+    inside.op("spv.continue", spread(inside, inlined(inside, after, state, "scf.yield", types)))
+    latch, inside, arguments = builder.region(spread_types(types))
     inside.op("spv.repeat", arguments)
-    return builder.op("spv.loop", operands, results, _NO_CONTROL, regions=[body, latch])
+    return _construct(builder, "spv.loop", operands, NO_CONTROL, [body, latch])
 
 
 def _execute_region(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
@@ -101,8 +117,13 @@ def rules(context: Context) -> list[Rule]:
         return results
 
     return [
-        Rule("if", "scf.if", ["spv.selection", "spv.yield"], _if),
-        Rule("index_switch", "scf.index_switch", ["spv.switch", "spv.break_switch"], _index_switch),
+        Rule("if", "scf.if", SELECTING, _if),
+        Rule(
+            "index_switch",
+            "scf.index_switch",
+            ["spv.switch", "spv.break_switch", *BUNDLING],
+            _index_switch,
+        ),
         Rule("for", "scf.for", [*_LOOP, "spv.SLessThan", "spv.ULessThan", "spv.IAdd"], _for),
         Rule("while", "scf.while", _LOOP, _while),
         Rule("execute_region", "scf.execute_region", [], _execute_region),

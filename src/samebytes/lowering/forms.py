@@ -2,7 +2,7 @@
 
 No MLIR has verified a file in generic form, and our own verifier knows far less than this.
 
-A form has a letter for each type, and `*` repeats the last. Each of `I`, `F`, `T`, `V` and `M`
+A form has a letter for each type, and `*` repeats the last. Each of `I`, `F`, `T`, `V`, `M` and `X`
 stands for one type throughout a form. The other letters only test a type.
 """
 
@@ -14,13 +14,13 @@ from samebytes.ir.signature import Signature
 from samebytes.ir.types import element, like, parse_memref
 from samebytes.lowering.types import BOOL, is_float, width
 
-_VARIABLES: Final = "IFTVM"
+_VARIABLES: Final = "IFTVMX"
 _ANY_NUMBER: Final = -1
 
 # A word that ends in a dot is the dialect of those after it.
 _TABLE: Final = {
     "I I -> I": """arith. addi subi muli divsi divui remsi remui andi ori xori shli shrsi shrui
-        minsi minui maxsi maxui floordivsi ceildivsi ceildivui""",
+        minsi minui maxsi maxui floordivsi ceildivsi ceildivui  math. ipowi""",
     "I I -> I I": "arith. mului_extended mulsi_extended",
     "I I -> I B": "arith. addui_extended",
     "I I -> B": "arith. cmpi",
@@ -44,7 +44,8 @@ _TABLE: Final = {
     "a -> =": "arith. bitcast",
     "a -> c": "arith. index_cast index_castui  index. casts castu",
     "? T T -> T": "arith. select",
-    "-> s": "arith. constant  ub. poison",
+    "-> s": "arith. constant",
+    "-> a": "ub. poison",
     "-> b": "index. bool.constant",
     "-> n": """index. constant sizeof  gpu. thread_id block_id global_id block_dim grid_dim lane_id
         subgroup_id num_subgroups subgroup_size""",
@@ -59,25 +60,50 @@ _TABLE: Final = {
     "-> M": "memref. get_global",
     "M ->": "memref. dealloc",
     "M -> M*": "memref. assume_alignment",
+    "r* -> r*": "memref. distinct_objects",
+    "M -> r": "vector. type_cast",
     "M n -> n": "memref. dim",
     "M -> m": "memref. cast transpose collapse_shape",
     "M n* -> m": "memref. subview reinterpret_cast expand_shape",
     "M n n* -> r": "memref. view",
     "s -> V": "vector. broadcast splat",
-    "-> V": "vector. step",
+    "-> V": "vector. step constant_mask",
+    "n* -> V": "vector. create_mask",
+    "V -> v": "vector. shape_cast transpose extract_strided_slice",
+    "V -> w": "vector. bitcast",
+    "v V -> V": "vector. insert_strided_slice",
+    "V V -> v": "vector. interleave",
+    "v -> V V": "vector. deinterleave",
+    "w s -> s": "vector. multi_reduction",
+    "V v -> V v": "vector. scan",
+    "w w s -> s": "vector. contract",
+    "w s s* -> V": "vector. outerproduct",
+    "w s* -> s*": "vector. mask",
     "e* -> V": "vector. from_elements",
     "V -> e*": "vector. to_elements",
     "V n* -> s": "vector. extract",
     "s V n* -> V": "vector. insert",
-    "V j -> e": "vector. extractelement",
-    "e V j -> V": "vector. insertelement",
+    "V j* -> e": "vector. extractelement",
+    "e V j* -> V": "vector. insertelement",
     "v v -> v": "vector. shuffle",
     "V e* -> e": "vector. reduction",
     "M n* -> V": "vector. load",
     "V M n* ->": "vector. store",
-    "M s* -> V": "vector. transfer_read",
+    "M s* -> V": "vector. transfer_read maskedload gather expandload",
     "V M s* ->": "vector. transfer_write",
-    "T -> T": "gpu. subgroup_reduce",
+    "M s s* ->": "vector. maskedstore scatter compressstore",
+    "T -> T": "gpu. subgroup_reduce all_reduce",
+    "T W W -> T b": "gpu. shuffle",
+    "T W* -> T b": "gpu. rotate",
+    "s* ->": "gpu. printf",
+    "b ->": "cf. assert",
+    "M n* -> X": "gpu. subgroup_mma_load_matrix",
+    "X M n* ->": "gpu. subgroup_mma_store_matrix",
+    "x x X -> X": "gpu. subgroup_mma_compute",
+    "s -> X": "gpu. subgroup_mma_constant_matrix",
+    "X X* -> x": "gpu. subgroup_mma_elementwise",
+    "X n* -> s": "gpu. subgroup_mma_extract_thread_local",
+    "s X n* -> X": "gpu. subgroup_mma_insert_thread_local",
     "->": "gpu. barrier func  func. func",
     "b -> a*": "scf. if",
     "n -> a*": "scf. index_switch",
@@ -87,6 +113,7 @@ _TABLE: Final = {
 }
 _REGIONS: Final = {
     **dict.fromkeys(["scf.for", "scf.execute_region", "affine.for", "gpu.func", "func.func"], 1),
+    **dict.fromkeys(["gpu.all_reduce", "vector.mask"], 1),
     **dict.fromkeys(["scf.if", "scf.while"], 2),
     "scf.index_switch": _ANY_NUMBER,
 }
@@ -104,6 +131,12 @@ def _by_name() -> dict[str, str]:
 
 
 FORMS: Final = _by_name()
+
+# Those that do the same in each lane.
+ELEMENTWISE: Final = dict.fromkeys(
+    [name for name in FORMS if name.startswith(("arith.", "math.")) and name != "arith.constant"]
+    + ["vector.fma"]
+)
 
 
 def has_its_regions(op: Operation) -> bool:
@@ -186,6 +219,10 @@ _TESTS: Final[dict[str, Callable[[str, Signature], bool]]] = {
     "T": lambda type, _: True,
     "V": lambda type, _: type.startswith("vector<"),
     "M": lambda type, _: _is_memref(type),
+    "X": lambda type, _: type.startswith("!gpu.mma_matrix<"),
+    "x": lambda type, _: type.startswith("!gpu.mma_matrix<"),
+    "w": lambda type, _: type.startswith("vector<"),
+    "W": lambda type, _: type == "i32",
     "a": lambda type, _: True,
     "s": lambda type, _: _is_number(type),
     "r": lambda type, _: _is_memref(type),

@@ -122,6 +122,30 @@ def formula_rule(name: str, root: str, *results: Formula, only: str = "", benefi
     return Rule(name, root, emitted_by(results), rewrite, benefit)
 
 
+def loop_rule(
+    name: str, root: str, start: list[Formula], goes_on: Formula, step: list[Formula], end: Formula
+) -> Rule:
+    """`start` makes a state of two operands, and `step` is taken while any lane `goes_on`. `end`
+    gets the operands, and the first value of the last state."""
+
+    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+        initial = evaluate(builder, start, values)
+        types = [each.type for each in initial]
+        before, inside, state = builder.region(types)
+        (condition,) = evaluate(inside, [goes_on], state)
+        if condition.type != BOOL:
+            kind = "{kind = #vector.kind<or>}"
+            condition = inside.value("vector.reduction", [condition], BOOL, kind)
+        inside.op("scf.condition", [condition, *state])
+        after, inside, state = builder.region(types)
+        inside.op("scf.yield", evaluate(inside, step, state))
+        last = builder.op("scf.while", initial, types, regions=[before, after])
+        return evaluate(builder, [end], [*values, last[0]])
+
+    looping = ["scf.while", "scf.condition", "scf.yield", "vector.reduction"]
+    return Rule(name, root, looping + emitted_by([*start, goes_on, *step, end]), rewrite)
+
+
 def emitted_by(results: Sequence[Formula]) -> list[str]:
     formulas, pending = dict.fromkeys(results), list(results)
     while pending:

@@ -9,16 +9,15 @@ from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering import views
 from samebytes.lowering.context import Context
 from samebytes.lowering.indices import Index, value_of
-from samebytes.lowering.instructions import combining_kind
 from samebytes.lowering.interface import Interface, stated
 from samebytes.lowering.regions import RETURNS, inlined
-from samebytes.lowering.types import BOOL, INT, VIEW
+from samebytes.lowering.types import BFLOAT, BOOL, INT
 from samebytes.lowering.views import ALLOCATING, View
-from samebytes.spirv.dialect import SUBGROUP_SCOPE, with_literals
 
 BUILT_IN: Final = "lowering.built_in"
 PUSHED: Final = "lowering.pushed"
 BARRIER: Final = "lowering.barrier"
+SHARED_BARRIER: Final = "lowering.shared_barrier"  # One of ours, which orders no buffer.
 
 _BUILT_INS: Final = {
     "thread_id": "LocalInvocationId",
@@ -31,21 +30,11 @@ _BUILT_INS: Final = {
     "num_subgroups": "NumSubgroups",
     "subgroup_size": "SubgroupSize",
 }
-_REDUCTIONS: Final = {
-    "addi": "IAdd",
-    "addf": "FAdd",
-    "muli": "IMul",
-    "mulf": "FMul",
-    "minsi": "SMin",
-    "minui": "UMin",
-    "maxsi": "SMax",
-    "maxui": "UMax",
-    "minnumf": "FMin",
-    "maxnumf": "FMax",
-    "andi": "BitwiseAnd",
-    "ori": "BitwiseOr",
-    "xori": "BitwiseXor",
-}
+
+
+def built_in(builder: Builder, name: str) -> Value:
+    """One that has no axes."""
+    return builder.value(BUILT_IN, [], INT, f'{{name = "{name}"}}')
 
 
 def _built_in(root: str, name: str, spirv: str) -> Rule:
@@ -64,17 +53,6 @@ def _barrier(builder: Builder, op: Operation, operands: list[Value]) -> list[Val
     return builder.op(BARRIER)
 
 
-def _subgroup_reduce(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    kind = combining_kind(op, operands[0].type, _REDUCTIONS)
-    size, stride = op.signature.attribute("cluster_size"), op.signature.attribute("cluster_stride")
-    is_clustered = size is not None or stride not in (None, "1 : i32")
-    if kind not in _REDUCTIONS or is_clustered or operands[0].type == VIEW:
-        raise DeclinedError("it must be over a whole subgroup, and neither minimumf nor maximumf")
-    inputs = [value_of(builder, SUBGROUP_SCOPE), operands[0]]
-    name = f"spv.GroupNonUniform{_REDUCTIONS[kind]}"
-    return builder.op(name, inputs, builder.result_types(), with_literals(['"Reduce"']))
-
-
 def _arguments(builder: Builder, interface: Interface, types: list[str]) -> list[Value]:
     pushed = {
         (each.argument, each.meaning): builder.value(
@@ -86,7 +64,7 @@ def _arguments(builder: Builder, interface: Interface, types: list[str]) -> list
         argument: value for (argument, meaning), value in pushed.items() if meaning == "value"
     }
     for each in interface.buffers:
-        origin = f"binding = {each.binding}, set = {each.set}"
+        origin = f"argument = {each.argument}, binding = {each.binding}, set = {each.set}"
         array = views.new_buffer(builder, each.type, "StorageBuffer", origin)
         numbers: list[Index] = [
             pushed[each.argument, meaning] if number is None else number
@@ -99,13 +77,14 @@ def _arguments(builder: Builder, interface: Interface, types: list[str]) -> list
             if layout
             else views.row_major(builder, array, 0, sizes)
         )
-        values[each.argument] = view.pack(builder)
-    return [
-        builder.value("spv.INotEqual", [values[n], value_of(builder, 0)], BOOL)
-        if type == BOOL
-        else values[n]
-        for n, type in enumerate(types)
-    ]
+        values[each.argument] = view.pack(builder, each.type)
+    return [_as_stated(builder, values[n], type) for n, type in enumerate(types)]
+
+
+def _as_stated(builder: Builder, pushed: Value, type: str) -> Value:
+    if type == BOOL:
+        return builder.value("spv.INotEqual", [pushed, value_of(builder, 0)], BOOL)
+    return builder.value("arith.truncf", [pushed], BFLOAT) if type == BFLOAT else pushed
 
 
 def rules(context: Context) -> list[Rule]:
@@ -126,12 +105,10 @@ def rules(context: Context) -> list[Rule]:
         properties = f'{{literals = ["None"], result = none, {name}, type = !spv.Function<none>}}'
         return builder.op("spv.Function", properties=properties, regions=[body])
 
-    entering = [*ALLOCATING, PUSHED, "spv.INotEqual", "spv.Function", "spv.Return"]
-    reducing = ["spv.Constant", *[f"spv.GroupNonUniform{each}" for each in _REDUCTIONS.values()]]
+    entering = [*ALLOCATING, PUSHED, "spv.INotEqual", "arith.truncf", "spv.Function", "spv.Return"]
     return [
         Rule("gpu-kernel", "gpu.func", entering, kernel),
         Rule("func-kernel", "func.func", entering, kernel),
         *[_built_in(root, name, context.vulkan.spirv) for root, name in _BUILT_INS.items()],
         Rule("barrier", "gpu.barrier", [BARRIER], _barrier),
-        Rule("subgroup_reduce", "gpu.subgroup_reduce", reducing, _subgroup_reduce),
     ]

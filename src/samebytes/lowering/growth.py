@@ -1,10 +1,13 @@
-"""How much kernels grow when their calls are inlined, found without inlining them."""
+"""How much kernels grow when calls are inlined and vectors unrolled, found without doing that."""
 
-from math import prod
+from math import isqrt, prod
 from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Operation
+from samebytes.ir.signature import Signature
+from samebytes.ir.types import element_count
+from samebytes.lowering.types import is_wide
 from samebytes.lowering.views import stated_sizes
 
 MOST_ADDED: Final = 200_000
@@ -15,7 +18,19 @@ _COSTS: Final = {
     **dict.fromkeys("erf erfc expm1 log1p powf fpowi remf".split(), 50),
     **dict.fromkeys("cbrt atan2 clampf ctlz cttz maximumf minimumf reduction".split(), 15),
 }
+_FREE: Final = ("vector.extract", "vector.insert", "vector.shape_cast", "arith.constant")
 _ELEMENTS_PER_OP: Final = 16  # Of a constant table, which is spelled out even if it is a splat.
+
+
+def _copies(signature: Signature) -> int:
+    """An op on wide vectors becomes one for each lane, and a contraction one for each product."""
+    types = signature.operand_types + signature.result_types
+    counts = [element_count(each) for each in types if is_wide(each)]
+    if not counts or signature.name in _FREE:
+        return 1
+    if signature.name == "vector.contract":
+        return isqrt(prod([element_count(each) for each in signature.operand_types]))
+    return max(counts)
 
 
 @final
@@ -37,7 +52,7 @@ class Growth:
             for op in walk.ops_of(region_op):
                 own = _COSTS.get(op.signature.name.rpartition(".")[2], 1)
                 self._written += own
-                cost += own
+                cost += own * _copies(op.signature)
                 if op.regions:
                     region_ops.append((op, depth + (op.signature.name != "scf.execute_region")))
                 elif isinstance(named := symbols.get(op), Operation):
@@ -53,7 +68,7 @@ class Growth:
         """What limit is passed, or ""."""
         self._total += self._costs[kernel]
         if self._total - self._written > MOST_ADDED:
-            return f"inlining its calls and constants would add over {MOST_ADDED:,} ops, the limit"
+            return f"inlining and unrolling it would add over {MOST_ADDED:,} ops, the limit"
         if self._depths[kernel] > _DEEPEST:
             return f"its control flow is nested over {_DEEPEST:,} deep, which SPIR-V does not allow"
         return ""

@@ -1,22 +1,25 @@
 """Rules that turn one op into one instruction, and rules that widen what Vulkan lacks."""
 
-import re
-from collections.abc import Container
 from typing import Final
 
 from samebytes.ir import attributes
 from samebytes.ir.attributes import FLOAT_PREDICATES, INTEGER_PREDICATES
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.types import element, element_count, element_size, like
+from samebytes.ir.types import element, element_count, like
 from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.indices import checked
-from samebytes.lowering.types import BOOL, INT, is_float, width
+from samebytes.lowering.compounds import BUNDLING, CONSTRUCT, gather, spread
+from samebytes.lowering.constants import CONSTANTS, scalar_constant
+from samebytes.lowering.types import BOOL, INT, MATRIX, is_float, width
 from samebytes.spirv.dialect import with_literals
-from samebytes.spirv.numbers import number_text, number_words
 
 GLSL: Final = "spv.GLSL.std.450."
 AS_SINGLE: Final = "formula.as_single"  # From any float to f32.
 ROUNDS_TO_EVEN: Final = "lowering.rounds_to_even"  # Asks for that mode, for floats of `width`.
+
+# The `arith` ops that reductions combine by.
+KINDS: Final = """addi addf muli mulf andi ori xori minsi minui maxsi maxui
+    minnumf maxnumf minimumf maximumf""".split()
+COMBINING: Final = [f"arith.{kind}" for kind in KINDS]
 
 _CORE: Final = """
     addi IAdd  subi ISub  muli IMul  divsi SDiv  divui UDiv  remsi SRem  remui UMod
@@ -110,12 +113,17 @@ def folded(builder: Builder, name: str, values: list[Value]) -> Value:
     return total
 
 
-def combining_kind(op: Operation, type: str, known: Container[str]) -> str:
-    """The `arith` op for such as `#vector.kind<add>`, without its dialect."""
-    kind = attributes.combining_kind(op.signature)
+def combining_kind(op: Operation, type: str) -> str:
+    """One of `KINDS`, for such as `#vector.kind<add>`. Without any, it adds."""
+    is_stated = op.signature.attribute("kind") or op.signature.attribute("op")
+    is_optional = op.signature.name in ("vector.contract", "vector.outerproduct")
+    kind = "add" if is_optional and not is_stated else attributes.combining_kind(op.signature)
     if kind.endswith("f") != is_float(type) and kind not in ("add", "mul"):
         raise DeclinedError(f"'{kind}' is not for {type}")
-    return kind if kind in known else kind + ("f" if is_float(type) else "i")
+    kind = kind if kind in KINDS else kind + ("f" if is_float(type) else "i")
+    if kind not in KINDS:
+        raise DeclinedError("its kind is unknown")
+    return kind
 
 
 def _logical(root: str, instruction: str) -> Rule:
@@ -181,58 +189,19 @@ def _cmpf(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
 
 def _select(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     condition, yes, no = operands
-    if yes.type.startswith("!"):
-        raise DeclinedError("Vulkan cannot choose between memrefs")
-    condition = splat(builder, condition, like(yes.type, BOOL))  # As SPIR-V 1.3 requires.
-    return [builder.value("spv.Select", [condition, yes, no], yes.type)]
+    if yes.type.startswith(MATRIX):
+        raise DeclinedError("Vulkan cannot choose between matrices; use scf.if")
+    chosen = []
+    for a, b in zip(spread(builder, [yes]), spread(builder, [no]), strict=True):
+        mask = splat(builder, condition, like(a.type, BOOL))  # As SPIR-V 1.3 requires.
+        chosen.append(a if a is b else builder.value("spv.Select", [mask, a, b], a.type))
+    return gather(builder, chosen, [yes.type])
 
 
 def splat(builder: Builder, value: Value, type: str) -> Value:
     if value.type == type:
         return value
     return builder.value("spv.CompositeConstruct", [value] * element_count(type), type)
-
-
-def _constant(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    """From an attribute such as `1.5 : f32` or `dense<[1, 2]> : vector<2xi32>`."""
-    text, type = op.signature.attribute("value") or "", builder.result_types()[0]
-    number, _, stated = text.rpartition(" : ") if " : " in text else (text, "", type)
-    if builder.convert(stated) != type:
-        raise DeclinedError(f"its value is of type {stated}")
-    if not type.startswith("vector<"):
-        return [scalar_constant(builder, number, stated)]
-    numbers = dense_numbers(number, element_count(type), element(stated))
-    parts = [scalar_constant(builder, each, element(stated)) for each in numbers]
-    return [builder.value("spv.ConstantComposite", parts, type)]
-
-
-def dense_numbers(text: str, count: int, type: str) -> list[str]:
-    """MLIR prints a long list as a string of its bytes in hexadecimal."""
-    numbers = re.findall(r"[^][, ]+", text[len("dense<") : -1]) if text.startswith("dense<") else []
-    if len(numbers) == 1 and re.fullmatch(r'"0x([0-9A-Fa-f]{2})+"', numbers[0]) and type != BOOL:
-        data, size = bytes.fromhex(numbers[0][3:-1]), element_size(type) or 1
-        pieces = [data[start : start + size] for start in range(0, len(data), size)]
-        numbers = [hex(int.from_bytes(each, "little", signed=type == "index")) for each in pieces]
-    if not numbers or len(numbers) not in (1, count) or numbers[0].startswith('"'):
-        raise DeclinedError("its value must be a list of numbers")
-    return numbers * (count // len(numbers))
-
-
-def scalar_constant(builder: Builder, number: str, stated: str) -> Value:
-    type = builder.convert(stated)
-    if type == BOOL and number in ("false", "0", "true", "1", "-1"):
-        return builder.value(f"spv.Constant{number not in ('false', '0')}", [], type)
-    if type.startswith(("vector<", "!")):
-        raise DeclinedError(f"{number} is no {stated}")
-    try:
-        if stated == "index":
-            checked(int(number, 0))
-        text = number_text(number_words(number, type), type)
-        if not is_float(type) and not -(1 << width(type) - 1) <= int(number, 0) < 1 << width(type):
-            raise ValueError
-    except (ValueError, OverflowError):
-        raise DeclinedError(f"{number} does not fit in {type}") from None
-    return builder.value("spv.Constant", [], type, f"{{value = {text}}}")
 
 
 def _as_single(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
@@ -249,14 +218,6 @@ def _both_halves(root: str, instruction: str) -> Rule:
         ]
 
     return Rule(root, f"arith.{root}", [instruction, "spv.CompositeExtract"], rewrite)
-
-
-CONSTANTS: Final = [
-    "spv.Constant",
-    "spv.ConstantTrue",
-    "spv.ConstantFalse",
-    "spv.ConstantComposite",
-]
 
 
 def rules() -> list[Rule]:
@@ -282,10 +243,8 @@ def rules() -> list[Rule]:
         Rule("extf", "arith.extf", converting, _extend),
         Rule("cmpi", "arith.cmpi", [_integer_comparison(p) for p in INTEGER_PREDICATES], _cmpi),
         Rule("cmpf", "arith.cmpf", float_comparisons + CONSTANTS, _cmpf),
-        Rule("select", "arith.select", ["spv.Select", "spv.CompositeConstruct"], _select),
-        Rule("constant", "arith.constant", CONSTANTS, _constant),
+        Rule("select", "arith.select", ["spv.Select", CONSTRUCT, *BUNDLING], _select),
         Rule("as_single", AS_SINGLE, ["spv.FConvert"], _as_single),
-        direct("poison", "ub.poison", "spv.ConstantNull"),
         _both_halves("mului_extended", "spv.UMulExtended"),
         _both_halves("mulsi_extended", "spv.SMulExtended"),
     ]

@@ -10,6 +10,7 @@ from samebytes.lowering.formulas import (
     Formula,
     constant,
     formula_rule,
+    loop_rule,
     operands,
 )
 from samebytes.lowering.instructions import GLSL, pairs
@@ -75,6 +76,18 @@ def _bit_counts() -> list[Rule]:
     ]
 
 
+def _power() -> Rule:
+    """By squaring. Below 0, only the powers of 1 and -1 are not 0."""
+    base, exponent, found = operands(is_real=False)
+    is_negative = exponent.compare("slt", 0)
+    start = [(base & 0) + 1, base, is_negative.choose(exponent & 1, exponent)]
+    end = (is_negative & (base + 1).compare("ugt", 2)).choose(0, found)
+    total, square, rest = operands(is_real=False)
+    taken = (rest & 1).compare("ne", 0).choose(total * square, total)
+    step = [taken, square * square, rest.then("arith.shrui", 1)]
+    return loop_rule("ipowi", "math.ipowi", start, rest.compare("ne", 0), step, end)
+
+
 def _booleans() -> list[Rule]:
     a, _, _ = operands(is_real=False)
     return [
@@ -120,6 +133,7 @@ def rules() -> list[Rule]:
         *_divisions(),
         *_bit_counts(),
         *_booleans(),
+        _power(),
         _index_cast("index_cast", "arith.extsi"),
         _index_cast("index_castui", "arith.extui"),
         *[_namesake(f"index.{root}", f"arith.{name}") for root, name in pairs(_NAMESAKES)],

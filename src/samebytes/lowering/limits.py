@@ -38,7 +38,10 @@ def demands(interface: Interface, vulkan: Vulkan) -> list[Demand]:
     is_new = vulkan.version >= "vulkan1.4"
     threads, pushed, sets = (256, 256, 7) if is_new else (128, 128, 4)
     size, buffers, grid = interface.workgroup_size, interface.buffers, interface.grid_size or [1]
-    longest = max([least_bytes(each.type) for each in buffers], default=0)
+    types = [each.type for each in buffers] + [each.type for each in interface.globals]
+    longest = max([least_bytes(each) for each in types], default=0)
+    bound = len(types) + (interface.log_binding is not None)
+    lanes = max(1, interface.subgroup_size or vulkan.subgroup_size)
     used_sets = max([each.set + 1 for each in buffers], default=0)
     shared, constants = interface.shared_bytes, interface.push_constant_bytes
     return [
@@ -48,10 +51,11 @@ def demands(interface: Interface, vulkan: Vulkan) -> list[Demand]:
         Demand(size[2], "threads along z", "maxComputeWorkGroupSize", 64, 2048),
         Demand(shared, "bytes of shared memory", "maxComputeSharedMemorySize", 1 << 14, 1 << 18),
         Demand(constants, "bytes of push constants", "maxPushConstantsSize", pushed, 4096),
-        Demand(len(buffers), "storage buffers", "maxPerStageDescriptorStorageBuffers", 4, 65_535),
+        Demand(bound, "storage buffers", "maxPerStageDescriptorStorageBuffers", 4, 65_535),
         Demand(used_sets, "descriptor sets", "maxBoundDescriptorSets", sets, 32),
         Demand(longest, "bytes in one buffer", "maxStorageBufferRange", 1 << 27, _WORD),
         Demand(max(grid), "workgroups along one axis", "maxComputeWorkGroupCount", 65_535, _WORD),
+        Demand(interface.least_subgroup_size, "threads in a subgroup", "subgroupSize", lanes, 128),
     ]
 
 

@@ -11,14 +11,12 @@ from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_size
 from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering import views
+from samebytes.lowering.accesses import POINTING, READING, WRITING, pointer, read, write
 from samebytes.lowering.context import Context
-from samebytes.lowering.indices import ARITHMETIC, Index, add, known, mixed, multiply, value_of
-from samebytes.lowering.instructions import CONSTANTS, dense_numbers, scalar_constant
-from samebytes.lowering.types import BOOL, INT
+from samebytes.lowering.indices import Index, add, known, mixed, multiply, value_of
+from samebytes.lowering.types import BOOL, INT, held_by, is_wide, shape_of
 from samebytes.lowering.views import ALLOCATING, ARRAY, MAKING_A_VIEW, View, unpack
 from samebytes.spirv.dialect import ACQUIRE_RELEASE, DEVICE_SCOPE, WORKGROUP_SCOPE
-
-ACCESSING: Final = ["spv.AccessChain", *ARITHMETIC]
 
 _ATOMICS: Final = {
     "addi": "IAdd",
@@ -34,32 +32,23 @@ _ATOMICS: Final = {
 _NO_SUCH_ATOMIC: Final = (
     "Vulkan has atomics only for i32 in shared memory or a buffer, and no product"
 )
-_LONGEST_TABLE: Final = 65_532
 
 
-def pointer(builder: Builder, view: View, place: Index, type: str) -> Value:
-    storage = view.storage()
-    if storage == "StorageBuffer" and element(type) == BOOL:
-        raise DeclinedError("a buffer cannot hold i1; use i8 or i32")
-    member = [value_of(builder, 0)] if storage == "StorageBuffer" else []
-    operands = [view.array, *member, value_of(builder, place)]
-    return builder.value("spv.AccessChain", operands, f"!spv.Pointer<{storage}, {type}>")
-
-
-def _element_at(builder: Builder, operands: list[Value], type: str) -> Value:
+def _place(builder: Builder, operands: list[Value]) -> tuple[Value, Index]:
+    """The array, and the place in it. `operands` begin at the memref."""
     view = unpack(operands[0])
-    return pointer(builder, view, view.place(builder, [known(v) for v in operands[1:]]), type)
+    return view.array, view.place(builder, [known(each) for each in operands[1:]])
 
 
 def _load(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    type = builder.result_types()[0]
-    return [builder.value("spv.Load", [_element_at(builder, operands, type)], type)]
+    array, place = _place(builder, operands)
+    return [read(builder, array, place, views.element_in(operands[0]))]
 
 
 def _store(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    return builder.op(
-        "spv.Store", [_element_at(builder, operands[1:], operands[0].type), operands[0]]
-    )
+    array, place = _place(builder, operands[1:])
+    write(builder, array, place, operands[0], views.element_in(operands[1]))
+    return []
 
 
 def _allocate(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
@@ -181,7 +170,11 @@ def _view(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> 
         raise DeclinedError("it needs an offset, and an operand for each dynamic size")
     array = views.array_of(builder, view.buffer(), type)
     # An index takes 8 bytes of an arena, but 4 of a buffer.
-    held = builder.convert(stated.element) if view.storage() == "StorageBuffer" else stated.element
+    held = (
+        builder.convert(stated.element)
+        if views.storage_of_array(array) == "StorageBuffer"
+        else stated.element
+    )
     size = element_size(held) or 1
     shift = add(builder, view.offset, known(dynamic.pop(0)))
     if isinstance(shift, int) and shift % size:
@@ -195,23 +188,43 @@ def _view(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> 
     return views.row_major(builder, array, start, sizes)
 
 
-def _reshaping(reshape: Callable[[Builder, Operation, View, list[Value]], View], name: str) -> Rule:
+def _type_cast(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> View:
+    type, source = op.signature.result_types[0], views.memref(op.signature.operand_types[0])
+    vector = views.memref(type).element
+    is_dense = element_size(vector) == source.size() and shape_of(vector) == source.shape
+    if not is_dense or view.offset != 0 or element(vector) != source.element:
+        raise DeclinedError("it needs a whole buffer, whose rows are a power of two long")
+    array = view.array if is_wide(vector) else views.array_of(builder, view.buffer(), type)
+    return View(array, 0, [], [])
+
+
+def _cast(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    """A memref of unknown rank keeps the parts that it had, for a cast back."""
+    view, type = unpack(operands[0]), op.signature.result_types[0]
+    if "<*x" not in type and len(view.sizes) != len(views.stated_sizes(type)):
+        raise DeclinedError("it cannot change the rank")
+    return [view.pack(builder, type)]
+
+
+def _reshaping(reshape: Callable[[Builder, Operation, View, list[Value]], View], root: str) -> Rule:
+    name = root.partition(".")[2]
+
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         source = unpack(operands[0])
         dynamic = operands[1:]
         view = reshape(builder, op, source, dynamic)
         if dynamic or len(view.sizes) != len(views.stated_sizes(op.signature.result_types[0])):
             raise DeclinedError("its attributes do not agree with its operands and its result")
-        view.start = view.offset if name == "view" else source.start
-        return [view.pack(builder)]
+        view.start = view.offset if name in ("view", "type_cast") else source.start
+        return [view.pack(builder, op.signature.result_types[0])]
 
     emits = [*MAKING_A_VIEW, ARRAY, "spv.UDiv", "spv.IEqual", "spv.Select"]
-    return Rule(name, f"memref.{name}", emits, rewrite)
+    return Rule(name, root, emits, rewrite)
 
 
 def _unchanged(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    if len(op.results) > 1:
-        raise DeclinedError("it has too many results")
+    if op.results and op.signature.result_types != op.signature.operand_types:
+        raise DeclinedError("its results must be its operands")
     return operands[: len(op.results)]
 
 
@@ -219,51 +232,33 @@ def rules(context: Context) -> list[Rule]:
     def atomic(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         if operands[0].type != INT:
             raise DeclinedError(_NO_SUCH_ATOMIC)
-        kind, storage = atomic_kind(op.signature, context.numberings), unpack(operands[1]).storage()
-        if kind not in _ATOMICS or storage not in ("Workgroup", "StorageBuffer"):
+        kind = atomic_kind(op.signature, context.numberings)
+        array, place = _place(builder, operands[1:])
+        if kind not in _ATOMICS or views.storage_of_array(array) in ("Function", "Private"):
             raise DeclinedError(_NO_SUCH_ATOMIC)
-        scope = WORKGROUP_SCOPE if storage == "Workgroup" else DEVICE_SCOPE
+        scope = WORKGROUP_SCOPE if views.is_shared(held_by(operands[1].type)) else DEVICE_SCOPE
         settings = [value_of(builder, each) for each in (scope, ACQUIRE_RELEASE)]
-        inputs = [_element_at(builder, operands[1:], INT), *settings, operands[0]]
+        inputs = [pointer(builder, array, place, INT), *settings, operands[0]]
         return [builder.value(f"spv.Atomic{_ATOMICS[kind]}", inputs, INT)]
-
-    def get_global(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        declared, type = context.named_by(op, "global"), op.signature.result_types[0]
-        if declared.signature.attribute("type") != type:
-            raise DeclinedError("its global has another type")
-        origin = f"global = {declared.position}"
-        initial = declared.signature.attribute("initial_value")
-        if views.is_shared(type) and not initial:
-            return [views.whole_view(builder, type, "Workgroup", origin)]
-        if declared.signature.attribute("constant") is None or not initial:
-            raise DeclinedError("a global must be constant, or in shared memory and uninitialized")
-        stated = views.memref(type).element
-        count = prod([each or 0 for each in views.stated_sizes(type)])
-        if count > _LONGEST_TABLE:
-            raise DeclinedError(f"SPIR-V has constants of at most {_LONGEST_TABLE:,} elements")
-        numbers = dense_numbers(initial.rpartition(" : ")[0], count, stated)
-        values = {each: scalar_constant(builder, each, stated) for each in dict.fromkeys(numbers)}
-        table = f"!spv.Array<{builder.convert(stated)}, {count} : i32>"
-        contents = builder.value("spv.ConstantComposite", [values[each] for each in numbers], table)
-        return [views.whole_view(builder, type, "Private", origin, contents)]
 
     atomics = [f"spv.Atomic{kind}" for kind in _ATOMICS.values()]
     return [
-        Rule("load", "memref.load", [*ACCESSING, "spv.Load"], _load),
-        Rule("store", "memref.store", [*ACCESSING, "spv.Store"], _store),
-        Rule("atomic_rmw", "memref.atomic_rmw", ACCESSING + atomics, atomic),
+        Rule("load", "memref.load", READING, _load),
+        Rule("store", "memref.store", WRITING, _store),
+        Rule("atomic_rmw", "memref.atomic_rmw", POINTING + atomics, atomic),
         Rule("alloc", "memref.alloc", ALLOCATING, _allocate),
         Rule("alloca", "memref.alloca", ALLOCATING, _allocate),
-        Rule("get_global", "memref.get_global", ALLOCATING + CONSTANTS, get_global),
+        Rule("cast", "memref.cast", MAKING_A_VIEW, _cast),
         Rule("dim", "memref.dim", ["spv.Constant"], _dim),
         *[
             Rule(name, f"memref.{name}", [], _unchanged)
-            for name in ("cast", "assume_alignment", "dealloc")
+            for name in ("assume_alignment", "distinct_objects", "dealloc")
         ],
-        _reshaping(_subview, "subview"),
-        _reshaping(_reinterpret_cast, "reinterpret_cast"),
-        _reshaping(_collapse_shape, "collapse_shape"),
-        _reshaping(_expand_shape, "expand_shape"),
-        _reshaping(_transpose, "transpose"),
-        _reshaping(_view, "view"),
+        _reshaping(_subview, "memref.subview"),
+        _reshaping(_reinterpret_cast, "memref.reinterpret_cast"),
+        _reshaping(_collapse_shape, "memref.collapse_shape"),
+        _reshaping(_expand_shape, "memref.expand_shape"),
+        _reshaping(_transpose, "memref.transpose"),
+        _reshaping(_view, "memref.view"),
+        _reshaping(_type_cast, "vector.type_cast"),
     ]

@@ -5,7 +5,7 @@ import math
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
 from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.formulas import emitted_by, evaluate, operands
+from samebytes.lowering.formulas import loop_rule, operands
 from samebytes.lowering.types import BOOL
 
 
@@ -32,22 +32,9 @@ def _by_long_division() -> Rule:
         (goes_on & ((is_short | is_long) ^ 1)).choose(less, rest),
         is_short.choose(multiple + multiple, (goes_on & is_long).choose(multiple * 0.5, multiple)),
     ]
-
-    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        initial, types = evaluate(builder, start, values), [values[0].type] * 2
-        before, inside, state = builder.region(types)
-        (condition,) = evaluate(inside, [goes_on], [*state, initial[1]])
-        if condition.type != BOOL:
-            kind = "{kind = #vector.kind<or>}"
-            condition = inside.value("vector.reduction", [condition], BOOL, kind)
-        inside.op("scf.condition", [condition, *state])
-        after, inside, state = builder.region(types)
-        inside.op("scf.yield", evaluate(inside, step, [*state, initial[1]]))
-        last = builder.op("scf.while", initial, types, regions=[before, after])
-        return evaluate(builder, [end], [*values, last[0]])
-
-    looping = ["scf.while", "scf.condition", "scf.yield", "vector.reduction"]
-    return Rule("remf-exactly", "arith.remf", looping + emitted_by([*start, *step, end]), rewrite)
+    return loop_rule(
+        "remf-exactly", "arith.remf", [*start, start[1]], goes_on, [*step, divisor], end
+    )
 
 
 def rules() -> list[Rule]:

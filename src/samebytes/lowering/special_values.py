@@ -8,7 +8,7 @@ from typing import Final
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
-from samebytes.lowering.types import FLOAT_WIDTHS, width
+from samebytes.lowering.types import BFLOAT, FLOAT_WIDTHS, SINGLE, width
 
 _CLASSIFYING: Final = ("math.isnan", "math.isinf", "math.isfinite", "math.isnormal")
 TESTS: Final = (*_CLASSIFYING, "arith.cmpf")
@@ -20,6 +20,7 @@ def tested_widths(op: Operation) -> list[int]:
     if not op.operands or (op.signature.name not in _CLASSIFYING and not _compares_for_nan(op)):
         return []
     type = op.operands[0].type.rstrip(">")
+    type = SINGLE if type.endswith(BFLOAT) else type
     return [bits for name, bits in FLOAT_WIDTHS.items() if type.endswith(name)]
 
 

@@ -2,7 +2,7 @@
 
 `lowering.buffer` is some memory, and `lowering.array` that memory as elements of one type. The
 storage class and the element are in the types of their results.
-`lowering.view` only holds the rest together for the rules that come later.
+A view is a compound of the rest. Where control flow chooses an array, it has no buffer yet.
 """
 
 from math import prod
@@ -18,12 +18,14 @@ from samebytes.ir.types import (
     strides_of,
 )
 from samebytes.legalize import Builder, DeclinedError, KnockOnError
+from samebytes.lowering.compounds import BUNDLE
 from samebytes.lowering.indices import ARITHMETIC, Index, add, checked, known, multiply, value_of
-from samebytes.lowering.types import VIEW
+from samebytes.lowering.types import array_type, held_by, is_view, view_type
 
 BUFFER: Final = "lowering.buffer"
 ARRAY: Final = "lowering.array"
-MAKING_A_VIEW: Final = ["lowering.view", *ARITHMETIC]
+UNDECIDED: Final = "Generic"  # The storage class of an array that control flow chooses.
+MAKING_A_VIEW: Final = [BUNDLE, *ARITHMETIC]
 ALLOCATING: Final = [*MAKING_A_VIEW, BUFFER, ARRAY]
 
 # Memory spaces, by the word or number that ends them: the default and global memory, and those of
@@ -46,13 +48,14 @@ class View:
         self.sizes = sizes
         self.strides = strides
 
-    def pack(self, builder: Builder) -> Value:
+    def pack(self, builder: Builder, type: str) -> Value:
+        """As a memref of that type."""
         checked(_reach(self.offset, self.sizes, self.strides))
         indices = [
             value_of(builder, each)
             for each in [self.start, self.offset, *self.sizes, *self.strides]
         ]
-        return builder.value("lowering.view", [self.array, *indices], VIEW)
+        return builder.value(BUNDLE, [self.array, *indices], view_type(type))
 
     def place(self, builder: Builder, indices: list[Index]) -> Index:
         """Which element of the array these indices name."""
@@ -64,11 +67,14 @@ class View:
         return place
 
     def buffer(self) -> Value:
-        assert self.array.definer is not None
+        if self.array.definer is None or self.array.definer.signature.name != ARRAY:
+            raise DeclinedError("it needs a memref that control flow has not chosen")
         return self.array.definer.operands[0]
 
-    def storage(self) -> str:
-        return storage_of(self.buffer())
+
+def storage_of_array(array: Value) -> str:
+    is_known = array.definer is not None and array.definer.signature.name == ARRAY
+    return storage_of(array.definer.operands[0]) if array.definer and is_known else UNDECIDED
 
 
 def _reach(offset: Index, sizes: list[Index], strides: list[Index]) -> int:
@@ -82,7 +88,7 @@ def _reach(offset: Index, sizes: list[Index], strides: list[Index]) -> int:
 
 
 def unpack(value: Value) -> View:
-    if value.definer is None or value.definer.signature.name != "lowering.view":
+    if value.definer is None or value.definer.signature.name != BUNDLE or not is_view(value.type):
         raise KnockOnError("the memref that it uses could not be lowered")
     start, offset, *indices = [known(each) for each in value.definer.operands[1:]]
     rank = len(indices) // 2
@@ -92,12 +98,21 @@ def unpack(value: Value) -> View:
 
 
 def storage_of(buffer: Value) -> str:
-    return buffer.type[len(f"!{BUFFER}<") : -1]
+    return held_by(buffer.type)
 
 
 def element_of(chain: Operation) -> str:
     """Of the array that an access chain points into, as the input states it: it may be `index`."""
-    return chain.operands[0].type[len(f"!{ARRAY}<") : -1]
+    return held_by(chain.operands[0].type)
+
+
+def element_in(view: Value) -> str:
+    """As the input states it."""
+    return memref(held_by(view.type)).element
+
+
+def identity(buffer: Operation) -> object:
+    return buffer.signature if "global = " in buffer.signature.properties else buffer
 
 
 def buffer_of(chain: Operation | None) -> Operation | None:
@@ -171,14 +186,16 @@ def array_of(builder: Builder, buffer: Value, type: str) -> Value:
     element = memref(type).element
     if element_size(element) is None:
         raise DeclinedError(f"Vulkan has no type for {element}")
-    return builder.value(ARRAY, [buffer], f"!{ARRAY}<{element}>")
+    return builder.value(ARRAY, [buffer], array_type(element))
 
 
 def whole_view(
     builder: Builder, type: str, storage: str, origin: str = "", contents: Value | None = None
 ) -> Value:
     array = new_buffer(builder, type, storage, origin, contents)
-    return row_major(builder, array, 0, [each or 0 for each in stated_sizes(type)]).pack(builder)
+    return row_major(builder, array, 0, [each or 0 for each in stated_sizes(type)]).pack(
+        builder, type
+    )
 
 
 def is_shared(type: str) -> bool:

@@ -7,9 +7,21 @@ from typing import Final, final
 from samebytes.errors import InputError
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature
-from samebytes.ir.types import element, like
+from samebytes.ir.types import element, element_count, like
 from samebytes.legalize import DeclinedError, Target
-from samebytes.lowering.types import BOOL, INT, VIEW, width
+from samebytes.lowering.types import (
+    BFLOAT,
+    BOOL,
+    INT,
+    MATRIX,
+    NATIVE_BFLOAT,
+    SINGLE,
+    is_view,
+    is_wide,
+    view_type,
+    width,
+)
+from samebytes.spirv.dialect import SUBGROUP_SCOPE
 from samebytes.spirv.grammar import grammar
 
 SPIRV_VERSIONS: Final = {
@@ -30,24 +42,40 @@ TYPE_FEATURES: Final = {
 SIGNED_REMAINDER: Final = "signed-remainder"
 PRESERVE_NAN: Final = "preserve-nan"
 SUBGROUP_SIZE: Final = "subgroup-size-control"
-FEATURES: Final = [*TYPE_FEATURES.values(), SIGNED_REMAINDER, PRESERVE_NAN, SUBGROUP_SIZE]
+BFLOAT_TYPE: Final = "bfloat16"
+MATRICES: Final = "cooperative-matrix"
+ROTATE: Final = "subgroup-rotate"
+DEBUG_PRINTF: Final = "debug-printf"
+FEATURES: Final = [
+    *TYPE_FEATURES.values(),
+    *(BFLOAT_TYPE, SIGNED_REMAINDER, PRESERVE_NAN, SUBGROUP_SIZE, ROTATE, MATRICES, DEBUG_PRINTF),
+]
+SUBGROUP_SIZES: Final = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # 0 is for one that is not known.
 
-_SHORT_VECTOR: Final = re.compile(r"vector<[234]x[a-z]\w*>")
+_MOST_LANES: Final = 16_384
+_NEEDED_FOR: Final = {NATIVE_BFLOAT: BFLOAT_TYPE, "RotateKHR": ROTATE, "DebugPrintf": DEBUG_PRINTF}
+_MMA: Final = re.compile(r'!gpu\.mma_matrix<(\d{1,4})x(\d{1,4})x[su]?([if]\d+), ?"([ABC])Op">')
 _AT_MOST_SINGLE: Final = re.compile(
     r"spv\.GLSL\.std\.450\.(A?(Sin|Cos|Tan|sin|cos|tan)|Exp|Log|Pow).*"
 )
 _ONLY_32_BITS: Final = re.compile(r"spv\.(BitCount|GLSL\.std\.450\.Find.*)")
 _ON_INTEGERS: Final = re.compile(
-    r"spv\.((I|S|U)[A-Z]|Shift|Bit[wc]|Convert|GLSL\.std\.450\.[SU][A-Z]|GroupNonUniform).*"
+    r"spv\.((I|S|U)[A-Z]|Shift|Bit[wc]|Convert|GLSL\.std\.450\.[SU][A-Z]|GroupNonUniform(?!Sh|Ro|El)).*"
 )
 
 
 @final
 class Vulkan:
-    """A version such as `vulkan1.1`, and the optional `FEATURES` that the device has."""
+    """A version such as `vulkan1.1`, and the optional `FEATURES` that the device has. With a
+    `subgroup_size`, its subgroups have at least so many threads, and can shuffle and reduce."""
 
-    def __init__(self, version: str = "vulkan1.1", features: Iterable[str] = ()) -> None:
+    def __init__(
+        self, version: str = "vulkan1.1", features: Iterable[str] = (), subgroup_size: int = 0
+    ) -> None:
+        if subgroup_size not in SUBGROUP_SIZES:
+            raise InputError(f"no device has subgroups of {subgroup_size}")
         self.version = version
+        self.subgroup_size = subgroup_size
         self.features = sorted(set(features))
         for name, known in [
             (version, list(SPIRV_VERSIONS)),
@@ -63,18 +91,26 @@ class Vulkan:
 
     def convert(self, type: str) -> str:
         if type.startswith("memref<"):
-            return VIEW
+            return view_type(type)
         if type.startswith(("!spv.", "!lowering.")):
             return type
-        if type.startswith("vector<") and not _SHORT_VECTOR.fullmatch(type):
-            raise DeclinedError(f"a vector must have one dimension of 2, 3 or 4, unlike {type}")
+        if matrix := _MMA.fullmatch(type):
+            return self._matrix(matrix[1], matrix[2], matrix[3], "ABC".index(matrix[4]))
+        if not 0 < element_count(type) <= _MOST_LANES:
+            raise DeclinedError(f"a vector must have 1 to {_MOST_LANES:,} elements, unlike {type}")
         scalar = element(type)
         feature = TYPE_FEATURES.get(scalar)
-        if feature is None and scalar not in (BOOL, INT, "f32", "index"):
+        if feature is None and scalar not in (BOOL, INT, SINGLE, BFLOAT, "index"):
             raise DeclinedError(f"Vulkan has no type for {type}")
         if feature is not None and feature not in self.features:
             raise DeclinedError(f"{scalar} needs --enable {feature}")
         return like(type, INT) if scalar == "index" else type
+
+    def _matrix(self, rows: str, columns: str, scalar: str, use: int) -> str:
+        if MATRICES not in self.features or self.spirv == "1.0":
+            raise DeclinedError(f"a matrix needs --enable {MATRICES}, and --target vulkan1.1")
+        numbers = ", ".join([f"{each} : i32" for each in (SUBGROUP_SCOPE, rows, columns, use)])
+        return f"{MATRIX}<{self.convert(scalar)}, {numbers}>"
 
     def _accepts(self, op: Operation) -> bool:
         objection = self._objections.get(op.signature)
@@ -90,9 +126,13 @@ class Vulkan:
             return "SPIR-V has no such instruction"
         try:
             for type in types:
-                self.convert(type)
+                if is_wide(self.convert(type)) or type == BFLOAT or is_view(type):
+                    return f"it does not take {type}"
         except DeclinedError as error:
             return str(error)
+        for word, feature in _NEEDED_FOR.items():
+            if feature not in self.features and any(word in each for each in (name, *types)):
+                return f"it needs --enable {feature}"
         if _AT_MOST_SINGLE.fullmatch(name) and width(types[0]) > 32:
             return "Vulkan has it only for 16 and 32 bits"
         if _ONLY_32_BITS.fullmatch(name) and width(types[0]) != 32:

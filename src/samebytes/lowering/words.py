@@ -1,6 +1,7 @@
 """Memory that is viewed as several types, which Vulkan has not: it becomes an array of words.
 
-An element keeps its place in bytes, so a value stored as one type can be loaded as another.
+So does a buffer of elements that are too narrow for the device to load. An element keeps its place
+in bytes, so a value stored as one type can be loaded as another.
 """
 
 from typing import Final, final
@@ -9,21 +10,53 @@ from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.ir.types import element, element_count, element_size
-from samebytes.lowering.types import BOOL, INT, width
-from samebytes.lowering.views import ARRAY, element_of, storage_of
-from samebytes.spirv.dialect import WORKGROUP_SCOPE, with_literals
+from samebytes.lowering.types import BFLOAT, BOOL, INT, NATIVE_BFLOAT, SINGLE, width
+from samebytes.lowering.views import ARRAY, buffer_of, element_of, identity, storage_of
+from samebytes.spirv.dialect import (
+    DEVICE_SCOPE,
+    WORKGROUP_SCOPE,
+    storage_class,
+    type_parts,
+    with_literals,
+)
 
 _RELAXED: Final = 0
 _HALVES: Final = "vector<2xf16>"
 _PAIR: Final = "vector<2xi32>"
 
 
+def _laid_out_as(chain: Operation) -> str:
+    """An index takes 8 bytes of an arena, but 4 of a buffer."""
+    stated = element_of(chain)
+    is_buffer = storage_class(chain.results[0].type) == "StorageBuffer"
+    return stated.replace("index", INT) if is_buffer else stated
+
+
+def chains_into_words(ops: list[Operation]) -> dict[Operation, Operation]:
+    """Each with its buffer."""
+    by_buffer: dict[object, dict[Operation, Operation]] = {}
+    for op in ops:
+        if op.signature.name == "spv.AccessChain" and (buffer := buffer_of(op)):
+            by_buffer.setdefault(identity(buffer), {})[op] = buffer
+    found: dict[Operation, Operation] = {}
+    for chains in by_buffer.values():
+        signatures = {each.signature: each for each in chains}
+        uses = {(_laid_out_as(op), type_parts(op.results[0].type)[2]) for op in signatures.values()}
+        if len(uses) > 1 or (BOOL, INT) in uses or (BFLOAT, INT) in uses:
+            found |= chains
+    return found
+
+
 @final
 class WordAccess:
-    """A load, a store or an atomic through `chain`, as accesses to the words of `buffer`."""
+    """A load, a store or an atomic through `chain`, as accesses to the words of `buffer`. If that
+    `is_contended`, other threads may write the rest of a word."""
 
-    def __init__(self, signatures: Signatures, chain: Operation, buffer: Value) -> None:
-        stated = element_of(chain)
+    def __init__(
+        self, signatures: Signatures, chain: Operation, buffer: Value, is_contended: bool
+    ) -> None:
+        stated = _laid_out_as(chain)
+        self._is_contended = is_contended
         self._signatures = signatures
         self._index = chain.operands[1]
         self._stride = element_size(stated) or 1
@@ -53,7 +86,7 @@ class WordAccess:
 
     def _load(self, lane: int, type: str) -> Value:
         """The value is the result of the last op."""
-        if width(type) >= 32:
+        if self._lane_stride >= 4:
             words = [
                 self._emit("spv.Load", [self._word(lane, n)]) for n in range(width(type) // 32)
             ]
@@ -62,7 +95,7 @@ class WordAccess:
             )
             return bits if type == INT else self._emit("spv.Bitcast", [bits], type)
         address, shift = self._field(lane)
-        if self._storage == "Workgroup":
+        if self._is_contended:
             word = self._atomic("Load", address, [])
         else:
             word = self._emit("spv.Load", [address])
@@ -71,16 +104,20 @@ class WordAccess:
             return self._emit("spv.INotEqual", [bits, self._number(0)], BOOL)
         if type == "f16":
             return self._part(self._emit("spv.Bitcast", [bits], _HALVES), 0)
-        return self._emit("spv.UConvert", [bits], type)
+        if type in (SINGLE, NATIVE_BFLOAT):
+            high = self._emit("spv.ShiftLeftLogical", [bits, self._number(16)])
+            single = self._emit("spv.Bitcast", [high], SINGLE)
+            return single if type == SINGLE else self._emit("spv.FConvert", [single], type)
+        return bits if type == INT else self._emit("spv.UConvert", [bits], type)
 
     def _store(self, lane: int, value: Value) -> None:
-        if width(value.type) >= 32:
+        if self._lane_stride >= 4:
             for number, word in enumerate(self._words_of(value)):
                 self._write(self._word(lane, number), word)
             return
         address, shift = self._field(lane)
         field = [self._low_bits_of(value), shift, self._field_width()]
-        if self._storage != "Workgroup":
+        if not self._is_contended:
             old = self._emit("spv.Load", [address])
             self._write(address, self._emit("spv.BitFieldInsert", [old, *field]))
             return
@@ -101,7 +138,11 @@ class WordAccess:
         if value.type == "f16":  # An i16 would need a feature of its own.
             halves = self._emit("spv.CompositeConstruct", [value, value], _HALVES)
             return self._emit("spv.Bitcast", [halves])
-        return self._emit("spv.UConvert", [value])
+        if value.type in (SINGLE, NATIVE_BFLOAT):
+            single = value if value.type == SINGLE else self._emit("spv.FConvert", [value], SINGLE)
+            bits = self._emit("spv.Bitcast", [single])
+            return self._emit("spv.ShiftRightLogical", [bits, self._number(16)])
+        return value if value.type == INT else self._emit("spv.UConvert", [value])
 
     def _word(self, lane: int, number: int) -> Value:
         """The address of one word of a lane that fills whole words."""
@@ -128,7 +169,8 @@ class WordAccess:
         return self._emit("spv.AccessChain", [self._array, word], pointer)
 
     def _atomic(self, name: str, address: Value, values: list[Value]) -> Value:
-        settings = [self._number(WORKGROUP_SCOPE), self._number(_RELAXED)]
+        scope = WORKGROUP_SCOPE if self._storage == "Workgroup" else DEVICE_SCOPE
+        settings = [self._number(scope), self._number(_RELAXED)]
         return self._emit(f"spv.Atomic{name}", [address, *settings, *values])
 
     def _part(self, vector: Value, lane: int) -> Value:

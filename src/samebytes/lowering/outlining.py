@@ -1,0 +1,108 @@
+"""Making a kernel of each `gpu.launch`."""
+
+from typing import Final
+
+from samebytes.analysis.kernels import Kernel
+from samebytes.ir import syntax, walk
+from samebytes.ir.attributes import constant_of, spellings
+from samebytes.ir.building import new_op
+from samebytes.ir.cloning import clone
+from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.signature import Signatures
+from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
+
+_IDS: Final = "block_id thread_id grid_dim block_dim cluster_id cluster_dim".split()
+_NAMING: Final = ("function", "kernelFunc")
+_OF_THE_LAUNCH: Final = [*_NAMING, "module", "kernelModule", *spellings("operandSegmentSizes")]
+
+# What a kernel works out for itself, so that its host need not pass it.
+_REPEATED: Final = (
+    *("arith.", "index.", "affine.apply", "affine.min", "affine.max", "ub.poison"),
+    *[
+        f"memref.{each}"
+        for each in "dim cast subview collapse_shape expand_shape transpose".split()
+    ],
+)
+
+
+def outline_launches(module: Module, launches: list[Kernel]) -> None:
+    """Each goes beside the function that it is in, as `NAME_kernel`, `NAME_kernel_1` and so on. Its
+    arguments are what it needs from there, in the order in which that is defined."""
+    table = SymbolTable(module.root)
+    names = {symbol_name(op) for op in table.ops}
+    places: dict[Value, tuple[int, int]] = {}
+    for op in [module.root, *table.ops]:
+        values = op.results + [each for block in walk.blocks_of(op) for each in block.arguments]
+        places |= {each: (op.position, number) for number, each in enumerate(values)}
+    for launch in launches:
+        host = launch.op
+        while table.parents[host] in table.parents and not symbol_name(host):
+            host = table.parents[host]
+        stated = [text for key in _NAMING if (text := launch.op.signature.attribute(key))]
+        name = stem = unquoted(stated[0].lstrip("@")) if stated else f"{symbol_name(host)}_kernel"
+        count = 0
+        while name in names:
+            name = f"{stem}_{(count := count + 1)}"
+        names.add(name)
+        kernel = _outlined(launch, name, places, module.signatures)
+        table.parents[host].regions[0].blocks[0].operations.append(kernel)
+
+
+def _outlined(
+    launch: Kernel, name: str, places: dict[Value, tuple[int, int]], signatures: Signatures
+) -> Operation:
+    repeated, passed = _needs(launch.op)
+    passed.sort(key=lambda each: places[each])
+    arguments = {each: Value(each.type) for each in passed}
+    *prologue, copy = clone([*repeated, launch.op], arguments)
+    entry = copy.regions[0].blocks[0]
+    for number, argument in enumerate(entry.arguments[: launch.first_attribution]):
+        axis = f"{{dimension = #gpu<dim {'xyz'[number % 3]}>}}"
+        op = new_op(
+            signatures, f"gpu.{_IDS[number // 3 % 6]}", axis, [], ["index"], "", copy.position
+        )
+        op.results, argument.definer = [argument], op
+        prologue.append(op)
+    entry.arguments[: launch.first_attribution] = list(arguments.values())
+    entry.operations[:0] = prologue
+    for op in walk.ops_of(copy):
+        if op.signature.name == "gpu.terminator":
+            op.signature = signatures.get("gpu.return", "", "", (), ())
+    entries = {k: v for k, v in launch.op.signature.entries().items() if k not in _OF_THE_LAUNCH}
+    type = syntax.function_type([each.type for each in passed], [])
+    entries |= {"function_type": type, "sym_name": syntax.quoted(name), "gpu.kernel": ""}
+    sizes = [constant_of(each) or 0 for each in launch.op.operands if each.type == "index"]
+    for key, three in (("known_grid_size", sizes[:3]), ("known_block_size", sizes[3:6])):
+        if len(three) == 3 and min(three) > 0:
+            entries[key] = f"array<i32: {', '.join([str(each) for each in three])}>"
+    kernel = new_op(signatures, "gpu.func", "", [], [], syntax.dictionary(entries), copy.position)
+    kernel.regions, kernel.location = copy.regions, copy.location
+    return kernel
+
+
+def _needs(launch: Operation) -> tuple[list[Operation], list[Value]]:
+    """The host's ops that the kernel repeats, each after those that it uses, and its arguments."""
+    blocks, ops = walk.all_blocks(launch), walk.all_ops(launch)
+    known = {v for block in blocks for v in block.arguments} | {v for op in ops for v in op.results}
+    repeated, passed = list[Operation](), list[Value]()
+
+    def need(values: list[Value]) -> walk.Task:
+        for value in values:
+            definer = value.definer
+            if value in known:
+                continue
+            if definer is not None and _is_repeated(definer):
+                known.update(definer.results)
+                yield need(definer.operands)
+                repeated.append(definer)
+            else:
+                known.add(value)
+                passed.append(value)
+
+    walk.run(need([each for op in ops for each in op.operands]))
+    return repeated, passed
+
+
+def _is_repeated(op: Operation) -> bool:
+    types = " ".join(op.signature.operand_types + op.signature.result_types)
+    return op.signature.name.startswith(_REPEATED) and "tensor<" not in types and "<*" not in types

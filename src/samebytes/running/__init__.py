@@ -1,0 +1,13 @@
+"""Running a kernel on NumPy arrays, on any Vulkan device. See docs/run.md."""
+
+from importlib.util import find_spec
+
+from samebytes.errors import InputError
+
+if not (find_spec("numpy") and find_spec("vulkan")):
+    raise InputError("running a kernel needs NumPy and Vulkan: pip install 'samebytes[run]'")
+
+from samebytes.running.device import Device, Dispatch
+from samebytes.running.launch import KernelError, Run, compile_for, run_compiled
+
+__all__ = ["Device", "Dispatch", "KernelError", "Run", "compile_for", "run_compiled"]
