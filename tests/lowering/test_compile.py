@@ -10,7 +10,9 @@ from samebytes import InputError, Reader, optimize
 from samebytes.legalize import RuleSet
 from samebytes.lowering import Vulkan, built_in_rules, compiler
 from samebytes.lowering.context import Context
+from samebytes.lowering.vulkan import FEATURES
 from samebytes.planning import plan_kernels
+from tests.lowering import samples
 from tests.support import lowering, shaders, tools
 from tests.support.examples import EXAMPLES
 from tests.support.lowering import kernel
@@ -47,6 +49,28 @@ def test_spelling_and_the_order_of_rules_do_not_matter(example, monkeypatch):
 
         monkeypatch.setattr(compiler, "built_in_rules", shuffled)
         assert lowering.binary(scramble(text, seed)) == binary
+
+
+@pytest.mark.parametrize("text", samples.newer_kernels(), ids=range(5))
+@pytest.mark.parametrize("features", [[], FEATURES], ids=["plain", "all features"])
+def test_nor_for_rules_with_several_forms_or_for_a_message(text, features, monkeypatch):
+    def outcome():
+        try:
+            result = lowering.compiled(text, features=features, explain=True)
+        except InputError as error:
+            return str(error)
+        return result.shader.spirv(), result.interface_json(), result.outcome.explanation()
+
+    expected = outcome()
+    for seed in range(3):
+        shuffle = random.Random(seed).sample
+        monkeypatch.setattr(
+            compiler, "built_in_rules", lambda c, s=shuffle: s(r := built_in_rules(c), len(r))
+        )
+        assert outcome() == expected
+    if not isinstance(expected, str):
+        respelled = scramble(tools.generic(text), 0)
+        assert lowering.binary(respelled, features=features) == expected[0]
 
 
 def test_the_built_in_rules_have_no_tie_and_no_dead_end():
@@ -181,10 +205,7 @@ def test_each_kernel_is_an_entry_point_and_host_code_is_left_behind():
           %most = gpu.subgroup_reduce maxsi %n : (i32) -> i32
           memref.store %most, %m[%one] : memref<2xi32>  return } }"""
     binary = lowering.binary(text, workgroup_size=[5, 2, 1])
-    jobs = [
-        shaders.job(binary, [bytes(8)], (3, 1, 1), entry=name)
-        for name in ("count", "size é".encode())
-    ]
+    jobs = [shaders.job(binary, [bytes(8)], (3, 1, 1), entry=name) for name in ("count", "size é")]
     assert [struct.unpack("2i", each) for (each,) in shaders.run(jobs)] == [(30, 0), (0, 8)]
 
 
@@ -230,18 +251,18 @@ USE = "memref.store %r, %m[] : memref<f32>"
             "6:14: .*f64 needs --enable float64",
         ),
         (
-            "%h = arith.truncf %x : f32 to bf16  vector.print %h : bf16",
-            "Vulkan has no type for bf16",
+            "%h = arith.truncf %x : f32 to f8E5M2  vector.print %h : f8E5M2",
+            "Vulkan has no type for f8E5M2",
         ),
         (
-            f"""%v = vector.broadcast %x : f32 to vector<8xf32>
-            %r = vector.reduction <add>, %v : vector<8xf32> into f32 {USE}""",
-            "dimension of 2, 3 or 4",
+            f"""%v = vector.broadcast %x : f32 to vector<20000xf32>
+            %r = vector.reduction <add>, %v : vector<20000xf32> into f32 {USE}""",
+            "would add over 200,000 ops",
         ),
         (
-            f"""%v = arith.constant dense<1.0> : vector<2x2xf32>
-            %r = vector.extract %v[0, 1] : f32 from vector<2x2xf32> {USE}""",
-            "'arith.constant': a vector must have one dimension of 2, 3 or 4",
+            f"""%v = arith.constant dense<1.0> : vector<[4]xf32>
+            %r = vector.extract %v[0] : f32 from vector<[4]xf32> {USE}""",
+            "'arith.constant': Vulkan has no type for vector",
         ),
         (
             f"""%n = arith.constant 5000000000 : index  %i = arith.index_cast %n : index to i32

@@ -11,7 +11,8 @@ from samebytes import InputError, Reader
 from samebytes.lowering import Vulkan, built_in_rules
 from samebytes.lowering.context import Context
 from samebytes.lowering.forms import FORMS
-from tests.lowering import test_compile, test_versions
+from tests.lowering import test_compile, test_vectors, test_versions
+from tests.lowering.samples import newer_kernels
 from tests.support import lowering, tools
 from tests.support.examples import EXAMPLES
 
@@ -32,6 +33,7 @@ def kernels():
     ]
     texts += [each.path.read_text() for each in EXAMPLES]
     texts.append(test_versions.module(test_versions.body(22)))
+    texts += [*newer_kernels(), *test_vectors.kernels()]
     flags = ["--mlir-print-op-generic", "--mlir-print-local-scope"]
     return [tools.mlir_opt(each, *flags) for each in texts]
 
@@ -69,7 +71,9 @@ def mutated(text, rng):
 
 def check(text):
     try:
-        lowering.compiled(text, features=lowering.ALL_TYPES, workgroup_size=[1, 1, 1])
+        lowering.compiled(
+            text, features=[*lowering.ALL_TYPES, "cooperative-matrix"], workgroup_size=[1, 1, 1]
+        )
     except InputError:
         return False
     return True
@@ -93,7 +97,7 @@ def test_a_loop_with_too_few_regions_is_refused_before_it_is_analysed():
 
 def test_every_built_in_rule_has_a_form():
     rules = built_in_rules(Context(Reader().read("").module, Vulkan(), None))
-    assert {rule.root for rule in rules} - {"formula.as_single"} == set(FORMS)
+    assert {rule.root for rule in rules if not rule.root.startswith("formula.")} == set(FORMS)
 
 
 def test_an_arm_that_gives_no_value_is_an_error_and_no_traceback():

@@ -56,6 +56,8 @@ def integer_cases(type):
     cases = [Case(f"arith.{name} %a, %b : {type}", type) for name in same]
     for name in "divsi divui remsi remui floordivsi ceildivsi ceildivui".split():
         cases.append(Case(f"arith.{name} %a, %b : {type}", type, divides))
+    if type != "i1":
+        cases.append(Case(f"math.ipowi %a, %b : {type}", type, lambda a, b: a or b >= 0))
     for name in ("shli", "shrsi", "shrui"):
         cases.append(Case(f"arith.{name} %a, %b : {type}", type, lambda a, b: 0 <= b < bits))
     cases += [Case(f"arith.cmpi {each}, %a, %b : {type}", "i1") for each in INTEGER_PREDICATES]

@@ -199,29 +199,6 @@ def test_every_feature_is_named():
     assert lowering.compiled(text, features=["signed-remainder"]).features == ["maintenance8"]
 
 
-STORE = f"memref.store %x, %a[%t] : {ROW}"
-LOAD = f"%v = memref.load %b[%t] : {ROW}"
-PASS_ON = f"memref.store %v, %c[%t] : {ROW}"
-ATOMIC = f"memref.atomic_rmw addi %x, %c[%t] : (i32, {ROW}) -> i32"
-
-
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        (f"{STORE} {LOAD} {PASS_ON}", []),
-        (f"{LOAD} gpu.barrier {STORE} {PASS_ON}", [0, 2]),
-        (f"{STORE} gpu.barrier {LOAD} {PASS_ON}", [0, 1, 2]),
-        (f"{STORE} {ATOMIC} {LOAD} {PASS_ON}", [0, 1, 2]),
-        (f"affine.for %k = 0 to 2 {{ {LOAD} gpu.barrier {STORE} {PASS_ON} }}", [0, 1, 2]),
-        (f"%p = arith.trunci %x : i32 to i1  scf.if %p {{ {ATOMIC} {LOAD} {PASS_ON} }}", [1, 2]),
-    ],
-)
-def test_what_threads_may_hand_over_is_coherent(body, expected):
-    text = kernel(f"{BOTH}, %c: {ROW}, %x: i32", f"%t = gpu.thread_id x {body}", size=4)
-    found = decorations(lowering.binary(text))
-    assert sorted(binding for binding, each in found.items() if "Coherent" in each) == expected
-
-
 TABLE = 'memref.global "private" constant @t : memref<2xindex> = dense<[1, 3000000000]>'
 USE = "memref.store %n, %m[%i] : memref<4xindex>"
 

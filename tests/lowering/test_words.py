@@ -1,9 +1,11 @@
 """One arena, viewed as several types."""
 
+import struct
+
 import numpy as np
 import pytest
 
-from samebytes import InputError, optimize
+from samebytes import optimize
 from tests.support import lowering, shaders
 from tests.support.lowering import kernel
 
@@ -54,9 +56,11 @@ def test_bytes_stored_as_one_type_are_loaded_as_another(space):
     assert list(out) == [4, 0, 6, 7, 8 + bool(space), 9, 10, 11]
 
 
-def test_a_storage_buffer_has_one_type():
-    body = """%z = index.constant 0  %f = memref.view %m[%z][] : memref<8xi8> to memref<f32>
-        memref.store %x, %f[] : memref<f32>  %i = memref.view %m[%z][] : memref<8xi8> to memref<i32>
-        memref.store %n, %i[] : memref<i32>"""
-    with pytest.raises(InputError, match=r"5:.*one buffer as both f32 and i32"):
-        lowering.compiled(kernel("%m: memref<8xi8>, %x: f32, %n: i32", body))
+def test_a_storage_buffer_may_have_several_types():
+    body = """%z = index.constant 0  %f = memref.view %m[%z][] : memref<12xi8> to memref<f32>
+        memref.store %x, %f[] : memref<f32>  %c4 = index.constant 4  %c1 = index.constant 1
+        %i = memref.view %m[%c4][] : memref<12xi8> to memref<2xindex>
+        memref.store %n, %i[%c1] : memref<2xindex>"""
+    text = kernel("%m: memref<12xi8>, %x: f32, %n: index", body)
+    (found,) = lowering.run(text, np.zeros(12, "i1"), 1.5, -7)
+    assert found.tobytes() == struct.pack("<f2i", 1.5, 0, -7)

@@ -6,20 +6,32 @@ import numpy as np
 
 from samebytes import Reader
 from samebytes.lowering import Vulkan, compile_kernels
+from samebytes.running import run_compiled
 from tests.support import shaders, tools
 
 ALL_TYPES = ["int8", "int16", "int64", "float16", "float64"]
 
 
-def compiled(text, version="vulkan1.1", features=(), mlir_opt=None, **options):
+def compiled(text, version="vulkan1.1", features=(), mlir_opt=None, subgroup_size=0, **options):
     program = Reader(locations=True, mlir_opt=mlir_opt).read(text, "k.mlir")
-    result = compile_kernels(program, Vulkan(version, features), **options)
+    result = compile_kernels(program, Vulkan(version, features, subgroup_size), **options)
     shaders.validate(result.shader.spirv(), version)
     return result
 
 
 def binary(text, *arguments, **options):
     return compiled(text, *arguments, **options).shader.spirv()
+
+
+def run(text, *arguments, grid=1, version="vulkan1.1", **options):
+    """On lavapipe, with no more of its features than are named."""
+    return run_compiled(shaders.lavapipe(), compiled(text, version, **options), arguments, grid)
+
+
+def chosen_rules(text, **options):
+    """For each op of the input that is not legal."""
+    steps = compiled(text, explain=True, **options).outcome.steps
+    return {step.op: step.attempts[-1].rule for step in steps}
 
 
 def kernel(arguments, body, around="", size=1, attributes=""):
@@ -56,6 +68,8 @@ def on_the_cpu(arrays, types, body, count, around=""):
         )
         text += f"func.func private @{name}(f64) -> f64\n"
     expansions = ["--expand-strided-metadata", "--math-expand-ops=ops=clampf"]
+    expansions += ["--lower-vector-mask", "--lower-vector-multi-reduction"] * ("vector." in body)
+    expansions += ["--convert-math-to-funcs"] * ("ipowi" in body)
     expansions += ["--convert-vector-to-scf", "--convert-math-to-llvm", "--convert-math-to-libm"]
     result = tools.run_main(tools.mlir_opt(text, *expansions))
     assert result.returncode == 0, result.stderr

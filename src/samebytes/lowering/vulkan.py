@@ -53,7 +53,7 @@ FEATURES: Final = [
 SUBGROUP_SIZES: Final = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # 0 is for one that is not known.
 
 _MOST_LANES: Final = 16_384
-_NEEDED_FOR: Final = {NATIVE_BFLOAT: BFLOAT_TYPE, "RotateKHR": ROTATE, "DebugPrintf": DEBUG_PRINTF}
+_NEEDED_FOR: Final = {NATIVE_BFLOAT: BFLOAT_TYPE, "RotateKHR": ROTATE}
 _MMA: Final = re.compile(r'!gpu\.mma_matrix<(\d{1,4})x(\d{1,4})x[su]?([if]\d+), ?"([ABC])Op">')
 _AT_MOST_SINGLE: Final = re.compile(
     r"spv\.GLSL\.std\.450\.(A?(Sin|Cos|Tan|sin|cos|tan)|Exp|Log|Pow).*"
@@ -122,6 +122,8 @@ class Vulkan:
 
     def _objection(self, signature: Signature) -> str:
         name, types = signature.name, signature.operand_types + signature.result_types
+        if "DebugPrintf" in name:
+            return "" if DEBUG_PRINTF in self.features else f"it needs --enable {DEBUG_PRINTF}"
         if not signature.facts.known and grammar().named(name) is None:
             return "SPIR-V has no such instruction"
         try:

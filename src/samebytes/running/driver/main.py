@@ -3,12 +3,24 @@
 import os
 import pickle
 import sys
+from contextlib import suppress
 from importlib import import_module
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
 
 _HOW_TO_GET_ONE = (
     "install your GPU's Vulkan driver, or lavapipe for the CPU "
     "(Debian and Ubuntu: apt install mesa-vulkan-drivers)"
 )
+
+
+def _listen(requests: SimpleQueue[Any]) -> None:
+    """When the other end is gone, so are we, even within a kernel that never ends."""
+    with suppress(EOFError, pickle.UnpicklingError), open(os.dup(0), "rb") as source:
+        while True:
+            requests.put(pickle.load(source))
+    os._exit(0)
 
 
 def main() -> None:
@@ -19,13 +31,15 @@ def main() -> None:
         pickle.dump((failure, value), answers)
         answers.flush()
 
-    name = pickle.load(sys.stdin.buffer)
+    requests: SimpleQueue[Any] = SimpleQueue()
+    Thread(target=_listen, args=[requests], daemon=True).start()
+    name = requests.get()
     try:
         vk = import_module("vulkan")
     except OSError:
         return answer(f"found no Vulkan library; {_HOW_TO_GET_ONE}")
     sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
-    discovery, queue = import_module("driver.discovery"), import_module("driver.queue")
+    discovery, jobs = import_module("driver.discovery"), import_module("driver.jobs")
     found = discovery.adapters()
     named = [each for each in found if name.lower() in each.name.lower()]
     if not found:
@@ -35,17 +49,15 @@ def main() -> None:
             f"no device is called '{name}'; there are: {'; '.join(e.name for e in found)}"
         )
     try:
-        device = queue.Queue(named[0])
+        device = jobs.Queue(named[0])
     except vk.VkError as error:
         return answer(f"cannot open {named[0].name}: {type(error).__name__}")
     answer("", named[0].facts())
     while True:
         try:
-            answer("", device.run(pickle.load(sys.stdin.buffer)))
+            answer("", device.run(requests.get()))
         except vk.VkError as error:
             answer(f"{named[0].name} failed to run it: {type(error).__name__}")
-        except EOFError:
-            return None
 
 
 if __name__ == "__main__":
