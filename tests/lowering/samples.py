@@ -52,10 +52,12 @@ def matrix_product(size, a="f16", c="f32", after="", transpose=""):
     ]
     factor, total = f"memref<{size}x{2 * size}x{a.lstrip('su')}>", f"memref<{size}x{size}x{c}>"
     body = f"""%z = index.constant 0  %n = index.constant {size}  %end = index.constant {2 * size}
-        %c = gpu.subgroup_mma_load_matrix %m[%z, %z] {{leadDimension = {size} : index}} : {total} -> !C
+        %c = gpu.subgroup_mma_load_matrix %m[%z, %z] {{leadDimension = {size} : index}}
+          : {total} -> !C
         %d = scf.for %i = %z to %end step %n iter_args(%sum = %c) -> !C {{
           %x = gpu.subgroup_mma_load_matrix %a[%z, %i] {{!lead}} : {factor} -> {types[0]}
-          %y = gpu.subgroup_mma_load_matrix %b[%z, %i] {{!lead {transpose}}} : {factor} -> {types[1]}
+          %y = gpu.subgroup_mma_load_matrix %b[%z, %i] {{!lead {transpose}}}
+            : {factor} -> {types[1]}
           %r = gpu.subgroup_mma_compute %x, %y, %sum : {types[0]}, {types[1]} -> !C
           scf.yield %r : !C }}
         {after}

@@ -79,10 +79,19 @@ def test_by_default_one_buffer_may_be_passed_twice():
     assert out[0] == 2
 
 
-def test_the_driver_gains_from_the_promise():
-    text = EXAMPLES[0].path.read_text()
-    safe, promised = radv.measure([(lowering.binary(text, no_alias=n), {}) for n in (False, True)])
-    assert promised.instructions <= safe.instructions
+def test_the_driver_keeps_a_sum_in_a_register_once_it_has_the_promise():
+    body = f"""affine.for %k = 0 to 16 {{ %v = memref.load %b[%k] : {ROW}
+        %old = memref.load %c[%t] : {ROW}  %new = arith.xori %old, %v : i32
+        memref.store %new, %c[%t] : {ROW} }}"""
+    binaries = [lowering.binary(text_of(body), no_alias=each) for each in (False, True)]
+    safe, promised = radv.measure([(each, {}) for each in binaries])
+    assert 2 * promised.instructions < safe.instructions
+
+
+def test_the_tile_that_is_read_by_columns_comes_first():
+    binary = lowering.binary(EXAMPLES[0].path.read_text())
+    ordered, by_first_use = radv.measure([(binary, {}), (shaders.optimized(binary), {})])
+    assert ordered.instructions < 0.8 * by_first_use.instructions
 
 
 LOAD_IN_WGPU = """import sys, wgpu

@@ -87,6 +87,11 @@ HELPERS = f"""func.func @pick(%a: i64, %m: {GRID}, %i: index) -> (i64, i64) {{
     memref.global "private" constant @table : memref<200xi64> = dense<{list(range(-99, 301, 2))}>"""
 
 BODIES = {
+    "parallel loops": """%r = scf.parallel (%k, %n) = (%c0, %c1) to (%c2, %i) step (%c1, %c2)
+          init (%x) -> i64 {
+        %v = memref.load %m0[%k, %n] : memref<8x8xi64>
+        scf.reduce(%v : i64) { ^bb(%a: i64, %b: i64): %s = arith.addi %a, %b : i64
+          scf.reduce.return %s : i64 } }""",
     "loops": """%r = scf.for %k = %c1 to %i step %c2 iter_args(%s = %x) -> i64 {
           %w:2 = scf.while (%a = %s, %n = %c0) : (i64, index) -> (i64, index) {
             %go = arith.cmpi ult, %n, %k : index  %b = arith.muli %a, %x : i64

@@ -78,5 +78,5 @@ def test_what_is_missing_is_named():
     with pytest.raises(InputError, match="needs --enable cooperative-matrix"):
         lowering.compiled(matrix_product(16), features=["float16"])
     arrays = [np.zeros((16, 32), "f2")] * 2 + [np.zeros((16, 16), "f4")]
-    with pytest.raises(InputError, match="needs the matrices 16x16xf16.* but it has only 8x8"):
+    with pytest.raises(InputError, match=r"needs the matrices 16x16xf16.* but it has only 8x8"):
         lowering.run(matrix_product(16), *arrays, features=FEATURES)

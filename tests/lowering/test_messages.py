@@ -51,7 +51,8 @@ def test_a_format_must_fit_its_values(format, expected):
     ("barrier", "written"), [("", [0, 1, 2, -1]), ("gpu.barrier", [0, 1, 2, 3])]
 )
 def test_a_thread_stops_at_a_failed_assertion_unless_others_would_wait_for_it(barrier, written):
-    body = f"""%t = gpu.thread_id x  %ok = index.cmp ult(%t, %n)  cf.assert %ok, "100% \\22out\\22"
+    body = f"""%t = gpu.thread_id x  %ok = index.cmp ult(%t, %n)
+        cf.assert %ok, "100% \\22out\\22"
         {barrier}  memref.store %t, %m[%t] : memref<4xindex>"""
     text, start = kernel("%m: memref<4xindex>, %n: index", body, size=4), np.full(4, -1)
     assert lowering.run(text, start, 4)[0].tolist() == [0, 1, 2, 3]
@@ -60,9 +61,9 @@ def test_a_thread_stops_at_a_failed_assertion_unless_others_would_wait_for_it(ba
     assert caught.value.run[0].tolist() == written
 
 
-COUNTING = """%g = memref.get_global @g : memref<2xi32>  %z = index.constant 0  %c1 = index.constant 1
-    %step = memref.load %g[%c1] : memref<2xi32>  %t = gpu.global_id x  {}
-    memref.store %old, %m[%t] : memref<6xi32>"""
+COUNTING = """%g = memref.get_global @g : memref<2xi32>  %z = index.constant 0
+    %c1 = index.constant 1  %step = memref.load %g[%c1] : memref<2xi32>
+    %t = gpu.global_id x  {}  memref.store %old, %m[%t] : memref<6xi32>"""
 ADD = "%old = memref.atomic_rmw addi %step, %g[%z] : (i32, memref<2xi32>) -> i32"
 PRIVATE = 'memref.global "private" @g : memref<2xi32> = dense<[100, -3]>'
 

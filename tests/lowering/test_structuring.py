@@ -7,7 +7,7 @@ import pytest
 
 from samebytes import InputError
 from tests.lowering import samples
-from tests.support import lowering
+from tests.support import lowering, tools
 from tests.support.lowering import kernel
 
 ROW = "memref<16xi64>"
@@ -30,7 +30,8 @@ def random_graph(seed):
         dominators.append(
             {n} | set.intersection(*[dominators[p] for p in range(n) if n in edges[p]])
         )
-    text = "func.func @f(%x: i64) -> i64 { %fuel0 = arith.constant 9 : i64  %one = arith.constant 1 : i64"
+    text = """func.func @f(%x: i64) -> i64 {
+        %fuel0 = arith.constant 9 : i64  %one = arith.constant 1 : i64"""
     for n, targets in enumerate([*edges, []]):
         text += f" ^b{n}(%a{n}: i64, %fuel{n}: i64):" if n else " %a0 = arith.addi %x, %one : i64"
         earlier = rng.choice(
@@ -43,10 +44,12 @@ def random_graph(seed):
         if n and rng.random() < 0.4:
             back = rng.choice(sorted(dominators[n] - {0}))
             text += f""" %less{n} = arith.subi %fuel{n}, %one : i64
-                %has{n} = arith.cmpi sgt, %fuel{n}, %one : i64  %again{n} = arith.andi %has{n}, %c{n} : i1
+                %has{n} = arith.cmpi sgt, %fuel{n}, %one : i64
+                %again{n} = arith.andi %has{n}, %c{n} : i1
                 cf.cond_br %again{n}, ^b{back}(%v{n}, %less{n} : i64, i64), ^on{n}  ^on{n}:"""
         if len(jumps) == 3:
-            text += f""" %three{n} = arith.constant 3 : i64  %w{n} = arith.remui %s{n}, %three{n} : i64
+            text += f""" %three{n} = arith.constant 3 : i64
+                %w{n} = arith.remui %s{n}, %three{n} : i64
                 cf.switch %w{n} : i64, [default: {jumps[0]}, 2: {jumps[1]}, 0: {jumps[2]}]"""
         elif len(jumps) == 2:
             text += f" cf.cond_br %c{n}, {jumps[0]}, {jumps[1]}"
@@ -85,7 +88,8 @@ def test_a_loop_with_two_entries_is_refused():
 VIEW = "memref<4xi64, strided<[?], offset: ?>>"
 CHOICES = f"""%c0 = index.constant 0  %c1 = index.constant 1  %c2 = index.constant 2
     %own = memref.alloca() : {ROW}  %table = memref.get_global @table : {ROW}
-    affine.for %k = 0 to 16 {{ %n = index.casts %k : index to i64  memref.store %n, %own[%k] : {ROW} }}
+    affine.for %k = 0 to 16 {{
+      %n = index.casts %k : index to i64  memref.store %n, %own[%k] : {ROW} }}
     %bit = index.and %i, %c1  %odd = index.cmp eq(%bit, %c1)  %low = index.shru %i, %c2
     %a = memref.subview %m0[%low] [4] [%c2] : {ROW} to {VIEW}
     %b = memref.subview %own[%bit] [4] [%c1] : {ROW} to {VIEW}
@@ -135,6 +139,17 @@ def test_a_launch_takes_what_it_uses_in_the_order_of_its_function():
     assert (interface.workgroup_size, interface.grid_size) == ([4, 1, 1], [2, 1, 1])
     (found,) = lowering.run(samples.LAUNCH, np.arange(7, dtype="f4"), 3, grid=None)
     assert found.tolist() == [9 * n for n in range(7)]
+
+
+def test_a_linalg_op_runs_as_mlir_maps_it_to_a_launch():
+    text = """func.func @product(%a: memref<3x4xf32>, %b: memref<4x5xf32>, %c: memref<3x5xf32>) {
+        linalg.matmul ins(%a, %b : memref<3x4xf32>, memref<4x5xf32>) outs(%c : memref<3x5xf32>)
+        return }"""
+    passes = "convert-linalg-to-parallel-loops gpu-map-parallel-loops convert-parallel-loops-to-gpu"
+    text = tools.mlir_opt(text, *[f"--{each}" for each in passes.split()], "--canonicalize")
+    a, b = np.arange(12, dtype="f4").reshape(3, 4), np.arange(20, dtype="f4").reshape(4, 5)
+    found = lowering.run(text, a, b, np.ones((3, 5), "f4"), grid=None)
+    assert found[2].tolist() == (a @ b + 1).tolist()
 
 
 def test_each_launch_of_a_function_gets_a_name():

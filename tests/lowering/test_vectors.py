@@ -276,7 +276,8 @@ def test_a_row_at_a_position_that_is_computed():
 
 
 def test_a_masked_contraction():
-    body = f"""%t = arith.constant dense<1> : <4x2>  %p = vector.create_mask %c1, %c3, %j : <2x4x3 i1>
+    body = f"""%t = arith.constant dense<1> : <4x2>
+        %p = vector.create_mask %c1, %c3, %j : <2x4x3 i1>
         %v = vector.mask %p {{ vector.contract {PRODUCT} %a, %b, %t : <2x3>, <3x4> into <4x2> }}
           : <2x4x3 i1> -> <4x2>"""
     expected = np.ones((2, 4), np.int64)

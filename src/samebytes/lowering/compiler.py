@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from samebytes.analysis.kernels import kernels
 from samebytes.errors import InputError
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Module, Operation
@@ -39,8 +38,9 @@ from samebytes.lowering.guard import Guard
 from samebytes.lowering.interface import Interface
 from samebytes.lowering.limits import beyond_environment, demands, shared_bytes
 from samebytes.lowering.outlining import outline_launches
+from samebytes.lowering.shared_order import put_strided_arrays_first
 from samebytes.lowering.stated import foreign_attributes
-from samebytes.lowering.structuring import structure_blocks
+from samebytes.lowering.structuring import BRANCHES, structure_blocks
 from samebytes.lowering.vectors import elementwise, masking, reductions, shapes, short, transfers
 from samebytes.lowering.vulkan import Vulkan
 from samebytes.mlir.debug import strip_debug_information
@@ -112,6 +112,7 @@ def compile_kernels(
         assembly.finish()
         shader = Program(module, Spirv(keeps_debug=True))
         shader.run("merge-shared-memory,normalize")
+        put_strided_arrays_first(module.root.regions[0].blocks[0].operations[0])
     shared = shared_bytes(module)
     interfaces = [replace(each, shared_bytes=shared[each.name]) for each in interfaces]
     capabilities = sorted(assembly.capabilities)
@@ -156,13 +157,11 @@ def built_in_rules(context: Context) -> list[Rule]:
 
 def _prepare(program: Program) -> None:
     strip_debug_information(program.module)
-    if any(each.name == "gpu.launch" for each in program.module.signatures.all):
-        found = kernels(program.module)
-        if all(each.is_launch for each in found):
-            outline_launches(program.module, found)
     program.run("normalize")
-    may_branch = any(each.name.startswith("cf.") for each in program.module.signatures.all)
-    if may_branch and structure_blocks(program.module):
+    names = {each.name for each in program.module.signatures.all}
+    is_changed = "gpu.launch" in names and outline_launches(program.module)
+    is_changed |= not names.isdisjoint(BRANCHES) and structure_blocks(program.module)
+    if is_changed:
         program.run("normalize")
 
 

@@ -16,7 +16,7 @@ from samebytes.lowering.regions import (
     inlined,
     types_of,
 )
-from samebytes.lowering.types import BOOL
+from samebytes.lowering.types import BOOL, INT
 from samebytes.spirv.dialect import listed
 
 _LOOP: Final = ["spv.loop", "spv.break_if", "spv.continue", "spv.repeat", *BUNDLING]
@@ -99,6 +99,38 @@ def _while(builder: Builder, op: Operation, operands: list[Value]) -> list[Value
     return _construct(builder, "spv.loop", operands, NO_CONTROL, [body, latch])
 
 
+def _parallel(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    """One thread takes all the trips, in order."""
+    types = builder.result_types()
+    rank = (len(operands) - len(types)) // 3
+    expect_types(types_of(operands), [INT] * 3 * max(1, rank) + types)
+    bounds = [operands[axis : 3 * rank : rank] for axis in range(rank)]
+    return _nest(builder, op.regions[0], bounds, [], operands[3 * rank :])
+
+
+def _nest(
+    builder: Builder,
+    region: Region,
+    bounds: list[list[Value]],
+    indices: list[Value],
+    totals: list[Value],
+) -> list[Value]:
+    types = types_of(totals)
+    if bounds:
+        check_counter(known(bounds[0][0]), known(bounds[0][1]), known(bounds[0][2]))
+        body, inside, (index, *state) = builder.region([INT, *types])
+        inside.op("scf.yield", _nest(inside, region, bounds[1:], [*indices, index], state))
+        return builder.op("scf.for", bounds[0] + totals, types, regions=[body])
+    terms = inlined(builder, region, indices, "scf.reduce scf.yield", types)
+    ways = region.blocks[0].operations[-1].regions
+    if len(ways) != len(terms):
+        raise DeclinedError("it needs a reduction for each result")
+    return [
+        inlined(builder, way, [total, term], "scf.reduce.return", [total.type])[0]
+        for way, total, term in zip(ways, totals, terms, strict=True)
+    ]
+
+
 def _execute_region(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     return inlined(builder, op.regions[0], [], "scf.yield", builder.result_types())
 
@@ -126,6 +158,7 @@ def rules(context: Context) -> list[Rule]:
         ),
         Rule("for", "scf.for", [*_LOOP, "spv.SLessThan", "spv.ULessThan", "spv.IAdd"], _for),
         Rule("while", "scf.while", _LOOP, _while),
+        Rule("parallel", "scf.parallel", ["scf.for", "scf.yield"], _parallel),
         Rule("execute_region", "scf.execute_region", [], _execute_region),
         # The rule for their parent takes their operands, so these are never used. They let a rule
         # that builds such a parent count as reaching legal ops.

@@ -44,7 +44,21 @@ def _extremes() -> list[Rule]:
     nan, equal = _is_nan(a).choose(a, b), a.compare("oeq", b)
     maximum = (a.compare("ogt", b) | (equal & _has_sign(b))).choose(a, nan)
     minimum = (a.compare("olt", b) | (equal & _has_sign(a))).choose(a, nan)
+    # The greater has a sign only if both have, and the less if either has.
+    sign, both, either = _sign_bit, a.bits() & b.bits(), a.bits() | b.bits()
+    greater = a.then("arith.maxnumf", b).bits() & (both | (lambda bits: sign(bits) - 1))
+    less = a.then("arith.minnumf", b).bits() | (either & sign)
+    by_bits = {"maximumf": greater, "minimumf": less}
     return [
+        *[
+            formula_rule(
+                f"{name}-by-bits",
+                f"arith.{name}",
+                a.compare("uno", b).choose(math.nan, bits.real()),
+                benefit=1,
+            )
+            for name, bits in by_bits.items()
+        ],
         formula_rule("maximumf", "arith.maximumf", maximum),
         formula_rule("minimumf", "arith.minimumf", minimum),
         formula_rule(

@@ -109,11 +109,11 @@ _TABLE: Final = {
     "n -> a*": "scf. index_switch",
     "j j j a* -> a*": "scf. for",
     "-> a*": "scf. execute_region",
-    "a* -> a*": "scf. while yield condition  affine. for  func. call",
+    "a* -> a*": "scf. parallel while yield condition  affine. for  func. call",
 }
 _REGIONS: Final = {
     **dict.fromkeys(["scf.for", "scf.execute_region", "affine.for", "gpu.func", "func.func"], 1),
-    **dict.fromkeys(["gpu.all_reduce", "vector.mask"], 1),
+    **dict.fromkeys(["gpu.all_reduce", "vector.mask", "scf.parallel"], 1),
     **dict.fromkeys(["scf.if", "scf.while"], 2),
     "scf.index_switch": _ANY_NUMBER,
 }

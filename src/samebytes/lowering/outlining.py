@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from samebytes.analysis.kernels import Kernel
+from samebytes.analysis.kernels import Kernel, kernels
 from samebytes.ir import syntax, walk
 from samebytes.ir.attributes import constant_of, spellings
 from samebytes.ir.building import new_op
@@ -17,7 +17,7 @@ _OF_THE_LAUNCH: Final = [*_NAMING, "module", "kernelModule", *spellings("operand
 
 # What a kernel works out for itself, so that its host need not pass it.
 _REPEATED: Final = (
-    *("arith.", "index.", "affine.apply", "affine.min", "affine.max", "ub.poison"),
+    *("arith.", "math.", "index.", "affine.apply", "affine.min", "affine.max", "ub.poison"),
     *[
         f"memref.{each}"
         for each in "dim cast subview collapse_shape expand_shape transpose".split()
@@ -25,15 +25,17 @@ _REPEATED: Final = (
 )
 
 
-def outline_launches(module: Module, launches: list[Kernel]) -> None:
-    """Each goes beside the function that it is in, as `NAME_kernel`, `NAME_kernel_1` and so on. Its
-    arguments are what it needs from there, in the order in which that is defined."""
+def outline_launches(module: Module) -> bool:
+    """Unless it has kernels of another kind. Each goes beside the function that it is in, as
+    `NAME_kernel`, `NAME_kernel_1` and so on. Its arguments are what it needs from there, in the
+    order in which that is defined."""
+    launches = kernels(module)
+    if not launches or not all(each.is_launch for each in launches):
+        return False
     table = SymbolTable(module.root)
     names = {symbol_name(op) for op in table.ops}
-    places: dict[Value, tuple[int, int]] = {}
-    for op in [module.root, *table.ops]:
-        values = op.results + [each for block in walk.blocks_of(op) for each in block.arguments]
-        places |= {each: (op.position, number) for number, each in enumerate(values)}
+    places: dict[Value, int] = {}
+    walk.run(_number_values(module.root, places))
     for launch in launches:
         host = launch.op
         while table.parents[host] in table.parents and not symbol_name(host):
@@ -46,10 +48,19 @@ def outline_launches(module: Module, launches: list[Kernel]) -> None:
         names.add(name)
         kernel = _outlined(launch, name, places, module.signatures)
         table.parents[host].regions[0].blocks[0].operations.append(kernel)
+    return True
+
+
+def _number_values(op: Operation, places: dict[Value, int]) -> walk.Task:
+    for block in walk.blocks_of(op):
+        places |= {each: len(places) + n for n, each in enumerate(block.arguments)}
+        for inner in block.operations:
+            yield _number_values(inner, places)
+    places |= {each: len(places) + n for n, each in enumerate(op.results)}
 
 
 def _outlined(
-    launch: Kernel, name: str, places: dict[Value, tuple[int, int]], signatures: Signatures
+    launch: Kernel, name: str, places: dict[Value, int], signatures: Signatures
 ) -> Operation:
     repeated, passed = _needs(launch.op)
     passed.sort(key=lambda each: places[each])
@@ -105,4 +116,8 @@ def _needs(launch: Operation) -> tuple[list[Operation], list[Value]]:
 
 def _is_repeated(op: Operation) -> bool:
     types = " ".join(op.signature.operand_types + op.signature.result_types)
-    return op.signature.name.startswith(_REPEATED) and "tensor<" not in types and "<*" not in types
+    name = op.signature.name
+    is_pure = name.startswith(_REPEATED) or (
+        name.startswith("vector.") and not op.signature.effects
+    )
+    return is_pure and "tensor<" not in types and "<*" not in types

@@ -21,7 +21,7 @@ _HARMLESS: Final = _spelled(
     nvvm.maxntid nvvm.minctasm nvvm.maxnreg rocdl.kernel rocdl.max_flat_work_group_size
     llvm.align llvm.noalias llvm.nocapture llvm.nofree llvm.nonnull llvm.noundef llvm.readnone
     llvm.readonly llvm.writeonly llvm.dereferenceable llvm.dereferenceable_or_null llvm.inreg
-    llvm.signext llvm.zeroext"""
+    llvm.signext llvm.zeroext SCFToGPU_visited"""
 )
 
 _SLICE: Final = "static_offsets static_sizes static_strides"
@@ -34,8 +34,9 @@ _HONOURED: Final = {
         "index.cmp": "pred",
         "affine.apply affine.min affine.max affine.load affine.store": "map",
         "affine.for": "lowerBoundMap upperBoundMap step",
-        "scf.for": "unsignedCmp",
+        "scf.for": "unsignedCmp lowerBoundMap upperBoundMap step",  # Three left from affine.for.
         "scf.index_switch": "cases",
+        "scf.parallel": "mapping",  # It is only for a pass that makes a launch of the loop.
         "func.call": "callee arg_attrs",
         "func.func gpu.func": """function_type arg_attrs gpu.kernel kernel known_block_size
             known_grid_size known_cluster_size spirv.entry_point_abi spirv.target_env

@@ -17,7 +17,7 @@ from samebytes.lowering.regions import RETURNS, types_of
 from samebytes.lowering.types import BOOL
 
 _HOLDERS: Final = ("gpu.func", "func.func", "scf.execute_region")
-_BRANCHES: Final = ("cf.br", "cf.cond_br", "cf.switch")
+BRANCHES: Final = ("cf.br", "cf.cond_br", "cf.switch")
 _END: Final = -1  # In place of a block's index.
 
 # A block's index stands for its flag. A value of the graph stands for what it now is.
@@ -42,7 +42,7 @@ def _is_understood(flow: FlowGraph) -> bool:
     for op in [each for each in ends if each.successors]:
         forwarded = [types_of([op.operands[n] for n in each]) for each in forwarded_operands(op)]
         wanted = [types_of(each.arguments) for each in op.successors]
-        if op.signature.name not in _BRANCHES or forwarded != wanted or _cases(op) is None:
+        if op.signature.name not in BRANCHES or forwarded != wanted or _cases(op) is None:
             return False
     is_plain = all(each.name in f"{RETURNS} scf.yield".split() for each in exits)
     return len(ends) == len(flow.blocks) and len(exits) == 1 and is_plain
