@@ -112,16 +112,19 @@ class Context:
         self.environments.append(environment)
         return self.interfaces[-1]
 
-    def threads(self) -> int:
-        """In a workgroup of the kernel that is being lowered."""
+    def interface(self) -> Interface:
+        """That of the kernel that is being lowered."""
         if self._kernel is None:
             raise KnockOnError("its kernel could not be lowered")
-        return prod(self.interfaces[-1].workgroup_size)
+        return self.interfaces[-1]
+
+    def threads(self) -> int:
+        return prod(self.interface().workgroup_size)
 
     def subgroup_size(self) -> int:
         """The least that its subgroups can have, or 0."""
-        is_fixed = self.threads() and SUBGROUP_SIZE in self.vulkan.features
-        return (is_fixed and self.interfaces[-1].subgroup_size) or self.vulkan.subgroup_size
+        stated = self.interface().subgroup_size if SUBGROUP_SIZE in self.vulkan.features else 0
+        return stated or self.vulkan.subgroup_size
 
     def may_have_barrier(self, op: Operation) -> bool:
         """Whether shared memory can stand in for subgroups at one of the kernel's own ops."""

@@ -47,7 +47,8 @@ def outline_launches(module: Module) -> bool:
             name = f"{stem}_{(count := count + 1)}"
         names.add(name)
         kernel = _outlined(launch, name, places, module.signatures)
-        table.parents[host].regions[0].blocks[0].operations.append(kernel)
+        blocks = walk.blocks_of(table.parents[host])
+        next(each for each in blocks if each.operations).operations.insert(0, kernel)
     return True
 
 

@@ -65,7 +65,7 @@ class _Team:
         """MLIR lets only so many lanes take part. Its own lowering for subgroups of 64 lets the
         second half do so too, and kernels rely on that."""
         context = self.context
-        stated = context.interfaces[-1].subgroup_size
+        stated = context.interface().subgroup_size
         if isinstance(width, int) and width >= (stated or _WARP):
             return scalar_constant(self.builder, "true", BOOL)
         is_simulated = stated or context.vulkan.spirv == "1.0"
