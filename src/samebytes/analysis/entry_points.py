@@ -1,5 +1,6 @@
 """The sharing problem of each entry point of a shader."""
 
+from collections import Counter
 from collections.abc import Callable
 from math import lcm
 from typing import Final, final
@@ -22,24 +23,39 @@ AsKernel = Callable[[Shader, Operation, dict[Operation, Shape | None]], Kernel |
 
 
 @final
+class _Uses:
+    """What the whole shader does with its Workgroup variables."""
+
+    def __init__(self, shader: Shader, used: Variables) -> None:
+        shapes = Shapes(shader, Constants(shader, {}))
+        self.users = Counter([variable for each in used.values() for variable in each])
+        self.shapes = {variable: shapes.of(variable) for variable in self.users}
+        ranks = {v.results[0]: len(shape.lengths) for v, shape in self.shapes.items() if shape}
+        self.whole = _used_whole(shader, ranks)
+
+
+@final
 class ComputeEntryPoint:
     """An entry point that has workgroups. Its Workgroup `variables` go by their positions."""
 
-    def __init__(self, shader: Shader, op: Operation, used: Variables, as_kernel: AsKernel) -> None:
+    def __init__(
+        self,
+        shader: Shader,
+        op: Operation,
+        variables: list[Operation],
+        uses: _Uses,
+        as_kernel: AsKernel,
+    ) -> None:
         self.shader = shader
         self.op = op
         self.name = items_of(op.signature)[1].strip('"')
-        variables = self.variables = used[op]
-        shapes = Shapes(shader, Constants(shader, {}))
-        self.shapes = [shapes.of(variable) for variable in variables]
+        self.variables = variables
+        self.shapes = [uses.shapes[variable] for variable in variables]
         is_shader = items_of(op.signature)[0] != '"Kernel"'  # OpenCL reaches them by any address.
         by_variable = dict(zip(variables, self.shapes, strict=True))
         kernel = as_kernel(shader, op, by_variable) if is_shader and variables else None
         self.liveness = Liveness(kernel) if kernel else None
-        self._common = {each for other in used if other is not op for each in used[other]}
-        self._used_whole = _used_whole(
-            shader, {v.results[0]: len(s.lengths) for v, s in by_variable.items() if s}
-        )
+        self._uses = uses
 
     def buffer(self, number: int, shape: Shape | None) -> LiveBuffer:
         """A variable, were it of this shape. One array holds one kind."""
@@ -70,9 +86,9 @@ class ComputeEntryPoint:
             return "the control flow of its entry point cannot be followed"
         if variable.operands:
             return "it has an initializer"
-        if variable in self._common:
+        if self._uses.users[variable] > 1:
             return "another entry point uses it too"
-        if variable.results[0] in self._used_whole:
+        if variable.results[0] in self._uses.whole:
             return "it is loaded, stored or passed on as a whole"
         return "its address escapes" if number in self.liveness.uses.escapes else ""
 
@@ -81,11 +97,15 @@ def entry_points(
     shader: Shader, as_kernel: AsKernel, least_variables: int
 ) -> list[ComputeEntryPoint]:
     used = {op: shader.workgroup_variables(op) for op in shader.all("spv.EntryPoint")}
-    return [
-        ComputeEntryPoint(shader, op, used, as_kernel)
+    chosen = [
+        op
         for op, own in used.items()
         if len(own) >= least_variables and items_of(op.signature)[0] in _HAVE_WORKGROUPS
     ]
+    if not chosen:
+        return []
+    uses = _Uses(shader, used)
+    return [ComputeEntryPoint(shader, op, used[op], uses, as_kernel) for op in chosen]
 
 
 def _is_plain(element: str) -> bool:

@@ -16,7 +16,7 @@ from samebytes.check.command import DEFAULT_TIMEOUT
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.signals import ENDINGS
 from samebytes.check.variation import FACTORS_OF
-from samebytes.cli.common import Parser, emit, report
+from samebytes.cli.common import Parser, emit, report, show_status
 
 _EXIT_STATUS = {NO_DIFFERENCE: 0, DIFFERS: 1, INCONCLUSIVE: 3}
 _EXCLUDED_BY = {
@@ -165,7 +165,7 @@ class _Progress:
         if self._quiet or sys.stderr is None:
             return
         if sys.stderr.isatty():
-            print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)
+            show_status(message)
         elif activity not in self._activities:
             report(message)
         self._activities.add(activity)

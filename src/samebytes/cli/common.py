@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable
 from functools import partial
 
 from samebytes import files
@@ -16,6 +15,8 @@ if TYPE_CHECKING:
     from samebytes.program import Reader
 
 BAD_INPUT = 2
+
+_status: list[str] = []  # What `show_status` has on the terminal.
 
 
 class Parser(ArgumentParser):
@@ -33,6 +34,10 @@ class Parser(ArgumentParser):
 
     def add_workgroup_size(self, help: str) -> None:
         self.add_argument("--workgroup-size", metavar="X[,Y[,Z]]", type=workgroup_size, help=help)
+
+    def add_jobs(self) -> None:
+        help = "files at once; by default as many as there are cores"
+        self.add_argument("-j", "--jobs", metavar="N", type=_count, help=help)
 
     def add_reader_options(self) -> None:
         self.add_argument(
@@ -57,6 +62,12 @@ def reader_for(options: Namespace, locations: bool = False, strip_debug: bool = 
     )
 
 
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,3}", text):
+        raise ArgumentTypeError(f"'{text}' is not a number from 1 to 9999")
+    return int(text)
+
+
 def workgroup_size(text: str) -> list[int]:
     if not re.fullmatch(r"[1-9]\d{0,8}([,x][1-9]\d{0,8}){0,2}", text):
         raise ArgumentTypeError(f"'{text}' is not a size like 64 or 16,16")
@@ -73,20 +84,6 @@ class Named(os.PathLike[str]):
         return self._path
 
 
-def for_each_file(paths: list[str], action: Callable[[str], None]) -> int:
-    """Go on after a bad file, and return the exit status."""
-    status = 0
-    for index, path in enumerate(paths):
-        if index:
-            free_last_program()
-        try:
-            action(path)
-        except InputError as error:
-            report(str(error))
-            status = BAD_INPUT
-    return status
-
-
 def free_last_program() -> None:
     """The collector is off, so all that the last program left is in the youngest generation."""
     gc.collect(0)
@@ -94,14 +91,36 @@ def free_last_program() -> None:
 
 def emit(text: str, path: str = files.STANDARD_STREAM) -> None:
     """Write UTF-8 with `\\n`, whatever the locale. A file's name keeps the bytes it had."""
-    files.write_bytes(path, text.encode(errors="surrogateescape"))
+    emit_bytes(encoded(text), path)
 
 
-def emit_binary(data: bytes, path: str) -> None:
-    if path == files.STANDARD_STREAM and sys.stdout and sys.stdout.isatty():
-        raise InputError("SPIR-V is binary; name a file with -o, or ask for text with --generic")
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def emit_bytes(data: bytes, path: str) -> None:
+    if path == files.STANDARD_STREAM:
+        show_status("")
     files.write_bytes(path, data)
 
 
+def emit_binary(data: bytes, path: str) -> None:
+    check_binary_output(path)
+    emit_bytes(data, path)
+
+
+def check_binary_output(path: str) -> None:
+    if path == files.STANDARD_STREAM and sys.stdout and sys.stdout.isatty():
+        raise InputError("SPIR-V is binary; name a file with -o, or ask for text with --generic")
+
+
+def show_status(text: str) -> None:
+    """On a terminal, one line that is rewritten. Any other output first takes it away."""
+    if (text or _status) and sys.stderr and sys.stderr.isatty():
+        files.write_stream(sys.stderr, f"\r\x1b[K{text}".encode(errors="backslashreplace"))
+        _status[:] = [text] if text else []
+
+
 def report(text: str) -> None:
+    show_status("")
     files.write_stream(sys.stderr, f"{text}\n".encode(errors="backslashreplace"))

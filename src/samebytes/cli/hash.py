@@ -3,24 +3,31 @@
 Two files get the same key if they have the same normal form. Debug information does not count.
 """
 
-from samebytes.cli.common import Named, Parser, emit, for_each_file, reader_for
+from collections.abc import Callable
+from functools import partial
+
+from samebytes import files
+from samebytes.cli.batch import for_each_file
+from samebytes.cli.common import Parser, emit, reader_for
+from samebytes.program import Reader
 
 
 def run(arguments: list[str]) -> int:
     parser = Parser("hash", __doc__)
     parser.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    parser.add_jobs()
     parser.add_reader_options()
     options = parser.parse_intermixed_args(arguments)
-    reader = reader_for(options, strip_debug=True)
-
-    def hash_file(path: str) -> None:
-        emit(_checksum_line(reader.read(Named(path)).fingerprint(), path))
-
-    return for_each_file(options.files, hash_file)
+    work = partial(_digest, reader_for(options, strip_debug=True))
+    return for_each_file(options.files, work, _print_line, options.jobs)
 
 
-def _checksum_line(digest: str, path: str) -> str:
+def _digest(reader: Reader, path: str, data: bytes, _: Callable[[str], None]) -> bytes:
+    return reader.read(data, files.display_name(path)).fingerprint().encode()
+
+
+def _print_line(path: str, digest: bytes) -> None:
     """Like sha256sum, escape an awkward name and mark its line with a backslash."""
     escaped = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
     mark = "" if escaped == path else "\\"
-    return f"{mark}{digest}  {escaped}\n"
+    emit(f"{mark}{digest.decode()}  {escaped}\n")

@@ -6,59 +6,102 @@ Each comes out as it came in, unless -o ends in .mlir, .mlirbc or .spv.
 import os
 import re
 from argparse import Namespace
+from collections.abc import Callable
 
 from samebytes import files
+from samebytes.cli.batch import for_each_file
 from samebytes.cli.common import (
     Parser,
-    emit,
-    emit_binary,
-    for_each_file,
+    check_binary_output,
+    emit_bytes,
+    encoded,
     free_last_program,
     reader_for,
-    report,
 )
 from samebytes.errors import InputError
 from samebytes.mlir.text import SPLIT_MARKER, split_chunks
-from samebytes.passes.base import Pass
-from samebytes.passes.pipeline import describe_passes, parse_pipeline
-from samebytes.program import Program, Reader
+from samebytes.program import Program
 from samebytes.spirv.dialect import is_binary
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from samebytes.passes.base import Pass
 
 
 def run(arguments: list[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
-    pipeline = ",".join(options.passes or ["normalize"])
+    optimizer, printed = _Optimizer(options), list[str]()
+
+    def write(path: str, result: bytes) -> None:
+        output = optimizer.outputs[path]
+        if output == files.STANDARD_STREAM:
+            result = SPLIT_MARKER.encode() + result if printed else result
+            printed.append(path)
+        emit_bytes(result, output)
+
+    return for_each_file(options.files, optimizer, write, options.jobs)
+
+
+class _Optimizer:
+    def __init__(self, options: Namespace) -> None:
+        self._options = options
+        self._passes = _passes(options)
+        self._reader = reader_for(options, options.locations, options.strip_debug)
+        self.outputs = _outputs(options.files, options.output, options.generic)
+
+    def __call__(self, path: str, data: bytes, say: Callable[[str], None]) -> bytes:
+        options, name, output = self._options, files.display_name(path), self.outputs[path]
+        if _gives_binary(data, name, output, options):
+            if output == files.STANDARD_STREAM and len(options.files) > 1:
+                raise InputError("several binaries need a folder to go to; name one with -o", name)
+            binary = self._optimized(data, name, 1, say).spirv()
+            check_binary_output(output)
+            return binary
+        if options.output and options.output.lower().endswith(".mlirbc"):
+            return self._optimized(data, name, 1, say).bytecode()
+        is_split = options.split_input_file and not is_binary(data, name)
+        texts: list[str] = []
+        for first_line, chunk in split_chunks(data) if is_split else [(1, data)]:
+            if texts:
+                free_last_program()
+            texts.append(
+                self._optimized(chunk, name, first_line, say).text(generic=options.generic)
+            )
+        return encoded(SPLIT_MARKER.join(texts))
+
+    def _optimized(self, data: bytes, name: str, line: int, say: Callable[[str], None]) -> Program:
+        program, options = self._reader.read(data, name, line), self._options
+        for title, passes in self._passes:
+            (counts,) = program.run(passes)
+            if options.statistics:
+                counts["ops left"] = program.op_count()
+                figures = ", ".join(f"{count} {what}" for what, count in counts.items())
+                say(f"{program.module.source.name}: {title}: {figures}")
+            if options.print_ir_after_all:
+                dump = program.text(generic=options.generic)
+                say(f"// -----// IR Dump After {title} //----- //\n{dump}")
+        return program
+
+
+def _passes(options: Namespace) -> "list[tuple[str, str | list[Pass]]]":
+    """Each with its name. The default needs no pipeline, which is slow to import."""
+    if not options.passes:
+        return [("normalize", "normalize")]
+    from samebytes.passes.pipeline import parse_pipeline
+
+    pipeline = ",".join(options.passes)
     if options.explicit_layout:
         pipeline = re.sub(
             r"(merge-shared-memory)\s*(?:{(.*?)})?", r"\1{explicit-layout \2}", pipeline
         )
-    passes = parse_pipeline(pipeline)
-    reader = reader_for(options, options.locations, options.strip_debug)
-    outputs = _outputs(options.files, options.output, options.generic)
-    printed: list[str] = []
-
-    def optimize_file(path: str) -> None:
-        data, name, output = files.read_bytes(path), files.display_name(path), outputs[path]
-        if _gives_binary(data, name, output, options):
-            if output == files.STANDARD_STREAM and len(options.files) > 1:
-                raise InputError("several binaries need a folder to go to; name one with -o", name)
-            emit_binary(_optimized(reader.read(data, name), passes, options).spirv(), output)
-            return
-        if options.output and options.output.lower().endswith(".mlirbc"):
-            emit_binary(_optimized(reader.read(data, name), passes, options).bytecode(), output)
-            return
-        text = _optimized_text(data, name, reader, passes, options)
-        if output == files.STANDARD_STREAM:
-            text = SPLIT_MARKER + text if printed else text
-            printed.append(path)
-        emit(text, output)
-
-    return for_each_file(options.files, optimize_file)
+    return [(each.name, [each]) for each in parse_pipeline(pipeline)]
 
 
 class _Parser(Parser):
     def format_help(self) -> str:
         """Only this needs every pass to be imported."""
+        from samebytes.passes.pipeline import describe_passes
+
         heading = "passes, with their options, as in -p 'merge-shared-memory{steps=1000}':"
         return f"{super().format_help()}\n{heading}\n{describe_passes()}\n"
 
@@ -83,6 +126,7 @@ def _parser() -> Parser:
         help="short for merge-shared-memory{explicit-layout}",
     )
     add("--split-input-file", action="store_true", help="treat each piece between '// -----' alone")
+    parser.add_jobs()
     parser.add_reader_options()
     return parser
 
@@ -121,30 +165,3 @@ def _gives_binary(data: bytes, name: str, output: str, options: Namespace) -> bo
     if extension in (".spv", ".mlir"):
         return extension == ".spv"
     return is_binary(data, name) and not options.generic
-
-
-def _optimized_text(
-    data: bytes, name: str, reader: Reader, passes: list[Pass], options: Namespace
-) -> str:
-    is_split = options.split_input_file and not is_binary(data, name)
-    texts: list[str] = []
-    for first_line, chunk in split_chunks(data) if is_split else [(1, data)]:
-        if texts:
-            free_last_program()
-        program = _optimized(reader.read(chunk, name, first_line), passes, options)
-        texts.append(program.text(generic=options.generic))
-        del program
-    return SPLIT_MARKER.join(texts)
-
-
-def _optimized(program: Program, passes: list[Pass], options: Namespace) -> Program:
-    for each in passes:
-        (counts,) = program.run([each])
-        if options.statistics:
-            counts["ops left"] = program.op_count()
-            figures = ", ".join(f"{count} {name}" for name, count in counts.items())
-            report(f"{program.module.source.name}: {each.name}: {figures}")
-        if options.print_ir_after_all:
-            dump = program.text(generic=options.generic)
-            report(f"// -----// IR Dump After {each.name} //----- //\n{dump}")
-    return program

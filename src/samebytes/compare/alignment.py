@@ -23,17 +23,43 @@ def align(old: Module, old_names: Names, new: Module, reorders: bool) -> Names:
         for block in walk.all_blocks(old.root)
         for position, op in enumerate(block.operations)
     }
+    needs: dict[Operation, list[Operation]] = {}
+    walk.run(_note_needs(new.root, {}, {}, needs))
     for unit in walk.units(new.root):
         effects = Effects(unit)
         for block in unit.blocks:
-            _order_like_old(block, matching, positions, effects)
+            _order_like_old(block, matching, positions, effects, needs)
             for op in block.operations:
                 _orient_like_old(op, matching, new)
     return _name_like_old(new, matching, old_names)
 
 
+def _note_needs(
+    region_op: Operation,
+    homes: dict[Operation, Block],
+    current: dict[Block, Operation],
+    needs: dict[Operation, list[Operation]],
+) -> walk.Task:
+    """For each op, those of its block that it or anything inside it uses. `current` has the op that
+    we are at, in each block that we are in."""
+    for block in walk.blocks_of(region_op):
+        homes.update(dict.fromkeys(block.operations, block))
+        for op in block.operations:
+            current[block] = op
+            for definer in [each.definer for each in op.operands]:
+                if definer is not None and definer in homes and homes[definer] in current:
+                    needs.setdefault(current[homes[definer]], []).append(definer)
+            if op.regions:
+                yield _note_needs(op, homes, current, needs)
+        current.pop(block, None)
+
+
 def _order_like_old(
-    block: Block, matching: Matching, positions: dict[Operation, int], effects: Effects
+    block: Block,
+    matching: Matching,
+    positions: dict[Operation, int],
+    effects: Effects,
+    needs: dict[Operation, list[Operation]],
 ) -> None:
     """Between two pinned ops, the order of the others means nothing. Each takes the position of
     its partner, unless a user of its results comes sooner."""
@@ -49,11 +75,8 @@ def _order_like_old(
         partner = matching.ops.get(op)
         position = min(last if partner is None else positions[partner], needed_by.get(op, last))
         keys[op] = (run, position)
-        # An op with regions also needs what they capture.
-        inside = [each for inner in walk.all_blocks(op) for each in inner.operations]
-        for operand in [value for user in [op, *inside] for value in user.operands]:
-            if operand.definer is not None:
-                needed_by[operand.definer] = min(position, needed_by.get(operand.definer, last))
+        for definer in needs.get(op, []):
+            needed_by[definer] = min(position, needed_by.get(definer, last))
     block.operations.sort(key=keys.__getitem__)
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from difflib import Match, SequenceMatcher
+from typing import TypeVar
 
 from samebytes.compare.alignment import align
 from samebytes.compare.listing import Listing
@@ -12,6 +13,10 @@ from samebytes.ir.core import Module
 from samebytes.mlir.writer import Names
 
 _CONTEXT_LINES = 3
+_MOST_PAIRS = 4_000_000  # Of equal lines, each of which `SequenceMatcher` looks at many times.
+_LONGEST_RUN = 32
+
+_Key = TypeVar("_Key", str, tuple[str, ...])
 
 
 def difference(old: Module, new: Module, reorders: bool) -> str:
@@ -57,7 +62,8 @@ class _PatienceMatcher(SequenceMatcher[str]):
         gaps = [(0, len(self.old), 0, len(self.new))]
         for old_from, old_end, new_from, new_end in gaps:  # Grows as it is read.
             old, new = self.old[old_from:old_end], self.new[new_from:new_end]
-            anchors = [(old_from + a, new_from + b) for a, b in _anchors(old, new)]
+            pairs = _anchors(old, new) or _anchors_of_runs(old, new)
+            anchors = [(old_from + a, new_from + b) for a, b in pairs]
             if not anchors:
                 matches = SequenceMatcher(None, old, new).get_matching_blocks()[:-1]
                 found += [Match(old_from + a, new_from + b, size) for a, b, size in matches]
@@ -84,7 +90,18 @@ def _extend(blocks: list[Match], old_start: int, new_start: int, size: int) -> N
         blocks.append(Match(old_start, new_start, size))
 
 
-def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+def _anchors_of_runs(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """In a long gap with no unique line, the first lines of short runs that are unique."""
+    counts = Counter(old)
+    if sum([counts[line] for line in new]) > _MOST_PAIRS:
+        for length in [1 << power for power in range(2, _LONGEST_RUN.bit_length())]:
+            runs = [[tuple(each[n : n + length]) for n in range(len(each))] for each in (old, new)]
+            if anchors := _anchors(*runs):
+                return anchors
+    return []
+
+
+def _anchors(old: list[_Key], new: list[_Key]) -> list[tuple[int, int]]:
     """The longest sequence of unique lines that both sides have in the same order."""
     old_counts, new_counts = Counter(old), Counter(new)
     old_index = {

@@ -1,6 +1,7 @@
 """Symbols, their uses, and the call graph."""
 
 import re
+from functools import lru_cache
 from typing import Final, final
 
 from samebytes.ir import walk
@@ -11,6 +12,11 @@ from samebytes.ir.syntax import quoted, unquoted_bytes
 _NAME: Final = r'@("[^"]*"|[\w.$-]+)'
 _BARE_NAME: Final = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
 _STRING_OR_REFERENCE: Final = re.compile(rf'"[^"]*"|({_NAME}(?:::{_NAME})*)')
+
+
+@lru_cache(4096)
+def _names_in(reference: str) -> list[str]:
+    return [unquoted(each) for each in re.findall(_NAME, reference)] or [""]
 
 
 @final
@@ -39,7 +45,7 @@ class SymbolTable:
 
     def look_up(self, user: Operation, reference: str) -> Operation | None:
         """For such as `@module::@function`."""
-        first, *nested = [unquoted(each) for each in re.findall(_NAME, reference)] or [""]
+        first, *nested = _names_in(reference)
         found, scope = None, self.parents.get(user)
         while scope is not None and found is None:
             found, scope = self._tables[scope].get(first), self.parents.get(scope)

@@ -3,13 +3,16 @@
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from samebytes.ir import walk
 from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
-from samebytes.passes.base import Pass
-from samebytes.passes.pipeline import parse_pipeline
+from samebytes.passes.normal_form import normalize
 from samebytes.program.formats import Format
+
+if TYPE_CHECKING:
+    from samebytes.passes.base import Pass
 
 # Hashes are cache keys. Raise this with any change to the normal form or to how it is printed.
 NORMAL_FORM_VERSION = 2
@@ -35,11 +38,15 @@ class Program:
         self.format = format
 
     @collector_paused()
-    def run(self, passes: str | Iterable[Pass]) -> list[dict[str, int]]:
+    def run(self, passes: "str | Iterable[Pass]") -> list[dict[str, int]]:
         """Run passes, given as objects or as text like `"cse,merge-shared-memory{steps=100}"`.
 
         Returns each pass's counts of what it did.
         """
+        if passes == "normalize":
+            return [normalize(self.module)]
+        from samebytes.passes.pipeline import parse_pipeline  # It is slow to import.
+
         pipeline = parse_pipeline(passes) if isinstance(passes, str) else passes
         return [each.run(self.module) for each in pipeline]
 
@@ -67,7 +74,7 @@ class Program:
         from hashlib import sha256
 
         # The schedule depends on this form alone, so it would tell no more programs apart.
-        form = self.format.hashed(self._normal_form("normalize{schedule=false}"))
+        form = self.format.hashed(self._normal_form(schedule=False))
         return sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode() + form).hexdigest()
 
     def diff(self, new: "Program", *, normalize: bool = True) -> str:
@@ -97,7 +104,7 @@ class Program:
         old, now = [each.format.as_shown(each._normal_form()) for each in (self, new)]
         return difference(old, now, reorders=True)
 
-    def _normal_form(self, pipeline: str = "normalize") -> Module:
+    def _normal_form(self, schedule: bool = True) -> Module:
         self.module = self.format.stripped(self.module)
-        self.run(pipeline)
+        normalize(self.module, schedule)
         return self.module

@@ -21,7 +21,16 @@ class Shader:
             self._by_name.setdefault(each.signature.name, []).append(each)
         self._functions = {f"@{_text(each, 'sym_name')}": each for each in self.all("spv.Function")}
         variables = self.all("spv.Variable") + self.all("spv.UntypedVariableKHR")
-        self._shared = [each for each in variables if is_shared(each)]
+        self.shared = [each for each in variables if is_shared(each)]
+        self._places = {each.results[0]: place for place, each in enumerate(self.shared)}
+        self._modes: dict[Value, list[Operation]] = {}
+        for mode in self.all("spv.ExecutionMode") + self.all("spv.ExecutionModeId"):
+            for function in mode.operands[:1]:
+                self._modes.setdefault(function, []).append(mode)
+        composites = self.all("spv.ConstantComposite") + self.all("spv.SpecConstantComposite")
+        self._sizes = [
+            op for op in composites if op.signature.attribute("BuiltIn") == '"WorkgroupSize"'
+        ]
         self.definitions = {
             _text(each, "id"): each for each in self.all("spv.define") + self.all("spv.mention")
         }
@@ -47,27 +56,27 @@ class Shader:
 
     def workgroup_variables(self, entry_point: Operation) -> list[Operation]:
         """Those that it, or a function that it calls or passes on, mentions."""
-        functions, used = [self.function(entry_point.operands[0])], set[Value]()
+        functions, used = [self.function(entry_point.operands[0])], dict[Value, None]()
         for function in functions:  # Grows as it is read.
             for block in walk.all_blocks(function) if function else []:
                 for op in block.operations:
                     references = [v for v in op.operands if v.type == ID_TYPE and v not in used]
                     functions += [self.function(each) for each in references]
-                    used.update(op.operands)
-        return [each for each in self._shared if each.results[0] in used]
+                    used.update(dict.fromkeys(op.operands))
+        return [
+            self.shared[n] for n in sorted([self._places[v] for v in used if v in self._places])
+        ]
 
     def workgroup_size(self, entry_point: Operation) -> list[int] | None:
         """None if a specialization constant has a say in it."""
-        for op in self.all("spv.ConstantComposite") + self.all("spv.SpecConstantComposite"):
-            if op.signature.attribute("BuiltIn") == '"WorkgroupSize"':
-                return _sizes([constant_in(each) for each in op.operands])
-        for op in self.all("spv.ExecutionMode") + self.all("spv.ExecutionModeId"):
+        if self._sizes:
+            return _sizes([constant_in(each) for each in self._sizes[0].operands])
+        for op in self._modes.get(entry_point.operands[0], []):
             mode, *literals = items_of(op.signature)
-            if op.operands[0] is entry_point.operands[0] and mode.startswith('"LocalSize'):
-                if mode == '"LocalSize"':
-                    return _sizes([number_in(each) for each in literals])
-                if mode == '"LocalSizeId"':
-                    return _sizes([constant_in(each) for each in op.operands[1:]])
+            if mode == '"LocalSize"':
+                return _sizes([number_in(each) for each in literals])
+            if mode == '"LocalSizeId"':
+                return _sizes([constant_in(each) for each in op.operands[1:]])
         return None
 
 

@@ -32,6 +32,10 @@ def merge_variables(module: Module, op: Operation, may_overlay: bool, steps: int
     return merged
 
 
+def _is_typed_and_shared(op: Operation) -> bool:
+    return op.signature.name == "spv.Variable" and is_shared(op)
+
+
 @final
 @dataclass(frozen=True)
 class _Place:
@@ -51,6 +55,7 @@ class _Rewriter:
         self.shader = shader
         self.arithmetic = Arithmetic(shader)
         self.places: dict[Value, _Place] = {}
+        self.owners: dict[Value, Operation] = {}  # The entry point that uses each variable.
         self.declarations: list[Operation] = []
         self.emitted: list[Operation] = []
         self.current = shader.block.operations[0]
@@ -81,14 +86,16 @@ class _Rewriter:
                 self.places[member.results[0]] = _Place(
                     variable.results[0], overlaid, shape.element, offset, None, shape.lengths
                 )
-        merged = [entry.variables[number] for each in arrays for number in each.offsets]
-        for other in self.shader.all("spv.EntryPoint"):
-            if other is not entry.op:  # It may list them, but does not use them.
-                other.operands = [each for each in other.operands if each.definer not in merged]
+                self.owners[member.results[0]] = entry.op
         if overlaid:  # One that is listed but never used would have to be a Block too.
-            unused = [v.results[0] for v in self.shader.all("spv.Variable") if is_shared(v)]
-            unused = [each for each in unused if each.definer not in entry.variables]
-            entry.op.operands = [each for each in entry.op.operands if each not in unused]
+            used = set(entry.variables)
+            entry.op.operands = [
+                each
+                for each in entry.op.operands
+                if each.definer is None
+                or each.definer in used
+                or not _is_typed_and_shared(each.definer)
+            ]
 
     def array_type(self, shape: Shape, has_layout: bool) -> str:
         length = shape.lengths[0]
@@ -126,6 +133,8 @@ class _Rewriter:
             op for op in shader.block.operations if not (op.results and op.results[0] in variables)
         ]
         for op in ops:
+            if op.signature.name == "spv.EntryPoint":  # It may list what only another uses.
+                op.operands = [each for each in op.operands if self.owners.get(each, op) is op]
             op.operands = [variables[v].array if v in variables else v for v in op.operands]
             if op.signature.name == "spv.EntryPoint":
                 op.operands = list(dict.fromkeys(op.operands))
