@@ -1,5 +1,7 @@
 """Printing, assertions and globals: what gives a kernel a buffer that is no argument."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,29 @@ def test_each_thread_prints_as_c_would_in_the_order_of_threads():
     line = "|-2 254 -5000000000 fffffffed5fa0e00| 0.50 0.10000000000000001 0x1p-1|1% A\nend\n"
     run = lowering.run(text, grid=9, features=lowering.ALL_TYPES)
     assert (run.printed, run.warnings) == ("".join(f"{n}{line}" for n in range(144)), [])
+
+
+@pytest.mark.parametrize(
+    ("type", "letters", "values"),
+    [
+        ("i32", "d hhd hu u o x X", [0, 65857, -200]),
+        ("f64", "f E g a A", [0.0, -1.96875, 1e-7, np.inf, -np.nan]),
+    ],
+)
+def test_flags_widths_and_lengths_mean_what_they_do_in_c(type, letters, values):
+    layouts = ["", "+", " 9", "-9", "012", "#.3", "+08.3", ".0", "#09.1"]
+    formats = [f"%{layout}{letter}|" for letter in letters.split() for layout in layouts]
+    body = " ".join(f'gpu.printf "{each}", %x : {type}' for each in formats)
+    for value in values:
+        text, expected = ctypes.create_string_buffer(64), ""
+        for each in formats:
+            passed = ctypes.c_double(value) if type == "f64" else value
+            ctypes.CDLL(None).snprintf(text, len(text), each.encode(), passed)
+            expected += text.value.decode()
+        assert (
+            lowering.run(kernel(f"%x: {type}", body), value, features=["float64"]).printed
+            == expected
+        )
 
 
 def test_a_full_log_keeps_whole_lines_and_says_so():
