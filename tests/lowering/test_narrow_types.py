@@ -143,3 +143,14 @@ def test_a_device_that_has_the_type_loads_and_stores_it():
     assert result.features == ["shaderBFloat16Type", "storageBuffer16BitAccess"]
     assert result.device_extensions == ["VK_KHR_shader_bfloat16"]
     assert "Atomic" not in shaders.disassemble(result.shader.spirv())
+
+
+@pytest.mark.parametrize(("type", "dtype", "count"), [("i32", "u4", 2), ("f64", "f8", 4)])
+def test_packed_lanes_need_no_narrow_integer(type, dtype, count):
+    one, lanes = f"vector<1x{type}>", f"vector<{count}xbf16>"
+    body = f"""%v = vector.broadcast %a0 : {type} to {one}
+        %h = vector.bitcast %v : {one} to {lanes}
+        %s = vector.shuffle %h, %h {list(range(count))[::-1]} : {lanes}, {lanes}
+        %w = vector.bitcast %s : {lanes} to {one}  %r = vector.extract %w[0] : {type} from {one}"""
+    found = mapped(body, [(type, BITS.view(dtype))], type, ["float64"], dtype)
+    assert found.view("u2").tolist() == BITS.reshape(-1, count)[:, ::-1].ravel().tolist()

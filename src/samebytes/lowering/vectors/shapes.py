@@ -8,13 +8,13 @@ from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_count
 from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.compounds import BY_LANES, from_lanes, lanes_of
+from samebytes.lowering.compounds import BUNDLE, BY_LANES, from_lanes, lanes_of, parts_of
 from samebytes.lowering.constants import CONSTANTS, scalar_constant
 from samebytes.lowering.formulas import constant
 from samebytes.lowering.indices import Index, known, value_of
 from samebytes.lowering.instructions import folded
 from samebytes.lowering.regions import expect_types, types_of
-from samebytes.lowering.types import BFLOAT, BOOL, INT, shape_of, width
+from samebytes.lowering.types import BFLOAT, BOOL, INT, SINGLE, shape_of, width
 from samebytes.lowering.vectors.positions import (
     Position,
     by_position,
@@ -37,7 +37,7 @@ _CHOOSING: Final = [
 _MASKING: Final = [*CONSTANTS, "spv.SLessThan", "spv.LogicalAnd"]
 _REPACKING: Final = [
     "spv.Bitcast",
-    *[f"arith.{each}" for each in "bitcast constant extui trunci shli shrui ori".split()],
+    *[f"arith.{each}" for each in "bitcast constant extui trunci shli shrui andi ori".split()],
 ]
 
 
@@ -223,6 +223,11 @@ def _joined(builder: Builder, parts: list[Value], type: str) -> Value:
     if _has_instruction(len(parts), narrow, type):
         vector = from_lanes(builder, parts, f"vector<{len(parts)}x{narrow}>")
         return builder.value("spv.Bitcast", [vector], type)
+    if narrow == BFLOAT:  # An i16 would need a feature of its own.
+        words = [_word_of(builder, parts[n], parts[n + 1]) for n in range(0, len(parts), 2)]
+        return _joined(builder, words, type)
+    if len(parts) == 1:
+        return builder.value("arith.bitcast", parts, type)
     shifted = []
     for number, part in enumerate(parts):
         field = builder.value("arith.bitcast", [part], f"i{width(narrow)}")
@@ -238,6 +243,9 @@ def _split(builder: Builder, whole: Value, type: str, count: int) -> list[Value]
         return [builder.value("arith.bitcast", [whole], type)]
     if _has_instruction(count, whole.type, type):
         return lanes_of(builder, builder.value("spv.Bitcast", [whole], f"vector<{count}x{type}>"))
+    if type == BFLOAT:
+        words = _split(builder, whole, INT, count // 2)
+        return [half for each in words for half in _halves_of(builder, each)]
     bits, parts = builder.value("arith.bitcast", [whole], f"i{width(whole.type)}"), list[Value]()
     for number in range(count):
         low = builder.value(
@@ -246,6 +254,20 @@ def _split(builder: Builder, whole: Value, type: str, count: int) -> list[Value]
         field = builder.value("arith.trunci", [low], f"i{width(type)}")
         parts.append(builder.value("arith.bitcast", [field], type))
     return parts
+
+
+def _word_of(builder: Builder, first: Value, second: Value) -> Value:
+    """Two `bf16`, each of which is held as the high half of an `f32`."""
+    low, high = [builder.value("arith.bitcast", parts_of(builder, v), INT) for v in (first, second)]
+    low = builder.value("arith.shrui", [low, constant(builder, 16, INT)])
+    return builder.value("arith.ori", [low, high])
+
+
+def _halves_of(builder: Builder, word: Value) -> list[Value]:
+    low = builder.value("arith.shli", [word, constant(builder, 16, INT)])
+    high = builder.value("arith.andi", [word, constant(builder, -0x10000, INT)])
+    singles = [builder.value("arith.bitcast", [each], SINGLE) for each in (low, high)]
+    return [builder.value(BUNDLE, [each], BFLOAT) for each in singles]
 
 
 def _rule(name: str, moving: _Moving, emits: list[str] | None = None) -> Rule:
