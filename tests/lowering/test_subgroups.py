@@ -178,3 +178,29 @@ def test_where_threads_part_the_device_must_have_the_subgroups():
     assert found.tolist() == np.where(values < 16, values, values ^ 1).tolist()
     with pytest.raises(InputError, match="needs 32 threads in a subgroup, but it has 8"):
         traded("i32", parting(32), values)
+
+
+def test_a_region_of_several_blocks():
+    body = """%r = gpu.all_reduce %v { ^bb(%a: i32, %b: i32):
+        %p = arith.cmpi sgt, %a, %b : i32  cf.cond_br %p, ^first, ^second
+        ^first: gpu.yield %a : i32  ^second: gpu.yield %b : i32 } : (i32) -> i32"""
+    assert traded("i32", body, np.array([3, 9, -1], "i4"), threads=3)[0].tolist() == [9] * 3
+
+
+@pytest.mark.parametrize("type", ["f16", "f32", "f64"])
+@pytest.mark.parametrize(("kind", "sign"), [("maximumf", 1), ("minimumf", -1)])
+def test_the_extreme_of_a_subgroup_has_nan_and_the_sign_of_zero(type, kind, sign):
+    rows = [[-3, -2.5], [1, np.inf], [-0.0, 0.0], [-0.0, -1], [np.inf, np.nan], [-np.nan, 1]]
+    values = (sign * np.repeat(rows, 4)).astype(DTYPES[type])
+    found, _ = traded(type, f"%r = gpu.subgroup_reduce {kind} %v : ({type}) -> {type}", values, 8)
+    assert str((sign * found[::8]).tolist()) == "[-2.5, inf, 0.0, -0.0, nan, nan]"
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("and", [0, 0, 1]), ("or", [0, 1, 1]), ("add", [0, 1, 0]), ("maxsi", [0, 0, 1])],
+)
+def test_a_vote_of_a_subgroup(kind, expected):
+    values = np.arange(24) > 12
+    found, _ = traded("i1", f"%r = gpu.subgroup_reduce {kind} %v : (i1) -> i1", values, 8)
+    assert found[::8].tolist() == expected

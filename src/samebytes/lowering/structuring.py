@@ -16,7 +16,7 @@ from samebytes.ir.signature import Signatures
 from samebytes.lowering.regions import RETURNS, types_of
 from samebytes.lowering.types import BOOL
 
-_HOLDERS: Final = ("gpu.func", "func.func", "scf.execute_region")
+_HOLDERS: Final = ("gpu.func", "func.func", "scf.execute_region", "gpu.all_reduce")
 BRANCHES: Final = ("cf.br", "cf.cond_br", "cf.switch")
 _END: Final = -1  # In place of a block's index.
 
@@ -44,7 +44,7 @@ def _is_understood(flow: FlowGraph) -> bool:
         wanted = [types_of(each.arguments) for each in op.successors]
         if op.signature.name not in BRANCHES or forwarded != wanted or _cases(op) is None:
             return False
-    is_plain = all(each.name in f"{RETURNS} scf.yield".split() for each in exits)
+    is_plain = all(each.name in f"{RETURNS} scf.yield gpu.yield".split() for each in exits)
     return len(ends) == len(flow.blocks) and len(exits) == 1 and is_plain
 
 

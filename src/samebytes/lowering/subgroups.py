@@ -17,6 +17,7 @@ from samebytes.lowering.accesses import READING, WRITING, read, write
 from samebytes.lowering.compounds import BUNDLING, gather, spread
 from samebytes.lowering.constants import CONSTANTS, scalar_constant
 from samebytes.lowering.context import Context
+from samebytes.lowering.formulas import Formula, emitted_by, evaluate, operands
 from samebytes.lowering.gpu import BUILT_IN, SHARED_BARRIER, built_in
 from samebytes.lowering.indices import Index, known, value_of
 from samebytes.lowering.instructions import COMBINING, GLSL, combining_kind, pairs
@@ -32,6 +33,31 @@ _INSTRUCTIONS: Final = dict(
         maxui UMax  minnumf FMin  maxnumf FMax  andi BitwiseAnd  ori BitwiseOr  xori BitwiseXor""")
 )
 _WARP: Final = 32
+
+
+def _largest(bits: int) -> int:
+    return (1 << bits - 1) - 1
+
+
+def _least(bits: int) -> int:
+    return -(1 << bits - 1)
+
+
+def _flipped(bits: Formula) -> Formula:
+    """Between a float's bits and an integer that is ordered as the float is, with -0 below 0."""
+    return bits.compare("slt", 0).choose(bits ^ _largest, bits)
+
+
+def _rank(of_nan: Callable[[int], int]) -> Formula:
+    """The two extreme integers are themselves the ranks of NaNs."""
+    bits = operands(is_real=True)[0].bits()
+    is_nan = (bits & _largest).compare("sgt", lambda width: _INFINITIES[width])
+    return is_nan.choose(of_nan, _flipped(bits))
+
+
+_INFINITIES: Final = {32: 0xFF << 23, 64: 0x7FF << 52}
+_RANKS: Final = {"minimumf": _rank(_least), "maximumf": _rank(_largest)}
+_OF_RANK: Final = _flipped(operands(is_real=False)[0]).real()
 
 REDUCING: Final = [
     *(*BUNDLING, "spv.Constant", "arith.extf", "arith.truncf"),
@@ -212,9 +238,23 @@ def _reduce(builder: Builder, op: Operation, operands: list[Value]) -> list[Valu
     check_tradable(operands[0].type)
     if _cluster(op)[0]:
         raise UnsuitedError("it is for a whole subgroup")
-    if not has_instruction(kind := combining_kind(op, operands[0].type), operands[0].type):
-        raise DeclinedError("minimumf, maximumf and i1 need a cluster's size")
-    return [reduced(builder, kind, operands[0])]
+    kind, type = combining_kind(op, operands[0].type), operands[0].type
+    if has_instruction(kind, type):
+        return [reduced(builder, kind, operands[0])]
+    if element(type) == BOOL:  # Extending its sign keeps both kinds of order.
+        total = reduced(builder, kind, builder.value("arith.extsi", operands, like(type, INT)))
+        return [builder.value("arith.trunci", [total], type)]
+    return [_extreme(builder, kind, operands[0])]
+
+
+def _extreme(builder: Builder, kind: str, value: Value) -> Value:
+    """`minimumf` or `maximumf`, as that of integers in the same order."""
+    if element(value.type) in ("f16", BFLOAT):
+        single = builder.value("arith.extf", [value], like(value.type, SINGLE))
+        return builder.value("arith.truncf", [_extreme(builder, kind, single)], value.type)
+    (rank,) = evaluate(builder, [_RANKS[kind]], [value])
+    best = reduced(builder, "maxsi" if kind == "maximumf" else "minsi", rank)
+    return evaluate(builder, [_OF_RANK], [best])[0]
 
 
 _Width: TypeAlias = Callable[[Operation, list[Value]], Index]
@@ -253,8 +293,9 @@ def _three_ways(context: Context, name: str, width_of: _Width, trade: _Trade) ->
 
 
 def rules(context: Context) -> list[Rule]:
+    emits = [*REDUCING, *emitted_by([*_RANKS.values(), _OF_RANK]), "arith.extsi", "arith.trunci"]
     return [
-        Rule("subgroup_reduce", "gpu.subgroup_reduce", REDUCING, _reduce, benefit=3),
+        Rule("subgroup_reduce", "gpu.subgroup_reduce", emits, _reduce, benefit=3),
         *_three_ways(context, "subgroup_reduce", _span, _reduce_clusters),
         *_three_ways(context, "shuffle", lambda _, operands: known(operands[2]), _shuffle),
         *_three_ways(context, "rotate", lambda op, operands: _rotation(op, operands)[1], _rotate),
