@@ -157,3 +157,61 @@ def test_each_launch_of_a_function_gets_a_name():
     text = samples.LAUNCH[:end] + samples.LAUNCH[start:]
     names = [each.name for each in lowering.compiled(text).interfaces]
     assert names == ["scale_kernel", "scale_kernel_1"]
+
+
+def launching(before, body, around="", visibility=""):
+    return f"""{around} func.func {visibility} @f(%a: {ROW}, %b: {ROW}) {{
+        %c0 = index.constant 0  %c1 = index.constant 1  {before}
+        gpu.launch blocks(%x, %y, %z) in (%gx = %c1, %gy = %c1, %gz = %c1)
+            threads(%t, %u, %v) in (%sx = %c1, %sy = %c1, %sz = %c1) {{
+          {body}  memref.store %r, %b[%t] : {ROW}  gpu.terminator }}
+        return }}"""
+
+
+CALLER = f"""func.func @main() {{ %out = memref.alloc() : {ROW}  %in = memref.alloc() : {ROW}
+    func.call @f(%in, %out) : ({ROW}, {ROW}) -> ()  return }}"""
+
+
+@pytest.mark.parametrize("around", ["", CALLER], ids=["unused", "called"])
+def test_a_private_function_gives_its_launch_its_name_and_its_order_too(around):
+    text = launching("", f"%r = memref.load %a[%c1] : {ROW}", around, "private")
+    arrays = np.arange(16), np.full(16, 7)
+    assert lowering.run(text, *arrays, features=["int64"])[1][:2].tolist() == [1, 7]
+    assert lowering.compiled(text, features=["int64"]).interfaces[0].name == "f_kernel"
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        (f"%m = memref.assume_alignment %b, 8 : {ROW}", 1),
+        (
+            f"""%m = memref.reinterpret_cast %b to offset: [0], sizes: [16], strides: [1]
+                : {ROW} to {ROW}""",
+            1,
+        ),
+        (f"%m = memref.get_global @table : {ROW}", 5),
+    ],
+    ids=["assume_alignment", "reinterpret_cast", "constant"],
+)
+def test_a_view_or_a_table_of_the_host_is_no_further_argument(before, expected):
+    table = f'memref.global "private" constant @table : {ROW} = dense<5>'
+    text = launching(before, f"%r = memref.load %m[%c1] : {ROW}", table)
+    assert lowering.run(text, np.arange(16), features=["int64"])[0][0] == expected
+
+
+def test_a_global_is_an_argument_only_where_the_host_alone_could_fill_it():
+    def arguments(type, body):
+        text = launching(
+            f"%g = memref.get_global @g : {type}",
+            f"{body} %r = memref.load %g[%c1] : {type}",
+            f"memref.global @g : {type}",
+        )
+        return len(lowering.compiled(text, features=["int64"]).interfaces[0].argument_types)
+
+    writing = f"""%h = memref.get_global @g : {ROW}  %n = arith.constant 3 : i64
+        memref.store %n, %h[%t] : {ROW}"""
+    assert [arguments(ROW, ""), arguments(ROW, writing), arguments("memref<4xi64, 3>", "")] == [
+        2,
+        1,
+        1,
+    ]

@@ -37,7 +37,7 @@ from samebytes.lowering.forms import FORMS
 from samebytes.lowering.guard import Guard
 from samebytes.lowering.interface import Interface
 from samebytes.lowering.limits import beyond_environment, demands, shared_bytes
-from samebytes.lowering.outlining import outline_launches
+from samebytes.lowering.outlining import keep_hosts, outline_launches
 from samebytes.lowering.shared_order import put_strided_arrays_first
 from samebytes.lowering.stated import foreign_attributes
 from samebytes.lowering.structuring import BRANCHES, structure_blocks
@@ -82,18 +82,20 @@ def compile_kernels(
     *,
     no_alias: bool = False,
     checks_limits: bool = True,
+    only: str | None = None,
 ) -> Compiled:
     """One shader with an entry point for each kernel. `program` is left normalised.
 
     `workgroup_size` is for kernels that state none. `rules` join the built-in ones. `no_alias`
     promises that no two arguments are one buffer. Without `checks_limits`, a kernel that no device
-    could run is compiled all the same, to be measured.
+    could run is compiled all the same, to be measured. If a kernel is called `only`, the
+    others are left out.
     """
     vulkan = vulkan or Vulkan()
     with collector_paused():
         _prepare(program)
         size = list(workgroup_size or [])
-        context = Context(program.module, vulkan, size, program.format.author, no_alias)
+        context = Context(program.module, vulkan, size, program.format.author, no_alias, only)
         module = _holding(list(context.kernels), program.module)
         outcome = legalize(
             module, [*built_in_rules(context), *rules], vulkan.target(), explain=explain
@@ -157,6 +159,8 @@ def built_in_rules(context: Context) -> list[Rule]:
 
 def _prepare(program: Program) -> None:
     strip_debug_information(program.module)
+    if any(each.name == "gpu.launch" for each in program.module.signatures.all):
+        keep_hosts(program.module)
     program.run("normalize")
     names = {each.name for each in program.module.signatures.all}
     is_changed = "gpu.launch" in names and outline_launches(program.module)

@@ -51,11 +51,14 @@ class Context:
         workgroup_size: list[int] | None,
         author: Author = None,
         no_alias: bool = False,
+        only: str | None = None,
     ) -> None:
         self.module = module
         self.vulkan = vulkan
         self.workgroup_size = workgroup_size
-        self.kernels = {each.op: each for each in kernels(module) if not each.is_launch}
+        found = [each for each in kernels(module) if not each.is_launch]
+        chosen = [each for each in found if symbol_name(each.op) == only] or found
+        self.kernels = {each.op: each for each in chosen}
         self.interfaces: list[Interface] = []
         self.environments: list[TargetEnvironment | None] = []
         self.symbols: dict[Operation, Operation | str] = {}
@@ -122,9 +125,10 @@ class Context:
         return prod(self.interface().workgroup_size)
 
     def subgroup_size(self) -> int:
-        """The least that its subgroups can have, or 0."""
-        stated = self.interface().subgroup_size if SUBGROUP_SIZE in self.vulkan.features else 0
-        return stated or self.vulkan.subgroup_size
+        """The least that its subgroups can have, or 0. One that states a size can use no other."""
+        if stated := self.interface().subgroup_size:
+            return stated if SUBGROUP_SIZE in self.vulkan.features else 0
+        return self.vulkan.subgroup_size
 
     def may_have_barrier(self, op: Operation) -> bool:
         """Whether shared memory can stand in for subgroups at one of the kernel's own ops."""

@@ -10,8 +10,10 @@ from samebytes.ir.cloning import clone
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
+from samebytes.ir.types import is_workgroup_space, parse_memref
 
 _IDS: Final = "block_id thread_id grid_dim block_dim cluster_id cluster_dim".split()
+_TAKING_APART: Final = "memref.extract_strided_metadata"
 _NAMING: Final = ("function", "kernelFunc")
 _OF_THE_LAUNCH: Final = [*_NAMING, "module", "kernelModule", *spellings("operandSegmentSizes")]
 
@@ -20,36 +22,55 @@ _REPEATED: Final = (
     *("arith.", "math.", "index.", "affine.apply", "affine.min", "affine.max", "ub.poison"),
     *[
         f"memref.{each}"
-        for each in "dim cast subview collapse_shape expand_shape transpose".split()
+        for each in """dim cast subview view reinterpret_cast collapse_shape expand_shape transpose
+            assume_alignment""".split()
     ],
 )
+
+
+def keep_hosts(module: Module) -> None:
+    """A kernel takes its name and the order of its arguments from the function that launches it, so
+    normalising must not inline, rename or drop that."""
+    table = SymbolTable(module.root)
+    for host in [_host_of(each, table) for each in _launches(module)]:
+        host.signature = module.signatures.without(host.signature, ["sym_visibility"])
 
 
 def outline_launches(module: Module) -> bool:
     """Unless it has kernels of another kind. Each goes beside the function that it is in, as
     `NAME_kernel`, `NAME_kernel_1` and so on. Its arguments are what it needs from there, in the
     order in which that is defined."""
-    launches = kernels(module)
-    if not launches or not all(each.is_launch for each in launches):
+    launches = _launches(module)
+    if not launches:
         return False
     table = SymbolTable(module.root)
     names = {symbol_name(op) for op in table.ops}
     places: dict[Value, int] = {}
     walk.run(_number_values(module.root, places))
     for launch in launches:
-        host = launch.op
-        while table.parents[host] in table.parents and not symbol_name(host):
-            host = table.parents[host]
+        host = _host_of(launch, table)
         stated = [text for key in _NAMING if (text := launch.op.signature.attribute(key))]
         name = stem = unquoted(stated[0].lstrip("@")) if stated else f"{symbol_name(host)}_kernel"
         count = 0
         while name in names:
             name = f"{stem}_{(count := count + 1)}"
         names.add(name)
-        kernel = _outlined(launch, name, places, module.signatures)
+        kernel = _outlined(launch, name, places, table, module.signatures)
         blocks = walk.blocks_of(table.parents[host])
         next(each for each in blocks if each.operations).operations.insert(0, kernel)
     return True
+
+
+def _launches(module: Module) -> list[Kernel]:
+    found = kernels(module)
+    return found if all(each.is_launch for each in found) else []
+
+
+def _host_of(launch: Kernel, table: SymbolTable) -> Operation:
+    host = launch.op
+    while table.parents[host] in table.parents and not symbol_name(host):
+        host = table.parents[host]
+    return host
 
 
 def _number_values(op: Operation, places: dict[Value, int]) -> walk.Task:
@@ -61,9 +82,9 @@ def _number_values(op: Operation, places: dict[Value, int]) -> walk.Task:
 
 
 def _outlined(
-    launch: Kernel, name: str, places: dict[Value, int], signatures: Signatures
+    launch: Kernel, name: str, places: dict[Value, int], table: SymbolTable, signatures: Signatures
 ) -> Operation:
-    repeated, passed = _needs(launch.op)
+    repeated, passed = _needs(launch.op, table)
     passed.sort(key=lambda each: places[each])
     arguments = {each: Value(each.type) for each in passed}
     *prologue, copy = clone([*repeated, launch.op], arguments)
@@ -92,18 +113,24 @@ def _outlined(
     return kernel
 
 
-def _needs(launch: Operation) -> tuple[list[Operation], list[Value]]:
+def _needs(launch: Operation, table: SymbolTable) -> tuple[list[Operation], list[Value]]:
     """The host's ops that the kernel repeats, each after those that it uses, and its arguments."""
     blocks, ops = walk.all_blocks(launch), walk.all_ops(launch)
     known = {v for block in blocks for v in block.arguments} | {v for op in ops for v in op.results}
     repeated, passed = list[Operation](), list[Value]()
+    named = {each for op in ops for each in table.used_by(op)}
+
+    def is_own_global(op: Operation) -> bool:
+        """Any other is the host's to fill, and so an argument."""
+        declared = table.used_by(op) if op.signature.name == "memref.get_global" else []
+        return any(each in named or _needs_no_host(each) for each in declared)
 
     def need(values: list[Value]) -> walk.Task:
         for value in values:
             definer = value.definer
             if value in known:
                 continue
-            if definer is not None and _is_repeated(definer):
+            if definer is not None and (_is_repeated(definer) or is_own_global(definer)):
                 known.update(definer.results)
                 yield need(definer.operands)
                 repeated.append(definer)
@@ -115,7 +142,17 @@ def _needs(launch: Operation) -> tuple[list[Operation], list[Value]]:
     return repeated, passed
 
 
+def _needs_no_host(declared: Operation) -> bool:
+    memref = parse_memref(declared.signature.attribute("type") or "")
+    is_shared = memref is not None and is_workgroup_space(memref.space)
+    return is_shared or declared.signature.attribute("constant") is not None
+
+
 def _is_repeated(op: Operation) -> bool:
+    """A base that the host has taken out of a memref has no size, so it cannot be passed."""
+    sources = [each.definer.signature.name for each in op.operands[:1] if each.definer]
+    if op.signature.name == "memref.reinterpret_cast" and _TAKING_APART in sources:
+        return False
     types = " ".join(op.signature.operand_types + op.signature.result_types)
     name = op.signature.name
     is_pure = name.startswith(_REPEATED) or (
