@@ -5,13 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import samebytes
-from samebytes import InputError
-from samebytes.running import Device, run_compiled
+from samebytes import InputError, Reader
+from samebytes.running import Device, compile_for, run_compiled
 from tests.lowering import samples
 from tests.support import lowering, shaders, tools
 from tests.support.examples import EXAMPLES
@@ -66,7 +67,10 @@ def test_the_command_prints_and_fails_with_its_kernel(command):
 def test_a_file_that_is_no_array_is_named(command):
     np.savez("two.npz", np.zeros(7, "f4"))
     np.save("objects.npy", np.array([{}]))
+    np.save("damaged.npy", np.zeros(7, "f4"))
+    Path("damaged.npy").write_bytes(Path("damaged.npy").read_bytes().replace(b"7,)", b"7, "))
     for name, expected in [
+        ("damaged.npy", "not one array"),
         ("two.npz", "not one array"),
         ("objects.npy", "not one array"),
         ("1,5", "neither a file nor a number"),
@@ -148,6 +152,38 @@ def test_bfloat16_as_numpy_saves_it():
     saved = (MATRIX.view("u4") >> 16).astype("u2").view("V2")
     (found,) = run(doubling("memref<3x5xbf16>", "bf16"), saved)
     assert (found.view("u2").astype("u4") << 16).view("f4").tolist() == (2 * MATRIX).tolist()
+
+
+def test_an_array_of_indices_must_be_able_to_hold_any_result():
+    with pytest.raises(InputError, match="uint8, and must be an integer of 32 or 64 bits"):
+        run(doubling("memref<?x?xindex>", "index"), np.full((1, 1), 200, "u1"))
+
+
+def test_a_float_may_be_given_as_a_long_integer_or_as_bfloat16():
+    text = kernel("%x: f64, %y: bf16", 'gpu.printf "%g %g", %x, %y : f64, bf16')
+    assert run(text, 10**20, np.array(0xC020, "u2").view("V2")).printed == "1e+20 -2.5"
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [
+        ("%r = gpu.all_reduce add %v {} : (i32) -> i32", [496] * 32),
+        ("%r, %ok = gpu.shuffle xor %v, %one, %width : i32", [n ^ 1 for n in range(32)]),
+    ],
+)
+def test_shared_memory_stands_in_for_a_stated_subgroup_size_that_the_device_lacks(op, expected):
+    body = f"""%t = gpu.thread_id x  %v = index.casts %t : index to i32
+        %one = arith.constant 1 : i32  %width = arith.constant 32 : i32
+        {op}  memref.store %r, %m[%t] : memref<32xi32>"""
+    stated = "spirv.entry_point_abi = #spirv.entry_point_abi<subgroup_size = 32>"
+    text = kernel("%m: memref<32xi32>", body, size=32, attributes=stated)
+    assert run(text, np.zeros(32, "i4"))[0].tolist() == expected
+
+
+def test_a_kernel_that_is_named_needs_nothing_of_the_others():
+    text = kernel("", 'gpu.printf "ran"', "gpu.func @unsized() kernel { gpu.return }")
+    compiled = compile_for(shaders.lavapipe(), Reader().read(text), kernel="main")
+    assert run_compiled(shaders.lavapipe(), compiled, [], 1).printed == "ran"
 
 
 SCALARS = kernel("%m: memref<3x?xf32>, %n: i8, %x: f16", "", size=4)

@@ -59,12 +59,16 @@ def _value(argument: str) -> object:
     if _NUMBER.match(argument):
         if "x" in argument.lower():
             return int(argument, 16)
-        return int(argument) if argument.lstrip("+-").isdecimal() else float(argument)
+        try:
+            return int(argument)
+        except ValueError:  # Also for more digits than Python converts.
+            return float(argument)
     if argument != files.STANDARD_STREAM and not os.path.exists(argument):
         raise InputError(f"'{argument}' is neither a file nor a number")
+    data = files.read_bytes(argument)
     try:
-        return np.lib.format.read_array(io.BytesIO(files.read_bytes(argument)))
-    except (ValueError, EOFError) as error:
+        return np.lib.format.read_array(io.BytesIO(data))
+    except Exception as error:  # NumPy lets through whatever a damaged header causes.
         raise InputError(f"not one array as numpy.save writes it: {error}", argument) from None
 
 

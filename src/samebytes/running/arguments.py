@@ -1,5 +1,6 @@
 """From NumPy arrays and numbers to buffers and push constants, and back."""
 
+import sys
 from math import prod
 from typing import Any, TypeAlias
 
@@ -72,7 +73,7 @@ class Buffer:
 def _held(array: Array, scalar: str) -> Array:
     """As the device has it. MLIR's integers have no sign, so either will do."""
     kind, size = array.dtype.kind, array.dtype.itemsize
-    if scalar == "index" and kind in "iu":
+    if scalar == "index" and kind in "iu" and size >= 4:  # Or a result might not fit.
         if array.size and not -(1 << 31) <= int(array.min()) <= int(array.max()) < 1 << 31:
             raise InputError("it has a number that does not fit in a 32-bit index")
         return array.astype("<i4")
@@ -87,7 +88,7 @@ def _held(array: Array, scalar: str) -> Array:
 def _dtypes(scalar: str) -> tuple[str, str]:
     if scalar in (BOOL, BFLOAT, "index"):
         return {BOOL: ("b", "bool"), BFLOAT: ("u", "bfloat16, or its bits as uint16")}.get(
-            scalar, ("", "an integer")
+            scalar, ("", "an integer of 32 or 64 bits")
         )
     bits = width(scalar)
     return ("f", f"float{bits}") if is_float(scalar) else ("iu", f"int{bits} or uint{bits}")
@@ -96,6 +97,10 @@ def _dtypes(scalar: str) -> tuple[str, str]:
 def constant_bytes(given: object, stated: str, pushed: str) -> bytes:
     """A number, or the few of a vector. `stated` is its type in the kernel."""
     array, scalar = np.asarray(given), element(stated)
+    if scalar == BFLOAT and array.dtype.kind == "V":
+        array = np.asarray(_held(array, BFLOAT).astype("<u4") << np.uint32(16)).view("<f4")
+    elif is_float(scalar) and isinstance(given, int) and abs(given) <= sys.float_info.max:
+        array = np.asarray(float(given))  # NumPy has no integer of over 64 bits.
     if array.shape != shape_of(stated) or array.dtype.kind not in "biuf":
         raise InputError(f"it must be {'an array' if shape_of(stated) else 'a number'} that fits")
     size = width(pushed) // 8

@@ -1,7 +1,7 @@
 """Compiling a kernel for a device, and running it on arrays."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -47,17 +47,31 @@ class KernelError(Exception):
 
 
 def compile_for(
-    device: Device, program: Program, workgroup_size: Sequence[int] | None = None
+    device: Device,
+    program: Program,
+    workgroup_size: Sequence[int] | None = None,
+    kernel: str | None = None,
 ) -> Compiled:
     """With all that the device has. One that needs more is compiled too, so that running it can say
-    what is missing."""
+    what is missing. If a `kernel` is named, the others are left out."""
     vulkan = vulkan_of(device)
+
+    def with_features(features: list[str]) -> Compiled:
+        target = Vulkan(vulkan.version, features, vulkan.subgroup_size)
+        return compile_kernels(
+            program, target, workgroup_size, no_alias=True, checks_limits=False, only=kernel
+        )
+
     try:
-        return compile_kernels(program, vulkan, workgroup_size, no_alias=True, checks_limits=False)
+        compiled = with_features(vulkan.features)
     except InputError:
-        features = [*vulkan.features, *TYPE_FEATURES.values(), MATRICES, SUBGROUP_SIZE]
-        lenient = Vulkan(vulkan.version, features, vulkan.subgroup_size)
-        return compile_kernels(program, lenient, workgroup_size, no_alias=True, checks_limits=False)
+        return with_features([*vulkan.features, *TYPE_FEATURES.values(), MATRICES, SUBGROUP_SIZE])
+    least, most = device.limits["minSubgroupSize"], device.limits["maxSubgroupSize"]
+    stated = [each.subgroup_size or least for each in compiled.interfaces]
+    if "subgroupSizeControl" in compiled.features and not all(least <= n <= most for n in stated):
+        with suppress(InputError):  # Shared memory may stand in for subgroups that it lacks.
+            return with_features([each for each in vulkan.features if each != SUBGROUP_SIZE])
+    return compiled
 
 
 def run_compiled(
