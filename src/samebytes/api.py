@@ -81,7 +81,7 @@ def run(
 
     program = (reader or Reader(locations=True)).read(source)
     with Device(device) if isinstance(device, str) else nullcontext(device) as opened:
-        compiled = compile_for(opened, program, workgroup_size)
+        compiled = compile_for(opened, program, workgroup_size, kernel)
         return run_compiled(opened, compiled, arguments, grid, kernel, rounds)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from samebytes import InputError
+from samebytes.running import KernelError
 from tests.support import lowering
 from tests.support.lowering import kernel
 
@@ -204,3 +205,12 @@ def test_a_vote_of_a_subgroup(kind, expected):
     values = np.arange(24) > 12
     found, _ = traded("i1", f"%r = gpu.subgroup_reduce {kind} %v : (i1) -> i1", values, 8)
     assert found[::8].tolist() == expected
+
+
+def test_a_width_that_only_the_run_knows_is_checked_there():
+    body = PARTING.format("%o = arith.constant 1 : i32  %s, %p2 = gpu.shuffle xor %v, %o, %n : i32")
+    values = np.arange(64, dtype="i4")
+    found, _ = traded("i32", body, values, n=8)
+    assert found.tolist() == np.where(values < 8, values, values ^ 1).tolist()
+    with pytest.raises(KernelError, match="a shuffle is wider than the subgroups"):
+        traded("i32", body, values, n=16)

@@ -65,9 +65,9 @@ REDUCING: Final = [
 ]
 _EMITS: Final = [
     *(*REDUCING, *COMBINING, *READING, *WRITING, *views.ALLOCATING, *CONSTANTS),
-    *(BUILT_IN, SHARED_BARRIER, NEEDS_SUBGROUPS, f"{GLSL}UMin"),
+    *(BUILT_IN, SHARED_BARRIER, NEEDS_SUBGROUPS, "cf.assert", f"{GLSL}UMin"),
     *[_GROUP + each for each in ("Shuffle", "ShuffleXor", "RotateKHR")],
-    *[f"spv.{each}" for each in "ISub UMod ULessThan BitwiseXor LogicalAnd".split()],
+    *[f"spv.{each}" for each in "ISub UMod ULessThan ULessThanEqual BitwiseXor LogicalAnd".split()],
 ]
 
 
@@ -261,6 +261,15 @@ _Width: TypeAlias = Callable[[Operation, list[Value]], Index]
 _Trade: TypeAlias = Callable[[_Team, Operation, list[Value]], list[Value]]
 
 
+def _assert_within_a_subgroup(builder: Builder, width: Value) -> None:
+    """No host could know beforehand."""
+    if width.definer is None or '"SubgroupSize"' not in width.definer.signature.properties:
+        fits = builder.value("spv.ULessThanEqual", [width, built_in(builder, "SubgroupSize")], BOOL)
+        builder.op(
+            "cf.assert", [fits], properties='{msg = "a shuffle is wider than the subgroups"}'
+        )
+
+
 def _three_ways(context: Context, name: str, width_of: _Width, trade: _Trade) -> list[Rule]:
     def width(op: Operation, operands: list[Value]) -> int:
         """0 if it is not a constant."""
@@ -272,6 +281,8 @@ def _three_ways(context: Context, name: str, width_of: _Width, trade: _Trade) ->
 
     def asking(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         builder.op(NEEDS_SUBGROUPS, properties=f"{{size = {width(op, operands)}}}")
+        if isinstance(found := width_of(op, operands), Value):
+            _assert_within_a_subgroup(builder, found)
         return trade(_Team(builder, context, 0), op, operands)
 
     def knowing(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
