@@ -47,5 +47,16 @@ def _run(command: Command) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, int(errors.split()[-1]) / 1024)
 
 
+def once_per_file(command: Command, paths: list[Path]) -> Command:
+    """A file that the tool rejects, or dies on, still counts."""
+    return [
+        "sh",
+        "-c",
+        f'for f; do {" ".join(map(str, command))} "$f" -o /dev/null; done 2>&-; true',
+        "sh",
+        *paths,
+    ]
+
+
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -104,9 +104,15 @@ def main() -> None:
             ("100,000 ops, generic", 100_000, True, rounds),
             ("100,000 ops, custom syntax", 100_000, False, rounds),
             ("20 ops, generic", 20, True, rounds * 10),
+            ("20 ops, custom syntax", 20, False, rounds * 5),
         ]:
             write(path, kernels(ops), generic)
             compare(case, *measure([[*ours, path], [*cse, path]], repeats))
+
+        for case, generic in (("generic", True), ("custom syntax", False)):
+            write(path, kernels(100_000), generic)
+            costs = measure([[options.samebytes, "hash", path], [*cse, path]], rounds)
+            compare(f"`hash` of 100,000 ops, {case}", *costs)
 
         write(path, ladder(10_000))
         sorter = [*PEER, "--test-commutativity-utils", path]

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import TIME, Command, Cost, measure, print_row
+from measure import TIME, Command, Cost, measure, once_per_file, print_row
 from prerequisites import VULKAN_TOOLS, corpus_files, require
 
 GLSLANG, SPIRV_DIS, SPIRV_OPT = (
@@ -39,17 +39,6 @@ def large_module(path: Path, instructions: int) -> Path:
     text = f"{source}{functions}void main() {{ {calls} }}"
     subprocess.run([*command, "-o", path], input=text, text=True, check=True)
     return path
-
-
-def once_per_file(command: Command, paths: list[Path]) -> Command:
-    """A file that the tool rejects, or dies on, still counts."""
-    return [
-        "sh",
-        "-c",
-        f'for f; do {" ".join(map(str, command))} "$f" -o /dev/null; done 2>&-; true',
-        "sh",
-        *paths,
-    ]
 
 
 def print_costs(title: str, ours: Cost, mlir: Cost, khronos: Cost) -> None:

@@ -4,13 +4,15 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TextIO
 
 from samebytes.errors import InputError
 
 STANDARD_STREAM = "-"
+
+_PIECE = 1 << 20
 
 
 def display_name(path: str) -> str:
@@ -39,15 +41,27 @@ def decode(data: bytes, name: str, first_line: int = 1) -> str:
 
 
 def write_bytes(path: str, data: bytes) -> None:
-    """Give `path` all of `data`, or leave it as it was."""
+    write_pieces(path, [data])
+
+
+def write_text(path: str, text: str) -> None:
+    """UTF-8, a piece at a time so that a long text is not held twice. A file's name keeps the bytes
+    that it had."""
+    starts = range(0, max(1, len(text)), _PIECE)
+    write_pieces(path, (text[n : n + _PIECE].encode(errors="surrogateescape") for n in starts))
+
+
+def write_pieces(path: str, pieces: Iterable[bytes]) -> None:
+    """Give `path` all of them, or leave it as it was."""
     try:
         if path == STANDARD_STREAM:
-            write_stream(sys.stdout, data)
+            for piece in pieces:
+                write_stream(sys.stdout, piece)
         elif _is_stream(path):
             with open(path, "ab") as device:
-                device.write(data)
+                device.writelines(pieces)
         else:
-            _replace(os.path.realpath(path), data)
+            _replace(os.path.realpath(path), pieces)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -96,13 +110,13 @@ def _signals_deferred() -> Iterator[None]:
 
 
 @_signals_deferred()
-def _replace(path: str, data: bytes) -> None:
+def _replace(path: str, pieces: Iterable[bytes]) -> None:
     draft = os.path.join(os.path.dirname(path), f".samebytes-{os.urandom(8).hex()}")
     try:
         with open(draft, "xb") as file:
             if os.path.exists(path):
                 os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
-            file.write(data)
+            file.writelines(pieces)
         os.replace(draft, path)
     finally:
         if os.path.exists(draft):

@@ -9,10 +9,12 @@ from samebytes import files
 from samebytes.cli.common import BAD_INPUT, free_last_program, report, show_status
 from samebytes.errors import InputError
 
-# From a file's path, its contents and a way to say something, to the result. It is pickled.
-Work = Callable[[str, bytes, Callable[[str], None]], bytes]
+Result = str | bytes
+Read = Callable[[], bytes]  # Gives a file's contents, which nothing else then holds.
+Say = Callable[[str], None]
+Work = Callable[[str, Read, Say], Result]  # For a file's path. It is pickled.
 # For each file, what says its messages and gives its result, or raises its error.
-Results = Generator[Callable[[], bytes], None, None]
+Results = Generator[Callable[[], Result], None, None]
 
 # Below both, starting processes takes longer than it saves.
 _MANY_FILES = 16
@@ -21,7 +23,7 @@ _BAR = 30
 
 
 def for_each_file(
-    paths: list[str], work: Work, finish: Callable[[str, bytes], None], jobs: int | None
+    paths: list[str], work: Work, finish: Callable[[str, Result], None], jobs: int | None
 ) -> int:
     """Go on after a bad file, and return the exit status."""
     status, workers = 0, min(len(paths), jobs or _usual_jobs(paths))
@@ -51,15 +53,11 @@ def _usual_jobs(paths: list[str]) -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _read_and(work: Work, path: str) -> bytes:
-    return work(path, files.read_bytes(path), report)
-
-
 def _in_turn(paths: list[str], work: Work) -> Results:
     for index, path in enumerate(paths):
         if index:
             free_last_program()
-        yield partial(_read_and, work, path)
+        yield partial(work, path, partial(files.read_bytes, path), report)
 
 
 def _in_parallel(paths: list[str], work: Work, workers: int) -> Results:

@@ -89,24 +89,19 @@ def free_last_program() -> None:
     gc.collect(0)
 
 
-def emit(text: str, path: str = files.STANDARD_STREAM) -> None:
-    """Write UTF-8 with `\\n`, whatever the locale. A file's name keeps the bytes it had."""
-    emit_bytes(encoded(text), path)
-
-
-def encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
-def emit_bytes(data: bytes, path: str) -> None:
+def emit(result: str | bytes, path: str = files.STANDARD_STREAM) -> None:
+    """Text is UTF-8 with `\\n`, whatever the locale."""
     if path == files.STANDARD_STREAM:
         show_status("")
-    files.write_bytes(path, data)
+    if isinstance(result, str):
+        files.write_text(path, result)
+    else:
+        files.write_bytes(path, result)
 
 
 def emit_binary(data: bytes, path: str) -> None:
     check_binary_output(path)
-    emit_bytes(data, path)
+    emit(data, path)
 
 
 def check_binary_output(path: str) -> None:

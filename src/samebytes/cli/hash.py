@@ -3,11 +3,10 @@
 Two files get the same key if they have the same normal form. Debug information does not count.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 from samebytes import files
-from samebytes.cli.batch import for_each_file
+from samebytes.cli.batch import Read, Result, Say, for_each_file
 from samebytes.cli.common import Parser, emit, reader_for
 from samebytes.program import Reader
 
@@ -22,12 +21,12 @@ def run(arguments: list[str]) -> int:
     return for_each_file(options.files, work, _print_line, options.jobs)
 
 
-def _digest(reader: Reader, path: str, data: bytes, _: Callable[[str], None]) -> bytes:
-    return reader.read(data, files.display_name(path)).fingerprint().encode()
+def _digest(reader: Reader, path: str, read: Read, _: Say) -> str:
+    return reader.read(read(), files.display_name(path)).fingerprint()
 
 
-def _print_line(path: str, digest: bytes) -> None:
+def _print_line(path: str, digest: Result) -> None:
     """Like sha256sum, escape an awkward name and mark its line with a backslash."""
     escaped = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
     mark = "" if escaped == path else "\\"
-    emit(f"{mark}{digest.decode()}  {escaped}\n")
+    emit(f"{mark}{digest!s}  {escaped}\n")

@@ -64,6 +64,8 @@ def _describe(error: Exception) -> str:
 def run_and_exit() -> NoReturn:
     """Freeing a large IR one object at a time costs a tenth of a run, so leave it to the OS."""
     gc.disable()
+    # The built-in MLIR's package would import these, which takes 15 ms. No command uses them.
+    sys.modules["iree.compiler.tools"] = type(sys)("iree.compiler.tools")
     os._exit(main(sys.argv[1:]))  # Both streams are flushed as they are written.
 
 

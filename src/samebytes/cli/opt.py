@@ -6,22 +6,20 @@ Each comes out as it came in, unless -o ends in .mlir, .mlirbc or .spv.
 import os
 import re
 from argparse import Namespace
-from collections.abc import Callable
 
 from samebytes import files
-from samebytes.cli.batch import for_each_file
+from samebytes.cli.batch import Read, Result, Say, for_each_file
 from samebytes.cli.common import (
     Parser,
     check_binary_output,
-    emit_bytes,
-    encoded,
+    emit,
     free_last_program,
     reader_for,
 )
 from samebytes.errors import InputError
 from samebytes.mlir.text import SPLIT_MARKER, split_chunks
 from samebytes.program import Program
-from samebytes.spirv.dialect import is_binary
+from samebytes.spirv.dialect import is_binary, shader_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,12 +30,12 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     optimizer, printed = _Optimizer(options), list[str]()
 
-    def write(path: str, result: bytes) -> None:
+    def write(path: str, result: Result) -> None:
         output = optimizer.outputs[path]
         if output == files.STANDARD_STREAM:
-            result = SPLIT_MARKER.encode() + result if printed else result
+            emit(SPLIT_MARKER if printed else "")
             printed.append(path)
-        emit_bytes(result, output)
+        emit(result, output)
 
     return for_each_file(options.files, optimizer, write, options.jobs)
 
@@ -49,28 +47,36 @@ class _Optimizer:
         self._reader = reader_for(options, options.locations, options.strip_debug)
         self.outputs = _outputs(options.files, options.output, options.generic)
 
-    def __call__(self, path: str, data: bytes, say: Callable[[str], None]) -> bytes:
+    def __call__(self, path: str, read: Read, say: Say) -> Result:
         options, name, output = self._options, files.display_name(path), self.outputs[path]
+        data = read()
         if _gives_binary(data, name, output, options):
             if output == files.STANDARD_STREAM and len(options.files) > 1:
                 raise InputError("several binaries need a folder to go to; name one with -o", name)
-            binary = self._optimized(data, name, 1, say).spirv()
+            binary = self._optimized(self._reader.read(data, name), say).spirv()
             check_binary_output(output)
             return binary
         if options.output and options.output.lower().endswith(".mlirbc"):
-            return self._optimized(data, name, 1, say).bytecode()
+            return self._optimized(self._reader.read(data, name), say).bytecode()
         is_split = options.split_input_file and not is_binary(data, name)
-        texts: list[str] = []
-        for first_line, chunk in split_chunks(data) if is_split else [(1, data)]:
+        chunks, texts = split_chunks(data)[::-1] if is_split else [(1, data)], list[str]()
+        del data  # Each chunk goes once it is read.
+        while chunks:
             if texts:
                 free_last_program()
-            texts.append(
-                self._optimized(chunk, name, first_line, say).text(generic=options.generic)
-            )
-        return encoded(SPLIT_MARKER.join(texts))
+            texts.append(self._text(chunks.pop(), name, say))
+        return SPLIT_MARKER.join(texts)
 
-    def _optimized(self, data: bytes, name: str, line: int, say: Callable[[str], None]) -> Program:
-        program, options = self._reader.read(data, name, line), self._options
+    def _text(self, chunk: tuple[int, bytes], name: str, say: Say) -> str:
+        program = self._reader.read(chunk[1], name, chunk[0])
+        del chunk
+        self._optimized(program, say)
+        if not self._options.locations and shader_of(program.module) is None:
+            program.module.source.text = ""  # No place is asked for any more.
+        return program.text(generic=self._options.generic)
+
+    def _optimized(self, program: Program, say: Say) -> Program:
+        options = self._options
         for title, passes in self._passes:
             (counts,) = program.run(passes)
             if options.statistics:

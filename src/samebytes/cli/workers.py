@@ -10,11 +10,11 @@ from functools import partial
 from threading import Thread
 
 from samebytes import files
-from samebytes.cli.batch import Results, Work
+from samebytes.cli.batch import Result, Results, Work
 from samebytes.cli.common import free_last_program, report
 from samebytes.errors import InputError
 
-_Outcome = tuple[list[str], bytes | InputError]
+_Outcome = tuple[list[str], Result | InputError]
 
 _AHEAD = 16  # Files for each worker. More would hold more memory, and fewer wait for a slow one.
 
@@ -46,7 +46,7 @@ def _submitted(pool: ProcessPoolExecutor, path: str) -> Future[_Outcome]:
         return failed
 
 
-def _replayed(path: str, future: Future[_Outcome]) -> bytes:
+def _replayed(path: str, future: Future[_Outcome]) -> Result:
     try:
         messages, result = future.result()
     except BrokenExecutor:
@@ -77,6 +77,6 @@ def _outcome(path: str, data: bytes) -> _Outcome:
     free_last_program()
     messages: list[str] = []
     try:
-        return messages, _work[0](path, data, messages.append)
+        return messages, _work[0](path, lambda: data, messages.append)
     except InputError as error:
         return messages, InputError(error.message, error.file, error.line, error.column)

@@ -76,7 +76,9 @@ class BuiltIn(Bindings):
     module = "iree.compiler._mlir_libs._mlir"
 
     def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes:
-        context = library.ir.Context()  # With all dialects loaded: `index` cannot be on demand.
+        # To load all dialects takes 5 ms, but only that loads `index`.
+        needs_all = data.startswith(BYTECODE_MAGIC) or b"index." in data or b"#index" in data
+        context = library.ir.Context(load_on_create_dialects=None if needs_all else [])
         return _reprint(library.ir, context, data, form, locations)
 
     def _advice(self) -> str:

@@ -75,7 +75,9 @@ class Program:
 
         # The schedule depends on this form alone, so it would tell no more programs apart.
         form = self.format.hashed(self._normal_form(schedule=False))
-        return sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode() + form).hexdigest()
+        digest = sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode())
+        digest.update(form)
+        return digest.hexdigest()
 
     def diff(self, new: "Program", *, normalize: bool = True) -> str:
         """Normalise both programs, and return a unified diff. It is empty if they have one hash.
