@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from samebytes.check import check
@@ -38,4 +39,16 @@ def test_check_finds_no_difference(arguments, tmp_path):
     if arguments[0] == "diff":  # It exits 1 here, which would count as failing every time.
         command = ["sh", "-c", '"$@"; test $? = 1', "sh", *command]
     report = check(command)
+    assert report.verdict == "no-difference", str(report)
+
+
+def test_check_finds_no_difference_in_a_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in shaders.lavapipe_environment().items():
+        monkeypatch.setenv(name, value)
+    np.save("a.npy", np.linspace(0, 1, 512 * 1024, dtype="f4").reshape(512, 1024))
+    np.save("b.npy", np.zeros((1024, 512), "f4"))
+    kernel = str(tools.ROOT / "examples/kernels/transpose.mlir")
+    arguments = ["run", kernel, "a.npy", "b.npy", "--grid", "64,32", "-o", "out.npz"]
+    report = check([sys.executable, "-m", "samebytes", *arguments])
     assert report.verdict == "no-difference", str(report)

@@ -105,6 +105,22 @@ def test_an_added_function_leaves_the_others_alone():
     assert not [line for line in diff(old, new).splitlines()[2:] if line.startswith("-")]
 
 
+def test_an_edit_among_thousands_of_repeated_lines_shows_alone():
+    callees = random.Random(0).choices(range(3), k=4000)
+    calls = [f'"my.call{each}"() : () -> ()' for each in callees]
+    edited = [*calls[:2000], '"my.call1"() : () -> ()', *calls[2000:3000], *calls[3001:]]
+    changed = changed_ops(function("\n".join(calls)), function("\n".join(edited)))
+    assert changed == ["+call1", f"-call{callees[3000]}"]
+
+
+def test_an_op_stays_before_the_region_that_uses_it_deep_inside():
+    def nest(op):
+        inner = f"%v = arith.{op} %a, %b : i32\n" + "scf.for %j0 = %i to %n step %i {\n"
+        return function(inner + "scf.if %c { use %v : i32 }\n}")
+
+    assert changed_ops(nest("addi"), nest("muli")) == ["-addi", "+muli", "-use", "+use"]
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_patching_the_old_normal_form_gives_the_new_program(seed, tmp_path):
     old, new = random_function(seed), near_copy(seed) if seed % 3 else random_function(seed + 1)

@@ -14,7 +14,7 @@ from samebytes.mlir.writer import Names
 
 _CONTEXT_LINES = 3
 _MOST_PAIRS = 4_000_000  # Of equal lines, each of which `SequenceMatcher` looks at many times.
-_LONGEST_RUN = 32
+_RUN_LENGTHS = (16, 4)  # Most long runs are unique, but edits may leave only short ones whole.
 
 _Key = TypeVar("_Key", str, tuple[str, ...])
 
@@ -94,11 +94,14 @@ def _anchors_of_runs(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """In a long gap with no unique line, the first lines of short runs that are unique."""
     counts = Counter(old)
     if sum([counts[line] for line in new]) > _MOST_PAIRS:
-        for length in [1 << power for power in range(2, _LONGEST_RUN.bit_length())]:
-            runs = [[tuple(each[n : n + length]) for n in range(len(each))] for each in (old, new)]
-            if anchors := _anchors(*runs):
+        for length in _RUN_LENGTHS:
+            if anchors := _anchors(_runs(old, length), _runs(new, length)):
                 return anchors
     return []
+
+
+def _runs(lines: list[str], length: int) -> list[tuple[str, ...]]:
+    return [tuple(lines[start : start + length]) for start in range(len(lines) - length + 1)]
 
 
 def _anchors(old: list[_Key], new: list[_Key]) -> list[tuple[int, int]]:
