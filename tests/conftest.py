@@ -1,3 +1,4 @@
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -12,6 +13,10 @@ def pytest_addoption(parser):
 
 def pytest_configure():
     corpus_folder()  # A wrong name stops the run here, with one message.
+    # Under nohup, or in the background, what the tests start would ignore their signals too.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_terminal_summary(terminalreporter):

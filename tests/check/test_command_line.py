@@ -107,7 +107,6 @@ def test_an_interrupt_restores_outputs_and_leaves_no_process(number):
     with subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while not Path("pid").exists() and process.poll() is None:
             time.sleep(0.05)

@@ -210,7 +210,6 @@ def test_an_interrupt_loses_no_file_and_leaves_no_process(number, folder):
         [*CHECK, "--each", "tool", "--", "sh", "-c", suite],
         stdin=subprocess.DEVNULL,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         wait_until(Path("pid").exists)
         processes = (Path("pid").read_text() + Path("suite").read_text()).split()

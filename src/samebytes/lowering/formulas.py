@@ -195,7 +195,9 @@ def _number(literal: Literal, type: str) -> float | int:
 
 
 def constant(builder: Builder, number: float | int, type: str) -> Value:
-    """The same in every element."""
+    """The same in every element. mypyc rounds an integer that passes through a `float`, so an
+    integer type takes none."""
+    assert is_float(type) or isinstance(number, int)
     text = repr(float(number)) if is_float(type) else str(int(number))
     text = f"dense<{text}>" if type.startswith("vector<") else text
     return builder.value("arith.constant", [], type, f"{{value = {text} : {type}}}")

@@ -29,12 +29,9 @@ EMITS: Final = [
     *("math.fma", "arith.select", "arith.constant", "arith.extf", "arith.extsi"),
 ]
 
-_NEUTRAL: Final[dict[str, float]] = {
+_NEUTRAL_FLOATS: Final = {
     "addf": -0.0,
-    "mulf": 1,
-    "muli": 1,
-    "andi": -1,
-    "minui": -1,
+    "mulf": 1.0,
     "minnumf": math.nan,
     "maxnumf": math.nan,
     "minimumf": math.inf,
@@ -95,9 +92,11 @@ class _Totals:
         return [from_lanes(self._builder, lanes, self._type)]
 
     def _neutral(self) -> Value:
+        if self._kind in _NEUTRAL_FLOATS:
+            return constant(self._builder, _NEUTRAL_FLOATS[self._kind], self._scalar)
         least = -(1 << width(self._scalar) - 1)
-        extreme = least if self._kind == "maxsi" else ~least if self._kind == "minsi" else 0
-        return constant(self._builder, _NEUTRAL.get(self._kind, extreme), self._scalar)
+        integers = {"muli": 1, "andi": -1, "minui": -1, "maxsi": least, "minsi": ~least}
+        return constant(self._builder, integers.get(self._kind, 0), self._scalar)
 
 
 def _reduction(
