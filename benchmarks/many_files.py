@@ -31,7 +31,7 @@ def main() -> None:
     print_row(*["---"] * 4)
     for paths, peer in ((corpus_files("mlir/projects/*.mlir"), MLIR_OPT), (shaders, SPIRV_OPT)):
         if paths:  # Those that are refused count too.
-            ours = ["sh", "-c", '"$@" 2>&-; true', "sh", options.samebytes, "hash", *paths]
+            ours = ["sh", "-c", '"$@"; true', "sh", options.samebytes, "hash", *paths]
             own, theirs = [each.seconds for each in measure([ours, once_per_file(peer, paths)], 3)]
             title = f"{len(paths):,} {paths[0].suffix}"
             print_row(title, f"{own:.2f} s", f"{theirs:.2f} s", f"{own / theirs:.2f}x")

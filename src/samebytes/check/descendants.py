@@ -8,11 +8,21 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from samebytes.check.signals import uninterrupted
 
 _PR_SET_CHILD_SUBREAPER = 36
 _RLIMIT_LOCKS = 10
+_PIDFD_OPEN = 434  # On every architecture. conda's Python is built without `os.pidfd_open`.
+
+
+def end_of(process: int) -> BinaryIO:
+    """A file that can be read once the process has ended."""
+    descriptor = ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_OPEN, process, 0)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return open(descriptor, "rb", buffering=0)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from samebytes.check import calls
 from samebytes.check.command import Argument, Command, Options, portable
-from samebytes.check.descendants import mark_descendants, orphans_killed
+from samebytes.check.descendants import end_of, mark_descendants, orphans_killed
 from samebytes.check.investigation import check_with, folder_to_keep_in
 from samebytes.check.journal import journal_for
 from samebytes.check.lane import InconclusiveError
@@ -160,7 +160,7 @@ class _Server:
 
     def serve(self, suite: int) -> None:
         """Until the process `suite` ends."""
-        with open(os.pidfd_open(suite), "rb", buffering=0) as end:
+        with end_of(suite) as end:
             while end.fileno() not in wait([end.fileno(), self._listener]):
                 line = self._listener.accept()[0]
                 thread = threading.Thread(target=self._attend, args=[line, suite], daemon=True)

@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from samebytes.check.descendants import end_of
 from samebytes.check.trees import entries
 
 
@@ -135,7 +136,7 @@ def watch(listener: int, process: int, timeout: float, *observers: Observer) -> 
     """Answer `listener` until `process` ends, or for `timeout` seconds."""
     deadline = time.monotonic() + timeout
     names = _names()
-    with open(os.pidfd_open(process), "rb", buffering=0) as end:
+    with end_of(process) as end:
         events = select.poll()
         events.register(listener, select.POLLIN)
         events.register(end, select.POLLIN)

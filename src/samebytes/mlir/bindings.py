@@ -20,6 +20,7 @@ _BUILT_IN_MLIR = "MLIR 23.0.0git"
 
 # MLIR recurses once per level of nesting, and this holds the deepest that we let through.
 _STACK_BYTES = 1 << 28
+_MFD_CLOEXEC = 1
 
 _CHILD = (
     "import sys; sys.path[:] = sys.argv[4:]; from samebytes.mlir.bindings import serve; serve()"
@@ -182,12 +183,20 @@ def _printed(operation: Any, options: dict[str, bool]) -> bytes:
     """Printing to a path is three times as fast as printing to Python, but MLIR aborts if a write
     fails. So the path is that of a file in memory, which no full disk can cut short."""
     if sys.platform == "linux" and not _is_limited("RLIMIT_FSIZE"):
-        with suppress(OSError), open(os.memfd_create("mlir"), "rb") as file:
+        with suppress(OSError, ValueError), open(_memory_file(), "rb") as file:
             path = f"/proc/self/fd/{file.fileno()}"
             if os.access(path, os.W_OK):
                 operation.print(file=path, **options)
                 return file.read()
     return bytes(operation.get_asm(binary=True, **options))
+
+
+def _memory_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("mlir")
+    import ctypes  # conda's Python is built without that.
+
+    return int(ctypes.CDLL(None).memfd_create(b"mlir", _MFD_CLOEXEC))
 
 
 def describe_bindings() -> str:
