@@ -48,8 +48,11 @@ class Operation:
         self.location = ""
         self.number = 0
         self.results: list[Value] = []
-        for result_type in signature.result_types:
-            self.results.append(Value(result_type, self))
+        if len(signature.result_types) == 1:  # A list that grows would have room for four.
+            self.results = [Value(signature.result_types[0], self)]
+        else:
+            for result_type in signature.result_types:
+                self.results.append(Value(result_type, self))
 
 
 @final

@@ -3,7 +3,6 @@
 import re
 from typing import Final
 
-_DELIMITER: Final = re.compile(r'"[^"]*"|->|[<>]= |[][(){}<>,]')
 _UNPRINTED: Final = re.compile(rb'[^ -~]|["\\]')
 _ESCAPE: Final = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
@@ -14,21 +13,40 @@ def split_list(text: str) -> list[str]:
 
 
 def _split_group(text: str) -> tuple[list[str], int]:
+    """The items, and where the group ends. mypyc compares code points without making strings."""
     items: list[str] = []
-    depth, start = 0, 1
-    for match in _DELIMITER.finditer(text):
-        token = match[0]
-        if token in ("(", "[", "{", "<"):
-            depth += 1
-        elif token in (")", "]", "}", ">"):
-            depth -= 1
-        if depth == 0 or (depth == 1 and token == ","):
-            if match.start() > start:
-                items.append(text[start : match.start()].strip())
-            start = match.end()
+    depth, start, position = 0, 1, 0
+    while position < len(text):
+        code, end = ord(text[position]), _end_of_word(text, position)
+        if end == position:
+            end += 1
+            if code == ord("(") or code == ord("[") or code == ord("{") or code == ord("<"):
+                depth += 1
+            elif code == ord(")") or code == ord("]") or code == ord("}") or code == ord(">"):
+                depth -= 1
+            elif code != ord(","):
+                position = end
+                continue
+        if depth == 0 or (depth == 1 and code == ord(",")):
+            if position > start:
+                items.append(text[start:position].strip())
+            start = end
         if depth == 0:
             break
+        position = end
     return items, start
+
+
+def _end_of_word(text: str, start: int) -> int:
+    """Of a string, an arrow or a comparison, whose brackets are none. Otherwise `start`."""
+    code = ord(text[start])
+    if code == ord('"'):
+        return max(start, text.find('"', start + 1) + 1)
+    following = ord(text[start + 1]) if start + 1 < len(text) else 0
+    if code == ord("-") and following == ord(">"):
+        return start + 2
+    is_comparison = (code == ord("<") or code == ord(">")) and following == ord("=")
+    return start + 3 if is_comparison and text[start + 2 : start + 3] == " " else start
 
 
 def entries(dictionary: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What the decoder, the encoder and the passes agree on about `spv` ops."""
 
 import re
+from functools import lru_cache
 from typing import Final
 from zlib import crc32
 
@@ -95,8 +96,10 @@ def items_of(signature: Signature, key: str = "literals") -> list[str]:
     return syntax.split_list(signature.attribute(key) or "[]")
 
 
+@lru_cache(4096)
 def type_parts(type: str) -> list[str]:
-    """`["Array", "f32", "4 : i32", "{ArrayStride = 4}"]` for such an array."""
+    """`["Array", "f32", "4 : i32", "{ArrayStride = 4}"]` for such an array. Nobody may change
+    it."""
     if type.startswith("!spv."):
         name, bracket, rest = type.removeprefix("!spv.").partition("<")
         return [name, *syntax.split_list(bracket + rest)]

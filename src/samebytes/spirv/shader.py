@@ -58,11 +58,12 @@ class Shader:
         """Those that it, or a function that it calls or passes on, mentions."""
         functions, used = [self.function(entry_point.operands[0])], dict[Value, None]()
         for function in functions:  # Grows as it is read.
-            for block in walk.all_blocks(function) if function else []:
+            for block in walk.all_blocks(function) if function and self.shared else []:
                 for op in block.operations:
-                    references = [v for v in op.operands if v.type == ID_TYPE and v not in used]
-                    functions += [self.function(each) for each in references]
-                    used.update(dict.fromkeys(op.operands))
+                    for value in op.operands:
+                        if (value.type == ID_TYPE or value in self._places) and value not in used:
+                            used[value] = None
+                            functions += [self.function(value)] if value.type == ID_TYPE else []
         return [
             self.shared[n] for n in sorted([self._places[v] for v in used if v in self._places])
         ]

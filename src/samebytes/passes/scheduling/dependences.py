@@ -167,6 +167,13 @@ def live_weights(order: list[Node]) -> list[int]:
     return weights
 
 
+def peak_of(order: list[Node]) -> int:
+    peak = 0
+    for weight in live_weights(order):  # mypyc would make an object of each for `max`.
+        peak = max(peak, weight)
+    return peak
+
+
 def _position(node: Node) -> int:
     return node.position
 

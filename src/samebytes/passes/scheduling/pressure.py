@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from samebytes.passes.scheduling.dependences import Node, cone_of, live_weights
+from samebytes.passes.scheduling.dependences import Node, cone_of, peak_of
 from samebytes.passes.scheduling.list_scheduling import ListScheduler
 from samebytes.passes.scheduling.weights import REGISTER
 
@@ -12,13 +12,9 @@ _GOOD_ENOUGH: Final = 12 * REGISTER  # Below this, other orders are not worth th
 def least_pressure(nodes: list[Node]) -> list[Node]:
     """The best of three orders, of which `nodes` is the last. Each takes O(n log n)."""
     best = ListScheduler(nodes, _depth_first(nodes)).order
-    if _peak(best) <= _GOOD_ENOUGH:
+    if peak_of(best) <= _GOOD_ENOUGH:
         return best
-    return min([best, ListScheduler(nodes, _by_level(nodes)).order, nodes], key=_peak)
-
-
-def _peak(order: list[Node]) -> int:
-    return max(live_weights(order))
+    return min([best, ListScheduler(nodes, _by_level(nodes)).order, nodes], key=peak_of)
 
 
 def _depth_first(nodes: list[Node]) -> list[Node]:

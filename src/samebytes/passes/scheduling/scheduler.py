@@ -1,7 +1,7 @@
 """The whole of scheduling, for one term graph."""
 
 from samebytes.passes.scheduling.code_motion import CodeMotion
-from samebytes.passes.scheduling.dependences import Dependences, live_weights, release
+from samebytes.passes.scheduling.dependences import Dependences, peak_of, release
 from samebytes.passes.scheduling.latency import EarlyReads
 from samebytes.passes.scheduling.pressure import least_pressure
 from samebytes.passes.scheduling.weights import Weights
@@ -24,7 +24,7 @@ def schedule(graph: TermGraph, layers: list[list[Term]]) -> list[list[Term]]:
         if _may_reorder(scope, order):
             nodes = EarlyReads(least_pressure(dependences.nodes(scope, order))).order
             order[:] = [each.term for each in nodes if each.term.op is not None]
-            peak = max(live_weights(nodes))
+            peak = peak_of(nodes)
             release(nodes)
         else:
             peak = max([0] + [inside[term.number] for term in order])

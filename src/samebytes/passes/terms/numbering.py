@@ -129,7 +129,10 @@ def _layers(graph: TermGraph) -> list[list[Term]]:
 
 
 def _identity(term: Term) -> _Key:
-    return (term.label, term.boundary, term.state, *[each.number for each in term.operands])
+    operands = term.operands
+    if len(operands) == 2:  # The usual case, without a list on the way.
+        return (term.label, term.boundary, term.state, operands[0].number, operands[1].number)
+    return (term.label, term.boundary, term.state, *[each.number for each in operands])
 
 
 def _rank_key(term: Term) -> _Key:

@@ -8,8 +8,9 @@ from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import ID_TYPE, WHOLE, is_interned, items_of, type_parts
+from samebytes.spirv.encode.decorations import decorations_in
 from samebytes.spirv.encode.operands import first_word, instruction, packed
-from samebytes.spirv.encode.sections import Sections, decorations_in
+from samebytes.spirv.encode.sections import Sections
 from samebytes.spirv.grammar import Form, grammar
 from samebytes.spirv.numbers import number_words
 
@@ -121,9 +122,9 @@ class Declarations:
             self._decorate(id, WHOLE, op.signature.attributes)
 
     def _decorate(self, id: int, member: int, dictionary: str) -> None:
-        for key, mentions, literals in decorations_in(dictionary):
-            ids = [self.type_id(each) for each in mentions]
-            self.sections.decorate(id, member, key, ids, literals)
+        for decoration in decorations_in(dictionary):
+            ids = [self.type_id(each) for each in decoration.mentions]
+            self.sections.decorate(id, member, decoration, ids)
 
     def _run(self, task: walk.Task) -> None:
         walk.run(task)
@@ -231,4 +232,4 @@ def _is_mention(part: str) -> bool:
 
 def _mentioned_by(dictionaries: list[str]) -> list[str]:
     found = [each for dictionary in dictionaries for each in decorations_in(dictionary)]
-    return [text for _, mentions, _ in found for text in mentions]
+    return [text for each in found for text in each.mentions]

@@ -3,11 +3,10 @@
 import struct
 from typing import Final, final
 
-from samebytes.ir import syntax
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import LOCATION, MAGIC, WHOLE, name_in
-from samebytes.spirv.encode.operands import instruction, integer_word, packed, string_words
-from samebytes.spirv.grammar import grammar
+from samebytes.spirv.encode.decorations import Decoration
+from samebytes.spirv.encode.operands import instruction, integer_word, string_words
 
 
 @final
@@ -72,15 +71,14 @@ class Sections:
     def name_members(self, id: int, names: list[str]) -> None:
         self._member_names[id] = names
 
-    def decorate(self, id: int, member: int, key: str, ids: list[int], literals: list[str]) -> None:
-        name, *marks = key.split(".")
-        if "string" in marks:
+    def decorate(self, id: int, member: int, decoration: Decoration, ids: list[int]) -> None:
+        if decoration.is_string:
             pair = opcodes.DECORATE_STRING, opcodes.MEMBER_DECORATE_STRING
         elif ids:
             pair = opcodes.DECORATE_ID, opcodes.MEMBER_DECORATE_ID
         else:
             pair = opcodes.DECORATE, opcodes.MEMBER_DECORATE
-        words = packed(["Decoration"], ids, [name, *literals])
+        words = decoration.words(ids)
         if member == WHOLE:
             self._annotations += instruction(pair[0], [id, *words])
         else:
@@ -107,17 +105,6 @@ class Sections:
                 if name != "unit":
                     words += instruction(opcodes.MEMBER_NAME, [id, member, *string_words(name)])
         return words
-
-
-def decorations_in(dictionary: str) -> list[tuple[str, list[str], list[str]]]:
-    """Each decoration's key, the ids that it mentions, and its literals."""
-    found: list[tuple[str, list[str], list[str]]] = []
-    for key, value in syntax.entries(dictionary).items():
-        items = syntax.split_list(value if value.startswith("[") else f"[{value}]")
-        known = grammar().enumeration("Decoration")
-        takes_ids = "id" in known.entries.get(known.values.get(key.partition(".")[0], -1), [])
-        found.append((key, items, []) if takes_ids else (key, [], items))
-    return found
 
 
 _SAMPLER_IMAGE_ADDRESSING_MODE: Final = 5397

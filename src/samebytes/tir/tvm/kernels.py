@@ -33,7 +33,7 @@ def launches_threads(body: Any) -> bool:
                 return True
             case tirx.ScopeIdDefStmt:
                 return True
-        statements.extend(node.seq if type(node) is tirx.SeqStmt else bodies_of(node))
+        statements.extend(node.seq[:] if type(node) is tirx.SeqStmt else bodies_of(node))
     return False
 
 

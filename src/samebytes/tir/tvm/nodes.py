@@ -23,12 +23,15 @@ _PLAIN: dict[type, tuple[str, ...]] = {
     tirx.Return: ("value",),
 }
 
+# An array of TVM gives a slice twice as fast as it gives its elements in turn.
 _EXPRESSIONS: dict[type, Callable[[Any], list[Any]]] = {
     prim.Cast: lambda node: [node.value],
-    ir.TensorLoad: lambda node: [node.source, *node.indices],
-    ir.Call: lambda node: [] if node.attrs is not None or node.ty_args else [node.op, *node.args],
+    ir.TensorLoad: lambda node: [node.source, *node.indices[:]],
+    ir.Call: lambda node: (
+        [] if node.attrs is not None or node.ty_args else [node.op, *node.args[:]]
+    ),
     tirx.Bind: lambda node: [node.value],
-    tirx.BufferStore: lambda node: [node.value, *node.indices],
+    tirx.BufferStore: lambda node: [node.value, *node.indices[:]],
     tirx.AssertStmt: lambda node: [node.condition],
     tirx.IfThenElse: lambda node: [node.condition],
     tirx.While: lambda node: [node.condition],

@@ -57,7 +57,7 @@ class Translation:
         region_op.regions += (Region([block]),)
         while pending:
             if type(node := pending.pop()) is tirx.SeqStmt:
-                pending += reversed(list(node.seq))
+                pending += node.seq[::-1]
                 continue
             op = self._add_statement(node, block.operations)
             self._forget(variables := variables_of(node))
@@ -115,6 +115,8 @@ class Translation:
     def _opened(self, node: Any, is_guarded: bool) -> list[tuple[Any, bool, int]]:
         """Its expressions for the stack, the last first. One that must stay has no parts."""
         parts, guard = expressions_of(node), facts.first_guarded(node)
+        if self._thread is None and not guard:
+            return [(part, is_guarded, _UNOPENED) for part in reversed(parts)]
         kept = [] if self._thread is None else kernels.kept_as_written(node, parts, self._thread)
         return [
             (parts[index], is_guarded or 0 < guard <= index, 0 if index in kept else _UNOPENED)
