@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_right
-from itertools import accumulate
-from typing import final
+from typing import Final, final
 
 from samebytes.errors import InputError
+
+_PAST_THE_END: Final = 1 << 60
 
 
 @final
@@ -19,14 +20,14 @@ class Source:
         self.first_line = first_line
         self.is_binary = is_binary
         self.is_own_text = not is_binary  # And not what MLIR printed for it.
-        self._line_starts: list[int] = []
+        self._line_starts = [0]  # As far as they have been needed.
 
     def line_and_column(self, position: int) -> tuple[int, int]:
-        if not self._line_starts:
-            lengths = [len(line) + 1 for line in self.text.split("\n")[:-1]]
-            self._line_starts = list(accumulate(lengths, initial=0))
-        index = bisect_right(self._line_starts, position) - 1
-        return self.first_line + index, position - self._line_starts[index] + 1
+        starts = self._line_starts
+        while starts[-1] <= position:
+            starts.append(self.text.find("\n", starts[-1]) + 1 or _PAST_THE_END)
+        index = bisect_right(starts, position) - 1
+        return self.first_line + index, position - starts[index] + 1
 
     def find_name(self, name: str, start: int) -> int:
         """Where `name` is next mentioned whole. For messages only."""

@@ -22,8 +22,6 @@ from samebytes.mlir.aliases import (
 from samebytes.mlir.scanner import Scanner
 from samebytes.mlir.spelling import Speller
 
-_ANY_DEFINITION = re.compile(r"[#!][\w$-]+\s*=")
-
 
 def check_expansion(source: Source) -> None:
     """Refuse aliases that MLIR would take too long to print, as the generic reader does."""
@@ -48,7 +46,7 @@ def _growth_between(source: Source, start: int, end: int, growth: dict[str, int]
 
 
 def mark_aliases(text: str) -> str:
-    if not _ANY_DEFINITION.search(text):
+    if not _may_define_aliases(text):
         return text
     marked = {name: name[0] + RAW_MARK + name[1:] for name in DEFINITION.findall(text) if name}
     return MENTION.sub(lambda match: marked.get(match[1], match[0]), text)
@@ -62,6 +60,11 @@ def restore_aliases(generic: str, marked: Source) -> str:
     return definitions_for(generic, definitions) + generic
 
 
+def _may_define_aliases(text: str) -> bool:
+    """A pattern that starts with one character is found many times as fast as with a set."""
+    return any(re.search(rf"{sigil}[\w$-]+\s*=", text) for sigil in "#!")
+
+
 def _readable_definitions(source: Source, speller: Speller) -> Iterator[tuple[int, int, str]]:
     with suppress(InputError):  # MLIR has the better message.
         yield from _definitions(source, speller)
@@ -69,7 +72,7 @@ def _readable_definitions(source: Source, speller: Speller) -> Iterator[tuple[in
 
 def _definitions(source: Source, speller: Speller) -> Iterator[tuple[int, int, str]]:
     """Have `speller` read each, and yield its start, its end and its name."""
-    for match in DEFINITION.finditer(source.text) if _ANY_DEFINITION.search(source.text) else ():
+    for match in DEFINITION.finditer(source.text) if _may_define_aliases(source.text) else ():
         if match[1] and match.start() >= speller.scanner.position:
             speller.scanner.position = match.start()
             speller.define_alias()
