@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from samebytes import fingerprint, optimize
 from tests.support import tools
 from tests.support.snippets import outline
@@ -65,3 +67,33 @@ def test_custom_syntax_keeps_its_hash():
     after = optimize(before)
     assert optimize(after) == after
     assert fingerprint(after) == fingerprint(before)
+
+
+@pytest.mark.parametrize("passes", ["cse", "normalize"])
+@pytest.mark.parametrize("stores", [False, True])
+def test_a_chain_of_them_merges_unless_a_store_comes_between(passes, stores):
+    """Each link is loaded twice, and the two are seen to be equal only once the last two are."""
+    memory = "memref<64xindex>"
+    links = "".join(
+        f"""%b{n + 1} = affine.load %m[(symbol(%b{n}) + symbol(%c{n})) mod 64] : {memory}
+        {f"memref.store %one, %m[%b{n + 1}] : {memory}" * (stores and n == 5)}
+        %c{n + 1} = affine.load %m[(symbol(%b{n}) * 2) mod 64] : {memory}
+        """
+        for n in range(20)
+    )
+    before = tools.generic(f"""func.func @main() {{
+        %m = memref.alloc() : {memory}
+        affine.for %p = 0 to 64 {{
+            %next = affine.apply affine_map<(d0) -> ((d0 * 7 + 3) mod 64)>(%p)
+            affine.store %next, %m[%p] : {memory}
+        }}
+        %one = arith.constant 1 : index
+        %b0 = affine.load %m[symbol(%one)] : {memory}
+        %c0 = affine.load %m[symbol(%one)] : {memory}
+        {links}
+        vector.print %b20 : index  vector.print %c20 : index
+        return
+    }}""")
+    after = optimize(before, passes)
+    assert after.count("affine.load") == (36 if stores else 21)
+    assert tools.run_main(after).stdout == tools.run_main(before).stdout

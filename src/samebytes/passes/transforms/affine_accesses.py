@@ -15,16 +15,36 @@ from samebytes.passes.terms.graph import TermGraph
 
 
 def merge_affine_operands(graph: TermGraph, signatures: Signatures) -> bool:
-    """Respell the accesses in which merging made an operand repeat. Return whether any did."""
-    changed = False
-    if any(signature.facts.operands.inline_maps for signature in graph.signatures):
-        for scope in graph.scopes:
-            for op in scope.block.operations:
-                count = len(op.operands)
-                if op.signature.facts.operands.inline_maps and len(set(op.operands)) < count:
-                    respell_affine_access(op, signatures)
-                    changed |= len(op.operands) < count
+    """Respell the accesses in which merging made an operand repeat. Return whether any did.
+
+    One may then be a copy of another, and so make an operand repeat further on. Such copies are
+    followed within each block, or a chain would take a round of merging for each link.
+    """
+    if not any(signature.facts.operands.inline_maps for signature in graph.signatures):
+        return False
+    changed, originals = False, dict[Value, Value]()
+    for scope in graph.scopes:
+        if not originals and not any(_repeats(op, op.operands) for op in scope.block.operations):
+            continue
+        firsts: dict[object, Value] = {}
+        for op in scope.block.operations:
+            operands = [originals.get(each, each) for each in op.operands]
+            if _repeats(op, operands):
+                op.operands = operands
+                respell_affine_access(op, signatures)
+                changed |= len(op.operands) < len(operands)
+                operands = op.operands
+            if len(op.results) == 1 and not op.regions:
+                result = op.results[0]
+                if (term := graph.terms[result.number]).op is op and not term.is_step:
+                    key = (op.signature, term.boundary, term.state, *operands)
+                    if firsts.setdefault(key, result) is not result:
+                        originals[result] = firsts[key]
     return changed
+
+
+def _repeats(op: Operation, operands: list[Value]) -> bool:
+    return bool(op.signature.facts.operands.inline_maps) and len(set(operands)) < len(operands)
 
 
 def respell_affine_access(op: Operation, signatures: Signatures) -> None:
