@@ -29,7 +29,9 @@ def compiled_core() -> list[Extension]:
         for path in Path("src/samebytes").glob(f"{package}/**/*.py")
         if path.name != "__init__.py" and path.as_posix() not in INTERPRETED
     )
-    extensions = mypycify(sources, group_name="samebytes", opt_level="2", debug_level="0")
+    # The build must not depend on what is installed, such as the NumPy that `run` imports.
+    options = ["--no-site-packages", "--follow-imports=silent"]
+    extensions = mypycify(options + sources, group_name="samebytes", opt_level="2", debug_level="0")
     for each in extensions if sys.platform != "win32" else []:
         # GCC would spend more time on this warning than on compiling.
         each.extra_compile_args = [*each.extra_compile_args, "-Wno-misleading-indentation"]
