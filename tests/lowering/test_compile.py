@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from samebytes import InputError, Reader, optimize
+from samebytes import InputError, Reader, compile_shader, optimize
 from samebytes.legalize import RuleSet
 from samebytes.lowering import Vulkan, built_in_rules, compiler
 from samebytes.lowering.context import Context
@@ -358,3 +358,8 @@ def test_what_would_change_its_meaning_is_refused(value, expected):
     body = f"{value}  memref.store %v, %m[%n] : memref<2xf32>"
     with pytest.raises(InputError, match=expected):
         lowering.binary(kernel("%m: memref<2xf32>, %n: index", body))
+
+
+def test_a_shader_is_told_from_a_file_without_kernels():
+    with pytest.raises(InputError, match="SPIR-V already"):
+        compile_shader(tools.ROOT / "examples/collatz.mlir")

@@ -91,6 +91,10 @@ def compile_kernels(
     could run is compiled all the same, to be measured. If a kernel is called `only`, the
     others are left out.
     """
+    if isinstance(program.format, Spirv):
+        raise InputError(
+            "this is SPIR-V already; give a kernel in MLIR", program.module.source.name
+        )
     vulkan = vulkan or Vulkan()
     with collector_paused():
         _prepare(program)

@@ -11,7 +11,7 @@ from samebytes.ir.signature import NOT_INFERRED
 from samebytes.ir.symbols import referenced_name
 from samebytes.passes.ordering.labelling import Labelling
 from samebytes.passes.transforms.arguments import remove_unused_parameters, trim_signatures
-from samebytes.passes.transforms.copies import FunctionCopies, merge_constants
+from samebytes.passes.transforms.copies import FunctionCopies, merge_constants, spelling_of
 from samebytes.passes.transforms.inlining import SMALL, Splice, inline_calls, is_helper, splices_for
 from samebytes.passes.transforms.private_symbols import live_symbols
 from samebytes.passes.transforms.shader_variables import ShaderVariables
@@ -36,9 +36,10 @@ class CallGraphReducer:
 
     def run(self) -> SymbolUses:
         module, uses = self._module, live_symbols(self._module)
+        simplified: dict[Operation, object] = {}
         while True:
             freedoms = _freedoms(uses)
-            sweep = _Sweep(module, uses, self._simplifier)
+            sweep = _Sweep(module, uses, self._simplifier, simplified)
             self.inlined += len(sweep.splices)
             self.merged += len(sweep.copies.originals)
             if not any(symbol.uses or symbol.calls() for symbol in uses.all) and shader_of(module):
@@ -66,14 +67,17 @@ def _freedoms(uses: SymbolUses) -> dict[Operation, tuple[bool, bool, bool]]:
 @final
 class _Sweep:
     """One visit to each function, on construction. A callee leaves what its calls are to become in
-    `splices` and `preludes`, for their callers to carry out."""
+    `splices` and `preludes`, for their callers to carry out. `simplified` has each function as it
+    was when it was last simplified, in this sweep or an earlier one."""
 
     def __init__(
         self,
         module: Module,
         uses: SymbolUses,
         simplifier: Simplifier,
+        simplified: dict[Operation, object],
     ) -> None:
+        self.simplified = simplified
         self.uses = uses
         self.signatures = module.signatures
         self.simplifier = simplifier
@@ -134,8 +138,15 @@ class _Sweep:
         return any(op.signature.facts.symbols.refers for op in walk.all_ops(symbol.op))
 
     def simplify(self, root: Operation) -> None:
+        if root in self.simplified and self.simplified[root] == self.state_of(root):
+            return
         for unit in [self.unit_of(root)] if self.variables else walk.units(root):
             self.simplifier.run(unit)
+        self.simplified[root] = self.state_of(root)
+
+    def state_of(self, root: Operation) -> object:
+        """All that simplifying depends on."""
+        return self.unit_of(root).captures, spelling_of(root, {}, self.signatures)
 
     def unit_of(self, function: Operation) -> walk.Unit:
         return self.variables.unit_of(function) if self.variables else walk.Unit(function)

@@ -26,7 +26,7 @@ class FunctionCopies:
         its original."""
         groups: dict[object, list[Symbol]] = {}
         for symbol, recursive_calls in component.items():
-            spelling = symbol.table, self._spelling(symbol.op, recursive_calls)
+            spelling = symbol.table, spelling_of(symbol.op, recursive_calls, self._signatures)
             self._callees[symbol] = list(recursive_calls.values())
             groups.setdefault(spelling, list(self._by_spelling.get(spelling, []))).append(symbol)
         cells = self._cells(list(groups.values()))
@@ -54,29 +54,30 @@ class FunctionCopies:
         cells = Partition(colours, edges_to).cell
         return {symbol: cells[nodes[symbol]] for symbol in members}
 
-    def _spelling(self, function: Operation, recursive_calls: dict[Operation, Symbol]) -> object:
-        """A value from outside stands for itself."""
-        numbers: dict[Value | Block, int] = {}
-        blocks = walk.all_blocks(function)
-        parts: list[object] = [self._signatures.without(function.signature, ["sym_name"])]
-        parts += [len(region.blocks) for region in function.regions]
-        for block in blocks:
-            numbers[block] = len(numbers)
-            for value in block.arguments + [v for op in block.operations for v in op.results]:
-                numbers[value] = len(numbers)
-        for block in blocks:
-            parts += [len(block.operations), *[each.type for each in block.arguments]]
-            for op in block.operations:
-                signature = op.signature
-                if op in recursive_calls:
-                    signature = self._signatures.without(
-                        signature, [signature.facts.symbols.refers]
-                    )
-                parts += [signature, *[numbers.get(each, each) for each in op.operands]]
-                if op.successors or op.regions:
-                    parts.append(tuple([numbers[each] for each in op.successors]))
-                    parts += [len(region.blocks) for region in op.regions]
-        return tuple(parts)
+
+def spelling_of(
+    function: Operation, recursive_calls: dict[Operation, Symbol], signatures: Signatures
+) -> object:
+    """A value from outside stands for itself."""
+    numbers: dict[Value | Block, int] = {}
+    blocks = walk.all_blocks(function)
+    parts: list[object] = [signatures.without(function.signature, ["sym_name"])]
+    parts += [len(region.blocks) for region in function.regions]
+    for block in blocks:
+        numbers[block] = len(numbers)
+        for value in block.arguments + [v for op in block.operations for v in op.results]:
+            numbers[value] = len(numbers)
+    for block in blocks:
+        parts += [len(block.operations), *[each.type for each in block.arguments]]
+        for op in block.operations:
+            signature = op.signature
+            if op in recursive_calls:
+                signature = signatures.without(signature, [signature.facts.symbols.refers])
+            parts += [signature, *[numbers.get(each, each) for each in op.operands]]
+            if op.successors or op.regions:
+                parts.append(tuple([numbers[each] for each in op.successors]))
+                parts += [len(region.blocks) for region in op.regions]
+    return tuple(parts)
 
 
 def merge_constants(uses: SymbolUses, signatures: Signatures) -> int:
