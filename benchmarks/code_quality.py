@@ -1,15 +1,16 @@
 """What Mesa's RADV makes of compute shaders before and after `normalize`. Needs no GPU.
 
-    python benchmarks/code_quality.py [PIPELINES.csv] [--family navi31] [--driver ICD.json]
+    python benchmarks/code_quality.py [PROJECT.csv...] [--any-order] [--family F] [--driver ICD]
 
-The CSV has the columns `file`, relative to it, and `constants`, such as `0=64 1=2`. The corpus's
-compute shaders and the tests' own are always measured.
+A CSV has the columns `file`, relative to it, and `constants`, such as `0=64 1=2`. Without one, the
+corpus's compute shaders and the tests' own are measured.
 """
 
 import argparse
 import csv
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -18,12 +19,12 @@ from prerequisites import corpus_files, leave_out, modules_of
 
 with modules_of(".tools/venv/bin/python", "tools/setup"):
     from tests.support import pressure, radv, shaders
-    from tests.support.scramble_spirv import scramble
 
 FIGURES = ("registers", "instructions", "latency")
+BATCH = 16  # Pipelines for each start of the driver.
 
 Pipeline = tuple[bytes, dict[int, int]]
-Qualities = list[radv.Quality]
+Pair = tuple[radv.Quality | None, radv.Quality | None]
 
 
 def listed(path: Path) -> dict[str, Pipeline]:
@@ -36,56 +37,54 @@ def listed(path: Path) -> dict[str, Pipeline]:
     return pipelines
 
 
-def measured(options: argparse.Namespace, pipeline: Pipeline) -> Qualities:
-    """Of the normal form, the input and, if asked for, a shuffle."""
-    binary, constants = pipeline
-    binaries = [shaders.optimized(binary), binary]
-    if options.shuffle:
-        binaries.append(scramble(binary, 0, how=("ops",)))
-        if shaders.optimized(binaries[-1]) != binaries[0]:
-            raise SystemExit("a shuffle has another normal form")
-    return radv.measure([(each, constants) for each in binaries], options.family, options.driver)
-
-
-def summarize(title: str, rows: list[Qualities], column: int) -> None:
-    ratios = [
-        geometric_mean([getattr(row[0], name) / getattr(row[column], name) for row in rows])
-        for name in FIGURES
-    ]
-    print_row(title, *[f"{each:.3f}x" for each in ratios])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pipelines", type=Path, nargs="?")
-    parser.add_argument("--family", default="navi21", help="as RADV_FORCE_FAMILY names it")
-    parser.add_argument("--driver", type=Path, help="the ICD file of another Mesa")
-    parser.add_argument("--shuffle", action="store_true", help="also compare with a random order")
-    options = parser.parse_args()
-    pipelines = listed(options.pipelines) if options.pipelines else {}
-    pipelines |= {name: (pressure.shader(name), {}) for name in pressure.BODIES}
+def built_in() -> dict[str, Pipeline]:
+    pipelines = {name: (pressure.shader(name), {}) for name in pressure.SOURCES}
     for path in corpus_files("spirv/**/*.comp.spv"):
         pipelines["/".join(path.parts[-3:])] = path.read_bytes(), {}
-    with ProcessPoolExecutor() as pool:
-        results = list(pool.map(partial(measured, options), pipelines.values()))
+    return pipelines
 
-    rows, faults = [], 0
-    print_row("pipeline", *FIGURES)
-    for name, row in zip(pipelines, results, strict=True):
-        after, before = row[:2]
-        if not all(row[1:]):
+
+def measured(options: argparse.Namespace, pipelines: list[Pipeline]) -> list[Pair]:
+    """Of each input, and of its normal form."""
+    passes = "normalize{any-order}" if options.any_order else "normalize"
+    normal = [(shaders.optimized(binary, passes), constants) for binary, constants in pipelines]
+    qualities = radv.measure(pipelines + normal, options.family, options.driver)
+    return list(zip(qualities[: len(pipelines)], qualities[len(pipelines) :], strict=True))
+
+
+def report(title: str, pairs: dict[str, Pair]) -> None:
+    ratios, faults = [], 0
+    for name, (before, after) in pairs.items():
+        if before is None:
             leave_out(f"{name}, which the driver cannot compile")
             continue
         if after is None:
             raise SystemExit(f"the driver cannot compile the normal form of {name}")
-        rows.append(row)
+        ratios.append([getattr(after, each) / getattr(before, each) for each in FIGURES])
         if worse := after.faults_beside(before):
             faults += 1
             cells = [f"{getattr(before, each)} to {getattr(after, each)}" for each in FIGURES]
             print_row(f"{name}: {', '.join(worse)}", *cells)
-    summarize(f"all {len(rows)}, of which the {faults} above are worse", rows, 1)
-    if options.shuffle:
-        summarize("beside the shuffles", rows, 2)
+    columns = zip(*ratios, strict=True)
+    cells = [f"{geometric_mean(each):.3f}x, at most {max(each):.2f}x" for each in columns]
+    print_row(f"{title}: {len(ratios)} pipelines, of which the {faults} above are worse", *cells)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("projects", type=Path, nargs="*")
+    parser.add_argument("--any-order", action="store_true")
+    parser.add_argument("--family", default="navi21", help="as RADV_FORCE_FAMILY names it")
+    parser.add_argument("--driver", type=Path, help="the ICD file of another Mesa")
+    options = parser.parse_args()
+    projects = {path.stem: listed(path) for path in options.projects} or {"built in": built_in()}
+    print_row("pipeline", *FIGURES)
+    with ProcessPoolExecutor() as pool:
+        for title, pipelines in projects.items():
+            jobs = list(pipelines.values())
+            batches = [jobs[start : start + BATCH] for start in range(0, len(jobs), BATCH)]
+            pairs = chain.from_iterable(pool.map(partial(measured, options), batches))
+            report(title, dict(zip(pipelines, pairs, strict=True)))
 
 
 if __name__ == "__main__":

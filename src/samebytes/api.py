@@ -14,20 +14,27 @@ if TYPE_CHECKING:  # These are slow to import, so each function imports what it 
     from samebytes.running import Device, Run
 
 
-def optimize(source: Input, passes: str = "normalize", *, generic: bool = False) -> str:
+def optimize(
+    source: Input, passes: str = "normalize", *, generic: bool = False, any_order: bool = False
+) -> str:
     """What `samebytes opt` prints. SPIR-V comes out as text; `Program.spirv` gives the binary."""
     program = Reader().read(source)
-    program.run(passes)
+    program.run(passes, any_order=any_order)
     return program.text(generic=generic)
 
 
-def fingerprint(source: Input) -> str:
+def fingerprint(source: Input, *, any_order: bool = False) -> str:
     """What `samebytes hash` prints before the file's name."""
-    return Reader(strip_debug=True).read(source).fingerprint()
+    return Reader(strip_debug=True).read(source).consume_for_fingerprint(any_order)
 
 
 def diff(
-    old: Input, new: Input | None = None, *, normalize: bool = True, reader: Reader | None = None
+    old: Input,
+    new: Input | None = None,
+    *,
+    normalize: bool = True,
+    any_order: bool = False,
+    reader: Reader | None = None,
 ) -> str:
     """What `samebytes diff` prints, for two programs, or for one or two logs of passes."""
     from samebytes.mlir.dumps import is_log
@@ -36,11 +43,14 @@ def diff(
     inputs = [contents_of(each, "") for each in (old, new) if each is not None]
     if new is not None and not all(is_log(data) for data, _ in inputs):
         first, second = [reader.read(*each) for each in inputs]
-        return first.diff(second, normalize=normalize)
+        return first.diff(second, normalize=normalize, any_order=any_order)
 
     from samebytes.program.pass_logs import LogComparer, states_of
 
-    comparer, logs = LogComparer(reader, normalize), [states_of(*each) for each in inputs]
+    comparer, logs = (
+        LogComparer(reader, normalize, any_order),
+        [states_of(*each) for each in inputs],
+    )
     return "".join(comparer.changes(logs[0])) if new is None else comparer.parting(*logs)
 
 
@@ -53,6 +63,7 @@ def compile_shader(
     no_alias: bool = False,
     subgroup_size: int = 0,
     explain: bool = False,
+    any_order: bool = False,
     reader: Reader | None = None,
 ) -> "Compiled":
     """What `samebytes compile` makes. Errors have their lines if `reader` keeps locations."""
@@ -60,7 +71,9 @@ def compile_shader(
 
     vulkan = Vulkan(target, features, subgroup_size)
     program = (reader or Reader(locations=True)).read(source)
-    return compile_kernels(program, vulkan, workgroup_size, explain=explain, no_alias=no_alias)
+    return compile_kernels(
+        program, vulkan, workgroup_size, explain=explain, no_alias=no_alias, any_order=any_order
+    )
 
 
 def run(

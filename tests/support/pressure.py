@@ -1,6 +1,6 @@
 """Kernels that a careless order of ops makes much slower."""
 
-from tests.support import shaders
+from tests.support import shaders, tools
 
 _HEAD = """#version 450
 #extension GL_EXT_control_flow_attributes : require
@@ -49,8 +49,13 @@ BODIES = {
 }
 
 
+SOURCES = {name: f"{_HEAD}{body}}}" for name, body in BODIES.items()} | {
+    path.stem: path.read_text() for path in sorted(tools.ROOT.glob("tests/passes/cases/*.comp"))
+}
+
+
 def shader(name):
-    return shaders.spirv_opt(shaders.glsl(f"{_HEAD}{BODIES[name]}}}"))
+    return shaders.spirv_opt(shaders.glsl(SOURCES[name]))
 
 
 def sum_before_a_barrier(count):

@@ -20,13 +20,13 @@ class Quality:
     instructions: int
     latency: int
 
-    def faults_beside(self, before):
+    def faults_beside(self, before, slack=1.05):
         """The ways in which this is too much worse."""
         found = {
             "spills": self.spills > before.spills,
-            "registers": self.registers > 1.1 * before.registers and self.waves < before.waves,
-            "instructions": self.instructions > 1.1 * before.instructions,
-            "latency": self.latency > 1.1 * before.latency,
+            "waves": self.waves < before.waves,
+            "instructions": self.instructions > slack * before.instructions,
+            "latency": self.latency > slack * before.latency,
         }
         return [name for name, is_worse in found.items() if is_worse]
 

@@ -1,13 +1,15 @@
 """Compiling compute shaders with RADV, for a GPU that need not be there.
 
-Reads pickled jobs, and writes the driver's statistics for each, or None where it failed. Each job
-gets a process of its own, because a driver may crash.
+Reads pickled jobs, and writes the driver's statistics for each, or None where it failed. They run
+in a child, because a driver may crash.
 """
 
+import json
 import os
 import pickle
 import struct
 import sys
+import tempfile
 
 import vulkan as vk
 
@@ -75,20 +77,24 @@ def statistics(device, binary, entry, constants, descriptors):
     return {vk.ffi.string(each.name).decode(): each.value.u64 for each in found[0 : count[0]]}
 
 
-def in_a_child(job):
-    reading, writing = os.pipe()
-    if os.fork() == 0:
-        try:
-            os.write(writing, pickle.dumps(statistics(open_device(), *job)))
-        except Exception as error:
-            print(repr(error), file=sys.stderr, flush=True)
-        os._exit(0)
-    os.close(writing)
-    with open(reading, "rb") as pipe:
-        answer = pipe.read()
-    os.wait()
-    return pickle.loads(answer) if answer else None
+def until_a_crash(jobs):
+    """The answers to the first of `jobs`, from a child. That to the last is None if it crashed."""
+    with tempfile.TemporaryFile(buffering=0) as file:
+        if os.fork() == 0:
+            try:
+                device = open_device()
+                for job in jobs:
+                    file.write(json.dumps(statistics(device, *job)).encode() + b"\n")
+            except Exception as error:
+                print(repr(error), file=sys.stderr, flush=True)
+            os._exit(0)
+        os.wait()
+        file.seek(0)
+        return [*map(json.loads, file.read().splitlines()), None][: len(jobs)]
 
 
 if __name__ == "__main__":
-    pickle.dump([in_a_child(job) for job in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)
+    all_jobs, answers = pickle.load(sys.stdin.buffer), []
+    while len(answers) < len(all_jobs):
+        answers += until_a_crash(all_jobs[len(answers) :])
+    pickle.dump(answers, sys.stdout.buffer)

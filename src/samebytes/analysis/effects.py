@@ -3,7 +3,7 @@
 from typing import final
 
 from samebytes.ir.core import Operation
-from samebytes.ir.facts import GUARDS, ORDERED, PINNED, TRAPS, WRITES
+from samebytes.ir.facts import GUARDS, ORDERED, PINNED, RIGID, TRAPS, WRITES
 from samebytes.ir.flow import FlowGraph
 from samebytes.ir.walk import Unit, all_ops, ops_of
 
@@ -19,8 +19,11 @@ class Effects:
     def add(self, unit: Unit) -> None:
         for op in unit.nested:
             self._of_region_ops[op] = op.signature.effects
+        required = _required_loops(unit)
         for region_op in reversed(unit.region_ops):
             effects = region_op.signature.effects
+            if region_op in required:
+                effects |= GUARDS
             for region in region_op.regions:
                 if len(region.blocks) > 1:
                     effects |= GUARDS if FlowGraph(region).has_cycle() else ORDERED
@@ -30,6 +33,16 @@ class Effects:
 
     def of(self, op: Operation) -> int:
         return self._of_region_ops[op] if op.regions else op.signature.effects
+
+
+def _required_loops(unit: Unit) -> set[Operation]:
+    """An op that we do not know may be valid only around a nest of loops, as `acc.loop` is."""
+    required: set[Operation] = set()
+    for holder in unit.region_ops:
+        signature = holder.signature
+        if holder in required or not (signature.facts.known or signature.attribute("sym_name")):
+            required.update([op for op in ops_of(holder) if op.signature.facts.control.iterates])
+    return required
 
 
 def effects_of_calling(function: Operation) -> int:
@@ -46,7 +59,7 @@ def effects_of_calling(function: Operation) -> int:
             effects |= TRAPS if is_unreachable else own
         elif not facts.control.construct or facts.control.regions == "loop":
             effects |= own
-    return effects
+    return effects & ~RIGID
 
 
 def hands_over(op: Operation) -> bool:

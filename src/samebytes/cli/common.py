@@ -35,6 +35,9 @@ class Parser(ArgumentParser):
     def add_workgroup_size(self, help: str) -> None:
         self.add_argument("--workgroup-size", metavar="X[,Y[,Z]]", type=workgroup_size, help=help)
 
+    def add_any_order(self, help: str) -> None:
+        self.add_argument("--any-order", action="store_true", help=help)
+
     def add_jobs(self) -> None:
         help = "files at once; by default as many as there are cores"
         self.add_argument("-j", "--jobs", metavar="N", type=_count, help=help)

@@ -29,6 +29,7 @@ def run(arguments: list[str]) -> int:
         no_alias=options.no_alias,
         subgroup_size=options.subgroup_size,
         explain=options.explain,
+        any_order=options.any_order,
         reader=reader,
     )
     for warning in compiled.warnings:
@@ -70,5 +71,6 @@ def _parser() -> Parser:
     )
     add("--interface", metavar="OUT.json", help="write what a host must provide")
     add("--explain", action="store_true", help="say which rules lowered each op, and why")
+    parser.add_any_order("schedule independent ops anew, whatever order they came in")
     parser.add_reader_options()
     return parser

@@ -14,15 +14,16 @@ from samebytes.program import Reader
 def run(arguments: list[str]) -> int:
     parser = Parser("hash", __doc__)
     parser.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    parser.add_any_order("ignore the order of independent ops too")
     parser.add_jobs()
     parser.add_reader_options()
     options = parser.parse_intermixed_args(arguments)
-    work = partial(_digest, reader_for(options, strip_debug=True))
+    work = partial(_digest, reader_for(options, strip_debug=True), options.any_order)
     return for_each_file(options.files, work, _print_line, options.jobs)
 
 
-def _digest(reader: Reader, path: str, read: Read, _: Say) -> str:
-    return reader.read(read(), files.display_name(path)).fingerprint()
+def _digest(reader: Reader, any_order: bool, path: str, read: Read, _: Say) -> str:
+    return reader.read(read(), files.display_name(path)).consume_for_fingerprint(any_order)
 
 
 def _print_line(path: str, digest: Result) -> None:

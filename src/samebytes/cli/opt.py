@@ -78,7 +78,7 @@ class _Optimizer:
     def _optimized(self, program: Program, say: Say) -> Program:
         options = self._options
         for title, passes in self._passes:
-            (counts,) = program.run(passes)
+            (counts,) = program.run(passes, any_order=options.any_order)
             if options.statistics:
                 counts["ops left"] = program.op_count()
                 figures = ", ".join(f"{count} {what}" for what, count in counts.items())
@@ -132,6 +132,7 @@ def _parser() -> Parser:
         help="short for merge-shared-memory{explicit-layout}",
     )
     add("--split-input-file", action="store_true", help="treat each piece between '// -----' alone")
+    parser.add_any_order("let normalize schedule independent ops anew, whatever their order")
     parser.add_jobs()
     parser.add_reader_options()
     return parser

@@ -13,6 +13,7 @@ CONTEXTUAL: Final = 16  # Its result depends on the op that holds it.
 USES_TENSORS: Final = 32
 VIEWS_MEMORY: Final = 64  # Ties a tensor to a buffer.
 TRAPS: Final = 128  # May be undefined for some operands, so it stays on its side of a guard.
+RIGID: Final = 256  # Keeps its operands, its carried values and its callee as they are written.
 
 ESSENTIAL: Final = WRITES | GUARDS
 PINNED: Final = ESSENTIAL | ORDERED
@@ -53,6 +54,9 @@ class EffectFacts:
         self.contextual: bool = record.get("contextual", False)
         self.pure_if_used: bool = record.get("pure_if_used", False)
         self.views_memory: bool = record.get("views_memory", False)
+        self.takes_buffer: bool = record.get("takes_buffer", False)
+        self.assumes: bool = record.get("assumes", False)
+        self.merges_in_block: bool = record.get("merges_in_block", False)
 
 
 @final
@@ -89,6 +93,7 @@ class ControlFacts:
         self.induction_variables: int = record.get("induction_variables", 0)
         self.keeps_arguments: bool = record.get("keeps_arguments", False)
         self.conditional: bool = record.get("conditional", False)
+        self.iterates: bool = record.get("iterates", self.regions == "loop")
         self.carries: bool = record.get("carries", False)
         self.optional_else: bool = record.get("optional_else", False)
         self.cases: str = record.get("cases", "")

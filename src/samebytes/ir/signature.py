@@ -13,6 +13,7 @@ from samebytes.ir.facts import (
     EFFECTS,
     ORDERED,
     READS,
+    RIGID,
     TRAPS,
     USES_TENSORS,
     VIEWS_MEMORY,
@@ -33,8 +34,9 @@ _DYNAMIC_TENSOR: Final = re.compile(r"tensor<[0-9x]*[?*]")
 
 @final
 class Signature:
-    """`properties` and `attributes` are the text of a dictionary, or "" where there is none. A call
-    may have effects that were `inferred` from its callee, in place of those of its facts."""
+    """`properties` and `attributes` are the text of a dictionary, or "" where there is none. During
+    a pass, an op may have effects that were `inferred`, as a call's are from its callee, in place
+    of those of its facts."""
 
     def __init__(
         self,
@@ -71,6 +73,8 @@ class Signature:
 
     def is_neutral(self) -> bool:
         """Whether no attribute may speak of a position, or make the op more than its facts say."""
+        if self.effects & RIGID:
+            return False
         return all(key in self.facts.neutral for key in self.entries())
 
     def sort_key(self) -> str:
@@ -112,7 +116,9 @@ class Signatures:
                 signature.floats = True
             else:
                 signature.effects = _effects(signature)
-                signature.floats = facts.effects.floats and not signature.effects & TRAPS
+                signature.floats = facts.effects.floats and not signature.effects & (
+                    TRAPS | ORDERED
+                )
             self._by_parts[parts] = signature
             self.all.append(signature)
         return signature
@@ -158,6 +164,8 @@ class Signatures:
         facts = old.facts
         if not facts.operands.commutes or max(facts.operands.commutes) >= len(old.operand_types):
             return None
+        if old.effects & RIGID:
+            return None
         first, second = facts.operands.commutes
         types = list(old.operand_types)
         types[first], types[second] = types[second], types[first]
@@ -179,8 +187,9 @@ class Signatures:
         for part, opposite in opposites.items():
             if part in old.name:
                 name = old.name.replace(part, opposite)
+                operands, results = new.operand_types, new.result_types
                 return self.get(
-                    name, new.properties, new.attributes, new.operand_types, new.result_types
+                    name, new.properties, new.attributes, operands, results, new.inferred
                 )
         return None
 
@@ -212,13 +221,19 @@ def _effects(signature: Signature) -> int:
         effects = EFFECTS["unknown"]
     if effects & READS or not _is_total(signature):
         effects |= TRAPS
-    if facts.control.graph:
+    if facts.control.graph or _has_sparse_tensors(signature):
         effects |= ORDERED
     if facts.effects.contextual:
         effects |= CONTEXTUAL
     if facts.effects.views_memory:
         effects |= VIEWS_MEMORY
     return effects | _by_types(signature)
+
+
+def _has_sparse_tensors(signature: Signature) -> bool:
+    """Each has an identity, since it is filled in place."""
+    types = signature.operand_types + signature.result_types
+    return not signature.facts.control.terminator and any("#sparse_tensor" in t for t in types)
 
 
 def _by_types(signature: Signature) -> int:

@@ -2,18 +2,17 @@
 
 import os
 import threading
-from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 import jax
 from jax._src import compiler
 from jaxlib.mlir import ir
 
-from samebytes import files
-from samebytes.errors import InputError
+from samebytes.jax import history
+from samebytes.jax.constants import LargeConstants
 from samebytes.jax.names import join_call_sites
 from samebytes.mlir.debug import strip_debug_information
+from samebytes.passes.normalize import Normalize
 from samebytes.plugins.journal import Journal, snapshot
 from samebytes.plugins.patches import Patches
 from samebytes.program import Reader
@@ -21,9 +20,11 @@ from samebytes.program import Reader
 _READER = Reader(locations=True)  # It keeps the facts that it has loaded.
 
 
-def install(journal: Journal) -> Patches:
-    earlier = compiler.compile_or_get_cached
-    hook = earlier if isinstance(earlier, _Hook) else _Hook(earlier, compiler._cache_read, journal)
+def install(journal: Journal, any_order: bool, remembers: bool) -> Patches:
+    compile, read = compiler.compile_or_get_cached, compiler._cache_read
+    if isinstance(compile, _Hook):
+        compile, read = compile.stock
+    hook = _Hook(compile, read, journal, any_order, remembers)
     patches = Patches(
         [(compiler, "compile_or_get_cached", hook), (compiler, "_cache_read", hook.read)]
     )
@@ -33,10 +34,15 @@ def install(journal: Journal) -> Patches:
 
 
 class _Hook:
-    def __init__(self, compile: Any, read: Any, journal: Journal) -> None:
+    def __init__(
+        self, compile: Any, read: Any, journal: Journal, any_order: bool, remembers: bool
+    ) -> None:
+        self.stock: tuple[Any, Any] = compile, read
         self._compile = compile
         self._read = read
         self._journal = journal
+        self._any_order = any_order
+        self._remembers = remembers
         self._latest: dict[str, bytes] = {}
         self._this_thread = threading.local()
 
@@ -46,18 +52,14 @@ class _Hook:
         name = ir.StringAttr(module.operation.attributes["sym_name"]).value
         self._this_thread.seconds_saved = None
         try:
-            text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
-            normal_form = ir.Module.parse(_normal_form(text), module.context)
-            executable = self._compile(backend, normal_form, devices, *others, **options)
+            constants = LargeConstants(module)
+            normal = ir.Module.parse(_normal_form(constants.text, self._any_order), module.context)
+            constants.put_back(normal)
+            executable = self._compile(backend, normal, devices, *others, **options)
         except Exception as error:
             failure = error
         else:
-            settings = {
-                "jax": jax.__version__,
-                "platform": backend.platform,
-                "devices": devices.shape,
-            }
-            self._note(name, snapshot(text, settings | {"XLA_FLAGS": os.getenv("XLA_FLAGS")}))
+            self._note(backend, devices, name, constants.text)
             return executable
         # Where XLA fails on JAX's own module too, the user gets that error.
         executable = self._compile(backend, module, devices, *others, **options)
@@ -70,28 +72,26 @@ class _Hook:
         self._this_thread.seconds_saved = found[1]
         return found
 
-    def _note(self, name: str, now: bytes) -> None:
-        """The latest program of each name is kept beside JAX's cache, if that is a local folder."""
-        folder = jax.config.jax_compilation_cache_dir
-        file = f"samebytes-latest-{sha256(name.encode()).hexdigest()[:32]}"
-        path = os.path.join(folder, file) if folder and os.path.isdir(folder) else None
+    def _note(self, backend: Any, devices: Any, name: str, text: str) -> None:
+        settings = {
+            "jax": jax.__version__,
+            "platform": backend.platform,
+            "devices": devices.shape,
+            "XLA_FLAGS": os.getenv("XLA_FLAGS"),
+        }
+        now = snapshot(history.without_data(text) if self._remembers else text, settings)
+        remembered = history.exchange(backend, name, now) if self._remembers else b""
         if self._this_thread.seconds_saved is not None:
             self._journal.hit(name, self._this_thread.seconds_saved)
         else:
-            with suppress(InputError):
-                if path and name not in self._latest:
-                    self._latest[name] = files.read_bytes(path)
-            self._journal.miss(name, self._latest.get(name, b""), now)
+            self._journal.miss(name, self._latest.get(name, remembered), now)
         self._latest[name] = now
-        with suppress(InputError):
-            if path:
-                files.write_bytes(path, now)
 
 
-def _normal_form(text: str) -> str:
+def _normal_form(text: str, any_order: bool) -> str:
     """With locations, which JAX leaves out of its key. XLA has a scheduler of its own."""
     program = _READER.read(text)
     strip_debug_information(program.module)
-    program.run("normalize{schedule=false}")
+    program.run([Normalize(any_order, schedule=False)])
     join_call_sites(program.module)
     return program.text(generic=True)

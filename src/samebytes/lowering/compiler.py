@@ -83,13 +83,14 @@ def compile_kernels(
     no_alias: bool = False,
     checks_limits: bool = True,
     only: str | None = None,
+    any_order: bool = False,
 ) -> Compiled:
     """One shader with an entry point for each kernel. `program` is left normalised.
 
     `workgroup_size` is for kernels that state none. `rules` join the built-in ones. `no_alias`
     promises that no two arguments are one buffer. Without `checks_limits`, a kernel that no device
     could run is compiled all the same, to be measured. If a kernel is called `only`, the
-    others are left out.
+    others are left out. With `any_order`, ops are scheduled anew.
     """
     if isinstance(program.format, Spirv):
         raise InputError(
@@ -97,7 +98,7 @@ def compile_kernels(
         )
     vulkan = vulkan or Vulkan()
     with collector_paused():
-        _prepare(program)
+        _prepare(program, any_order)
         size = list(workgroup_size or [])
         context = Context(program.module, vulkan, size, program.format.author, no_alias, only)
         module = _holding(list(context.kernels), program.module)
@@ -117,7 +118,7 @@ def compile_kernels(
         ]
         assembly.finish()
         shader = Program(module, Spirv(keeps_debug=True))
-        shader.run("merge-shared-memory,normalize")
+        shader.run("merge-shared-memory,normalize", any_order=any_order)
         put_strided_arrays_first(module.root.regions[0].blocks[0].operations[0])
     shared = shared_bytes(module)
     interfaces = [replace(each, shared_bytes=shared[each.name]) for each in interfaces]
@@ -161,16 +162,16 @@ def built_in_rules(context: Context) -> list[Rule]:
     return [guard.around(rule) for rule in rules] + [guard.around(r, True) for r in for_compounds]
 
 
-def _prepare(program: Program) -> None:
+def _prepare(program: Program, any_order: bool) -> None:
     strip_debug_information(program.module)
     if any(each.name == "gpu.launch" for each in program.module.signatures.all):
         keep_hosts(program.module)
-    program.run("normalize")
+    program.run("normalize", any_order=any_order)
     names = {each.name for each in program.module.signatures.all}
     is_changed = "gpu.launch" in names and outline_launches(program.module)
     is_changed |= not names.isdisjoint(BRANCHES) and structure_blocks(program.module)
     if is_changed:
-        program.run("normalize")
+        program.run("normalize", any_order=any_order)
 
 
 def _dropped_attributes(context: Context) -> list[str]:

@@ -11,6 +11,7 @@ from samebytes.ir.core import Module
 from samebytes.ir.signature import Signature, Signatures
 
 _UNKNOWN: Final = "loc(unknown)"
+_SOMEWHERE: Final = 'loc("<unknown>":1:1)'
 _LOOP_ANNOTATION: Final = "#llvm.loop_annotation"
 _LOOP_LOCATIONS: Final = ("startLoc", "endLoc")
 
@@ -26,11 +27,12 @@ def strip_debug_information(module: Module) -> None:
 
 
 def forget_locations(module: Module) -> None:
-    """MLIR gives what has no location its place in the text that it reads, but keeps this one."""
+    """MLIR gives what has no location its place in the text that it reads, but keeps these. LLVM
+    refuses a call with no line in a function that has debug information."""
     module.root.location = _UNKNOWN
     for block in walk.all_blocks(module.root):
         for op in block.operations:
-            op.location = _UNKNOWN
+            op.location = _SOMEWHERE if op.signature.facts.symbols.calls else _UNKNOWN
         for argument in block.arguments:
             argument.location = _UNKNOWN
 

@@ -11,10 +11,12 @@ from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit, units
 from samebytes.passes.base import Pass
 from samebytes.passes.ordering.inputs import InputOrder
-from samebytes.passes.terms.graph import TermGraph, build_graph
+from samebytes.passes.terms.graph import build_graph
+from samebytes.passes.terms.in_place import remove_merged
 from samebytes.passes.terms.numbering import Numbering
 from samebytes.passes.transforms.affine_accesses import merge_affine_operands
 from samebytes.passes.transforms.dead_code import remove_dead_code, remove_dead_resources
+from samebytes.passes.transforms.pinning import while_pinned
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,11 @@ class EliminateCommonSubexpressions(Pass):
 
     def run(self, module: Module) -> dict[str, int]:
         counts = {"dead ops": 0, "duplicate ops": 0}
-        for unit in units(module.root):
-            again = _round(unit, module.signatures, counts)
-            while again:
-                again = _round(Unit(unit.root), module.signatures, counts)
+        for _ in while_pinned(module):
+            for unit in units(module.root):
+                again = _round(unit, module.signatures, counts)
+                while again:
+                    again = _round(Unit(unit.root), module.signatures, counts)
         remove_dead_resources(module)
         return counts
 
@@ -41,9 +44,9 @@ class EliminateCommonSubexpressions(Pass):
 def _round(unit: Unit, signatures: Signatures, counts: dict[str, int]) -> bool:
     """Return whether another round may find more."""
     counts["dead ops"] += remove_dead_code([unit], _phis(unit), signatures)
-    graph = build_graph(unit, in_place=True)
+    graph = build_graph(unit, in_place=True, crosses_walls=True)
     counts["duplicate ops"] += Numbering(graph, signatures, merge=True).merged
-    _remove_merged(graph)
+    remove_merged(graph)
     graph.release()
     if merge_affine_operands(graph, signatures):
         return True
@@ -56,14 +59,3 @@ def _round(unit: Unit, signatures: Signatures, counts: dict[str, int]) -> bool:
 
 def _phis(unit: Unit) -> Junctions:
     return Junctions().add_unit(unit, only_constructs=True)
-
-
-def _remove_merged(graph: TermGraph) -> None:
-    for term in graph.terms:
-        if term.op is not None:
-            term.op.number = term.number
-            for index, operand in enumerate(term.op.operands):
-                term.op.operands[index] = graph.terms[operand.number].survivor().value
-    for scope in graph.scopes:
-        operations = scope.block.operations
-        scope.block.operations = [op for op in operations if graph.terms[op.number].same_as is None]

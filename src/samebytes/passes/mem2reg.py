@@ -29,7 +29,7 @@ class PromoteVariables(Pass):
         shader, signatures = shader_of(module), module.signatures
         if shader is None:
             return {"promoted variables": 0}
-        variables = ShaderVariables(shader, signatures)
+        variables = ShaderVariables(shader, signatures, keeps_counters=False)
         for function in [op for op in ops_of(shader) if op.regions]:
             variables.promote(function)
         unit = Unit(shader)

@@ -9,16 +9,32 @@ from samebytes.ir.walk import Unit, units
 from samebytes.passes.transforms.call_graph import CallGraphReducer
 from samebytes.passes.transforms.dead_code import remove_dead_resources
 from samebytes.passes.transforms.entry_points import prune_interfaces, sort_execution_modes
+from samebytes.passes.transforms.layouts import Layout
+from samebytes.passes.transforms.pinning import while_pinned
 from samebytes.passes.transforms.private_symbols import SymbolNames, live_symbols
 from samebytes.passes.transforms.respelling import Respeller
 from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.spirv.functions import functions_as_symbols
 
 
-def normalize(module: Module, schedule: bool = True, verify: bool = False) -> dict[str, int]:
-    respeller = Respeller(module)
-    simplifier = Simplifier(module.signatures, verify)
-    reducer, names = CallGraphReducer(module, simplifier), SymbolNames(module)
+def normalize(
+    module: Module, any_order: bool = False, schedule: bool = True, verify: bool = False
+) -> dict[str, int]:
+    simplifier = Simplifier(module.signatures, Layout(any_order, schedule, verify))
+    reducer = CallGraphReducer(module, simplifier)
+    for _ in while_pinned(module):
+        _normalize(module, simplifier, reducer)
+    remove_dead_resources(module)
+    return {
+        "dead ops": simplifier.dead,
+        "duplicate ops": simplifier.duplicates,
+        "inlined calls": reducer.inlined,
+        "merged symbols": reducer.merged,
+    }
+
+
+def _normalize(module: Module, simplifier: Simplifier, reducer: CallGraphReducer) -> None:
+    respeller, names = Respeller(module), SymbolNames(module, simplifier.layout.any_order)
     with functions_as_symbols(module) as shader:
         if has_symbols_to_settle(module):
             for unit in units(module.root):
@@ -28,18 +44,12 @@ def normalize(module: Module, schedule: bool = True, verify: bool = False) -> di
                 names.label(symbols)
         if shader is not None:
             sort_execution_modes(shader)
-            simplifier.run(Unit(shader), schedule, partial(_label_shader, module, names))
-        for unit in units(module.root) if shader is None else []:
-            respeller.run(unit)
-            simplifier.run(unit, schedule)
+            simplifier.run(Unit(shader), is_last=True, label=partial(_label_shader, module, names))
+        else:
+            for unit in units(module.root):
+                respeller.run(unit)
+                simplifier.run(unit, is_last=True)
         names.finish()
-    remove_dead_resources(module)
-    return {
-        "dead ops": simplifier.dead,
-        "duplicate ops": simplifier.duplicates,
-        "inlined calls": reducer.inlined,
-        "merged symbols": reducer.merged,
-    }
 
 
 def _label_shader(module: Module, names: SymbolNames, shader: Unit) -> bool:

@@ -10,21 +10,22 @@ from samebytes.passes.normal_form import normalize
 
 @dataclass(frozen=True)
 class Normalize(Pass):
-    """Give all spellings of a program the same ops in the same order.
+    """Give all spellings of a program the same ops.
 
-    Small helpers are inlined, a shader's local variables become values, dead code goes, duplicates
-    merge, commutative operands and carried values are sorted, and every op without effects is
-    placed from its operands and uses alone. Effects keep their order, and an op that may trap or
-    read stays in its block and on its side of any op that may not return. Ties go to the text of an
-    op's name, attributes and types, never to the name or position of a value or a private symbol.
-    O(n log n) a round, and nearly always a few.
+    Small helpers are inlined, a shader's local variables become values, dead code and later
+    duplicates go, and commutative operands and carried values are sorted. Each op keeps its block
+    and its order. With `any_order`, an op without effects is placed from its operands and uses
+    alone, though one that may trap or read stays in its block and on its side of any op that may
+    not return. Ties go to the text of an op's name, attributes and types, never to the name of a
+    value or a private symbol. O(n log n) a round, and nearly always a few.
     """
 
     name: ClassVar[str] = "normalize"
-    summary: ClassVar[str] = "the normal form: all of the above, and a canonical order of ops"
+    summary: ClassVar[str] = "the normal form: all of the above, and one spelling for the rest"
 
-    schedule: bool = option(True, "place ops for few registers; `hash` does without")
-    verify: bool = option(False, "prove that the order respects dominance, memory and guards")
+    any_order: bool = option(False, "also give independent ops one order")
+    schedule: bool = option(True, "with any-order, place ops for few registers")
+    verify: bool = option(False, "with any-order, prove that the new order is safe")
 
     def run(self, module: Module) -> dict[str, int]:
-        return normalize(module, self.schedule, self.verify)
+        return normalize(module, self.any_order, self.schedule, self.verify)

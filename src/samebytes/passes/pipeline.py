@@ -1,12 +1,14 @@
 """The passes by name, and pipelines as text: `cse,merge-shared-memory{steps=1000}`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any, Final
 
 from samebytes.errors import InputError
 from samebytes.passes.base import Pass
+from samebytes.passes.normalize import Normalize
 
 # Each is a class in the file of its name, which is imported only when the pass is asked for.
 _CLASSES: Final = {
@@ -30,6 +32,10 @@ def parse_pipeline(text: str) -> list[Pass]:
         if name != _NO_PASS or brace:
             pipeline.append(_with_options(_named(name), options[:-1]))
     return pipeline
+
+
+def in_any_order(pipeline: Iterable[Pass]) -> list[Pass]:
+    return [replace(p, any_order=True) if isinstance(p, Normalize) else p for p in pipeline]
 
 
 def describe_passes() -> str:

@@ -5,11 +5,13 @@ from typing import ClassVar
 
 from samebytes.ir.core import Module
 from samebytes.ir.junctions import Junctions
-from samebytes.ir.walk import units
+from samebytes.ir.signature import Signatures
+from samebytes.ir.walk import Unit, units
 from samebytes.passes.base import Pass
 from samebytes.passes.ordering.inputs import InputOrder
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
+from samebytes.passes.transforms.pinning import while_pinned
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,18 @@ class SortCommutative(Pass):
 
     def run(self, module: Module) -> dict[str, int]:
         swapped = 0
-        for unit in units(module.root):
-            phis = Junctions().add_unit(unit, only_constructs=True)
-            InputOrder(unit, phis, module.signatures).sort()
-            graph = build_graph(unit, in_place=False)
-            swapped += Numbering(graph, module.signatures, merge=False).swapped
-            for term in graph.terms:
-                if term.op is not None:
-                    term.rewrite(term.op)
-            graph.release()
+        for _ in while_pinned(module):
+            for unit in units(module.root):
+                swapped += _sort(unit, module.signatures)
         return {"swapped ops": swapped}
+
+
+def _sort(unit: Unit, signatures: Signatures) -> int:
+    InputOrder(unit, Junctions().add_unit(unit, only_constructs=True), signatures).sort()
+    graph = build_graph(unit, in_place=False)
+    swapped = Numbering(graph, signatures, merge=False).swapped
+    for term in graph.terms:
+        if term.op is not None:
+            term.rewrite(term.op)
+    graph.release()
+    return swapped

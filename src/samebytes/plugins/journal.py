@@ -11,6 +11,7 @@ from json import dumps, loads
 
 from samebytes.api import diff
 from samebytes.errors import InputError
+from samebytes.program.program import without_heading
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class Journal:
 
     def miss(self, name: str, earlier: bytes, now: bytes, seconds_saved: float = 0.0) -> None:
         with self._lock:
-            self._misses.pop(name, None)
-            self._misses[name] = earlier, now
+            _, latest = self._misses.pop(name, (b"", b""))
+            self._misses[name] = earlier or latest, now
         self._add(Report(misses=1, seconds_saved=seconds_saved))
         if self.is_verbose:
             self._say(f"miss {name}", self.why(name).rstrip("\n") + "\n")
@@ -104,6 +105,6 @@ def _difference(name: str, earlier: bytes, now: bytes) -> str:
     old, new = loads(old_line), loads(new_line)
     keys = [key for key in old | new if old.get(key) != new.get(key)]
     changes = "".join(f"{key} was {old.get(key)}, and is {new.get(key)}\n" for key in keys)
-    if hunks := diff(old_text, new_text).split("\n", 2)[2:]:
-        changes += f"--- {name} before\n+++ {name} now\n{hunks[0]}"
+    if hunks := without_heading(diff(old_text, new_text)):
+        changes += f"--- {name} before\n+++ {name} now\n{hunks}"
     return changes or f"{name} is the same program as before, but was not in the cache"

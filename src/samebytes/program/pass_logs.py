@@ -10,9 +10,8 @@ from functools import lru_cache
 from samebytes import files
 from samebytes.compare.layouts import Layouts
 from samebytes.errors import InputError, MissingPackageError
-from samebytes.ir.cloning import clone_module
 from samebytes.mlir.dumps import Dump, mentioned_in, split_log
-from samebytes.program.program import Program
+from samebytes.program.program import without_heading
 from samebytes.program.reader import Reader
 
 _LOCATION = re.compile(r"(?m) loc\((?:[^()\n]|\([^()\n]*\))*\)|^#loc\d* = .*\n")
@@ -87,7 +86,8 @@ class LogComparer:
     """Without `normalizes`, programs are compared as they are printed, up to the names of
     values."""
 
-    def __init__(self, reader: Reader, normalizes: bool) -> None:
+    def __init__(self, reader: Reader, normalizes: bool, any_order: bool) -> None:
+        self._any_order = any_order
         self._read = lru_cache(maxsize=4)(reader.read)
         self._normalizes = normalizes
         self._layouts = Layouts()
@@ -114,8 +114,8 @@ class LogComparer:
         if old == new:
             return ""
         try:
-            first, second = [self._program(each) for each in (old, new)]
-            return "".join(first.difference(second, self._normalizes).split("\n", 2)[2:])
+            first, second = self._read(old), self._read(new)
+            return without_heading(first.difference(second, self._normalizes, self._any_order))
         except MissingPackageError:
             raise
         except InputError as error:
@@ -123,10 +123,6 @@ class LogComparer:
             hunks = "".join(list(unified_diff(lines[0], lines[1]))[2:])
             reason = error.message.partition("\n")[0]
             return hunks and f"(as text, since MLIR cannot read it: {reason})\n{hunks}"
-
-    def _program(self, text: str) -> Program:
-        program = self._read(text)
-        return Program(clone_module(program.module), program.format)
 
 
 def _numbered(states: list[State]) -> Iterator[tuple[tuple[str, int], State]]:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from samebytes.passes.base import Pass
 
 # Hashes are cache keys. Raise this with any change to the normal form or to how it is printed.
-NORMAL_FORM_VERSION = 2
+NORMAL_FORM_VERSION = 3
+
+ONLY_IN_ORDER = "the programs differ only in the order of independent ops\n"
 
 
 @contextmanager
@@ -30,6 +32,11 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def without_heading(difference: str) -> str:
+    """A diff without the two lines that name its files."""
+    return difference if difference == ONLY_IN_ORDER else "".join(difference.split("\n", 2)[2:])
+
+
 class Program:
     """A module, and the format it came in. Get one from `Reader.read`."""
 
@@ -38,17 +45,21 @@ class Program:
         self.format = format
 
     @collector_paused()
-    def run(self, passes: "str | Iterable[Pass]") -> list[dict[str, int]]:
+    def run(
+        self, passes: "str | Iterable[Pass]", *, any_order: bool = False
+    ) -> list[dict[str, int]]:
         """Run passes, given as objects or as text like `"cse,merge-shared-memory{steps=100}"`.
 
-        Returns each pass's counts of what it did.
+        `any_order` sets that option of each `normalize`. Returns each pass's counts of what it did.
         """
         if passes == "normalize":
-            return [normalize(self.module)]
-        from samebytes.passes.pipeline import parse_pipeline  # It is slow to import.
+            return [normalize(self.module, any_order)]
+        from samebytes.passes.pipeline import in_any_order, parse_pipeline  # It is slow to import.
 
         pipeline = parse_pipeline(passes) if isinstance(passes, str) else passes
-        return [each.run(self.module) for each in pipeline]
+        return [
+            each.run(self.module) for each in (in_any_order(pipeline) if any_order else pipeline)
+        ]
 
     def op_count(self) -> int:
         return 1 + sum(len(block.operations) for block in walk.all_blocks(self.module.root))
@@ -69,44 +80,57 @@ class Program:
         return self.format.bytecode(self.module)
 
     @collector_paused()
-    def fingerprint(self) -> str:
-        """Normalise the program, and return the SHA-256 of its normal form, in hexadecimal."""
+    def fingerprint(self, *, any_order: bool = False) -> str:
+        """The SHA-256 of its normal form, in hexadecimal. The program stays as it is."""
+        return self.copy().consume_for_fingerprint(any_order)
+
+    @collector_paused()
+    def consume_for_fingerprint(self, any_order: bool) -> str:
+        """As `fingerprint`, with no copy. The program is left stripped, and in the hashed form."""
         from hashlib import sha256
 
-        # The schedule depends on this form alone, so it would tell no more programs apart.
-        form = self.format.hashed(self._normal_form(schedule=False))
-        digest = sha256(f"samebytes {NORMAL_FORM_VERSION}\n".encode())
+        # A schedule depends on this form alone, so it would tell no more programs apart.
+        form = self.format.hashed(self._normal_form(any_order, schedule=False))
+        title = f"samebytes {NORMAL_FORM_VERSION}{' any-order' if any_order else ''}\n"
+        digest = sha256(title.encode())
         digest.update(form)
         return digest.hexdigest()
 
-    def diff(self, new: "Program", *, normalize: bool = True) -> str:
-        """Normalise both programs, and return a unified diff. It is empty if they have one hash.
+    def copy(self) -> "Program":
+        from copy import copy
+
+        return Program(clone_module(self.module), copy(self.format))
+
+    def diff(self, new: "Program", *, normalize: bool = True, any_order: bool = False) -> str:
+        """A unified diff of the two normal forms in any order, or one line if only the order of ops
+        differs. It is empty if they have one hash. Both programs stay as they are.
 
         It has names and lines of source if the `Reader` kept locations.
         """
         from samebytes.compare.layouts import Layouts
 
-        return Layouts().shortened(self.difference(new, normalize))
+        return Layouts().shortened(self.difference(new, normalize, any_order))
 
     @collector_paused()
-    def difference(self, new: "Program", normalizes: bool) -> str:
+    def difference(self, new: "Program", normalizes: bool, any_order: bool) -> str:
         """As `diff`, with layouts spelled out."""
         from samebytes.compare.report import difference
 
+        if normalizes and self.fingerprint(any_order=True) == new.fingerprint(any_order=True):
+            is_same = any_order or self.fingerprint() == new.fingerprint()
+            return "" if is_same else ONLY_IN_ORDER
         described = [each.format.described(clone_module(each.module)) for each in (self, new)]
-        if normalizes:
-            if self.fingerprint() == new.fingerprint():
-                return ""
-            for module in described:
-                Program(module, self.format).run("normalize")
+        for module in described if normalizes else []:
+            normalize(module, any_order=True)
         shown = self.format.as_shown(described[0]), new.format.as_shown(described[1])
         if (text := difference(*shown, reorders=normalizes)) or not normalizes:
             return text
         # It is the stripped forms that count, and names or debug information may hide a change.
-        old, now = [each.format.as_shown(each._normal_form()) for each in (self, new)]
+        copies = self.copy(), new.copy()
+        old, now = [each.format.as_shown(each._normal_form(any_order=True)) for each in copies]
         return difference(old, now, reorders=True)
 
-    def _normal_form(self, schedule: bool = True) -> Module:
+    def _normal_form(self, any_order: bool, schedule: bool = True) -> Module:
         self.module = self.format.stripped(self.module)
-        normalize(self.module, schedule)
+        normalize(self.module, any_order, schedule)
         return self.module

@@ -9,8 +9,11 @@ report = _journal.report
 why = _journal.why
 
 
-def enable(*, line_info: bool = False, verbose: bool = False) -> Patches:
+def enable(*, any_order: bool = False, line_info: bool = False, verbose: bool = False) -> Patches:
     """For good, or for the length of a `with`.
+
+    With `any_order`, independent statements may be reordered and still hit, but Triton then
+    compiles our order and not the author's.
 
     Kernels have no line information, unless `line_info` is set. They then have the current file's,
     and an edit that moves a line is a miss. `verbose` prints each hit, and the reason for each
@@ -21,7 +24,7 @@ def enable(*, line_info: bool = False, verbose: bool = False) -> Patches:
         return Patches()
     from samebytes.triton.installation import install
 
-    patches = install(_journal, line_info)
+    patches = install(_journal, any_order, line_info)
     patches.replace(_journal, "is_verbose", verbose)
     return patches
 

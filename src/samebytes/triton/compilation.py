@@ -1,7 +1,6 @@
 """One kernel, from TTIR to its binary, by way of its normal form and two keys."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,11 +8,13 @@ from triton import knobs
 from triton.runtime.cache import triton_key
 
 from samebytes.mlir import triton_modules
-from samebytes.mlir.debug import forget_locations
+from samebytes.mlir.debug import forget_locations, strip_debug_information
 from samebytes.mlir.writer import write_generic
+from samebytes.passes.normalize import Normalize
 from samebytes.plugins.journal import Journal, snapshot
 from samebytes.program import Reader
 from samebytes.triton import store
+from samebytes.triton.muting import muted_if_failing
 from samebytes.triton.store import Entry
 
 CODE_KEY = "samebytes_code"  # In a kernel's metadata: equal for equal machine code.
@@ -30,6 +31,7 @@ class Settings:
 
     journal: Journal
     mark: str
+    any_order: bool
     line_info: bool
     has_earlier_hook: bool
     has_later_hook: bool
@@ -60,16 +62,16 @@ class Compilation:
         name, context, settings = module.get_entry_func_name(), module.context, self._settings
         is_watched = settings.has_later_hook or _is_inspected(metadata)
         shortcut = "" if is_watched else self._shortcut(module, metadata)
-        if shortcut and (known := _load(shortcut)):
-            with suppress(OSError):
-                if results := self._hit(name, known.notes["key"], metadata):
-                    return results
+        known = _load(shortcut) if shortcut else None
+        if known and (results := self._hit(name, known.notes["key"], metadata)):
+            return results
         module = self._stages["ttir"](module, metadata)
         text = triton_modules.printed(module, generic=True, locations=True)
         try:
-            kernel = _Kernel(name, text, context, settings.line_info)
+            kernel = _Kernel(name, text, context, settings)
             if is_watched:
-                return {"ttir": kernel.module()}
+                with muted_if_failing():
+                    return {"ttir": kernel.module()}
             key, trial = self._key(kernel.key, self._options, metadata), dict(metadata)
             results = self._hit(name, key, trial) or self._miss(kernel, key, trial)
             if shortcut and not kernel.keeps_lines:
@@ -103,21 +105,31 @@ class Compilation:
 
     def _miss(self, kernel: "_Kernel", key: str, metadata: Metadata) -> dict[str, Any]:
         now = snapshot(kernel.text, _settings_in(metadata) | {"lines": kernel.lines})
-        cut, module = self._later.index("ttgir") + 1, kernel.module()
-        results = {"ttir": str(module), _SNAPSHOT: now}
-        front, module = self._entry(self._later[:cut], module, metadata, results)
-        metadata.update(front.notes["metadata"])
-        front.notes["next"] = self._ttgir_key(front.results["ttgir"], metadata)
-        back = _load(front.notes["next"])
-        seconds_saved = back.notes["seconds"] if back else 0.0
-        if back is None:
-            back, _ = self._entry(self._later[cut:], module, metadata, {})
-            store.save(front.notes["next"], back)
+        cut = self._later.index("ttgir") + 1
+        with muted_if_failing():
+            module = kernel.module()
+            results = {"ttir": str(module), _SNAPSHOT: now}
+            front, module = self._entry(self._later[:cut], module, metadata, results)
+            metadata.update(front.notes["metadata"])
+            front.notes["next"] = self._ttgir_key(front.results["ttgir"], metadata)
+            back = _load(front.notes["next"])
+            seconds_saved = back.notes["seconds"] if back else 0.0
+            if back is None:
+                back, _ = self._entry(self._later[cut:], module, metadata, {})
+                self._save(front.notes["next"], back)
         earlier = store.load(latest) if (latest := _exchange_latest(kernel.name, key)) else None
-        store.save(key, front)
+        self._save(key, front)
         before = earlier.results[_SNAPSHOT] if earlier else b""
         self._settings.journal.miss(kernel.name, before, now, seconds_saved)
         return _combined(front, back, metadata)
+
+    def _save(self, key: str, entry: Entry) -> None:
+        """Where Triton stores only binaries, it has no use for what other stages hand it."""
+        if knobs.compilation.store_binary_only:
+            binary = self._backend.binary_ext
+            kept = {name: each if name == binary else b"" for name, each in entry.results.items()}
+            entry = Entry(entry.notes, kept)
+        store.save(key, entry)
 
     def _entry(
         self, names: list[str], module: Any, metadata: Metadata, results: dict[str, Any]
@@ -139,7 +151,8 @@ class Compilation:
     def _key(self, program: object, options: Any, metadata: Metadata) -> str:
         """`metadata` has the target and the environment."""
         compiler = triton_key(), self._backend.hash(), self._settings.mark
-        return store.key_of(program, compiler, options.hash(), _settings_in(metadata))
+        kept = knobs.compilation.store_binary_only
+        return store.key_of(program, compiler, options.hash(), _settings_in(metadata), kept)
 
     def _ttgir_key(self, ttgir: object, metadata: Metadata) -> str:
         """Triton is done with `num_stages` by then. Another hook may not be."""
@@ -151,20 +164,25 @@ class Compilation:
 class _Kernel:
     """`text` is its TTIR in generic form. `lines` stands for its lines, if it keeps them."""
 
-    def __init__(self, name: str, text: str, context: Any, line_info: bool) -> None:
+    def __init__(self, name: str, text: str, context: Any, settings: Settings) -> None:
         self.name = name
         self.text = text
         self._context = context
+        self._any_order = settings.any_order
         self._program = _READER.read(text)
-        self.key, self.lines = self._program.fingerprint(), "none"
-        self.keeps_lines = line_info or '"tt.assert"' in text  # It prints its line when it fails.
+        module = self._program.module
+        strip_debug_information(module)
+        self._program.run([Normalize(self._any_order, schedule=False)])
+        self.key, self.lines = store.key_of(write_generic(module, locations=False)), "none"
+        self.keeps_lines = settings.line_info or '"tt.assert"' in text  # It prints its line.
         if self.keeps_lines:
-            self.lines = store.key_of(write_generic(self._program.module, locations=True))[:32]
+            self.lines = store.key_of(write_generic(module, locations=True))[:32]
             self.key += self.lines
 
     def module(self) -> Any:
         """Its normal form."""
-        self._program.run("normalize")
+        if self._any_order:
+            self._program.run("normalize", any_order=True)
         if not self.keeps_lines:
             forget_locations(self._program.module)
         text = write_generic(self._program.module, locations=True)
@@ -198,4 +216,6 @@ def _settings_in(metadata: Metadata) -> Metadata:
 def _is_inspected(metadata: Metadata) -> bool:
     """Whether Triton is to read or replace a module between two stages."""
     compilation = knobs.compilation
+    if compilation.dump_ir and compilation.store_binary_only:
+        return True
     return bool(compilation.override or compilation.use_ir_loc or metadata.get("ir_override"))

@@ -15,12 +15,12 @@ _SUBMITTER = "torch._inductor.async_compile"
 _TASK = "_worker_compile_triton"
 
 
-def reach_workers(patches: Patches, line_info: bool) -> None:
+def reach_workers(patches: Patches, options: dict[str, bool]) -> None:
     """Importing Inductor takes seconds, so this waits until someone else does."""
 
     def patch(module: ModuleType) -> None:
         if hasattr(module, _TASK):
-            patches.replace(module, _TASK, partial(_compile_in_worker, line_info))
+            patches.replace(module, _TASK, partial(_compile_in_worker, options))
 
     if _SUBMITTER in sys.modules:
         patch(sys.modules[_SUBMITTER])
@@ -29,8 +29,8 @@ def reach_workers(patches: Patches, line_info: bool) -> None:
         patches.on_disable(partial(sys.meta_path.remove, watcher))
 
 
-def _compile_in_worker(line_info: bool, *arguments: Any) -> Any:
-    with import_module("samebytes.triton").enable(line_info=line_info):
+def _compile_in_worker(options: dict[str, bool], *arguments: Any) -> Any:
+    with import_module("samebytes.triton").enable(**options):
         return getattr(import_module("torch._inductor.runtime.compile_tasks"), _TASK)(*arguments)
 
 

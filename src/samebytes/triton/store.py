@@ -41,9 +41,15 @@ def load(key: str) -> Entry | None:
 
 
 def save(key: str, entry: Entry) -> None:
+    """An entry that cannot be written costs a later compile, and changes no result."""
+    with suppress(Exception):  # A remote cache has errors of its own.
+        get_cache_manager(key).put(_archive(key, entry), _FILE)
+
+
+def _archive(key: str, entry: Entry) -> bytes:
     kinds = {name: isinstance(each, str) for name, each in entry.results.items()}
     parts = entry.results | {_NOTES: json.dumps([key, entry.notes, kinds], default=vars)}
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
         for name, part in parts.items():
             archive.writestr(zipfile.ZipInfo(name), part)
-    get_cache_manager(key).put(data.getvalue(), _FILE)
+    return data.getvalue()

@@ -8,6 +8,7 @@ from samebytes.ir.junctions import Junctions
 from samebytes.ir.redundancy import replace_inputs
 from samebytes.ir.regions import Successor
 from samebytes.ir.signature import DISTINCT, Signatures
+from samebytes.passes.ordering.places import Places
 from samebytes.passes.ordering.value_graph import ValueGraph
 
 
@@ -23,7 +24,8 @@ class InputOrder:
         self._cells: dict[Value, int] = {}
         alike = [each for each in junctions.all if len(set(_kinds(each))) < len(each.inputs)]
         if alike:
-            graph = ValueGraph([unit], junctions, signatures, unlabelled=False)
+            places = Places([unit], unlabelled=False, any_order=True)
+            graph = ValueGraph([unit], junctions, signatures, places)
             nodes = {value: graph.node(value) for first in alike for value in first.inputs}
             cells = graph.partition().cell
             self._cells = {value: cells[node] for value, node in nodes.items()}

@@ -9,6 +9,7 @@ from samebytes.ir.core import Block, Operation
 from samebytes.ir.junctions import Junctions
 from samebytes.ir.signature import Signatures
 from samebytes.passes.ordering.inputs import sort_inputs
+from samebytes.passes.ordering.places import Places
 from samebytes.passes.ordering.value_graph import Thing, ValueGraph
 
 
@@ -17,7 +18,8 @@ class Labelling:
     """A canonical labelling of `units`, which must have no dead or duplicate ops. O(n log n).
 
     `symbols` is that of `ValueGraph`. `calls` has all the calls of each function whose signature is
-    free. Those that `symbols` does not lead back to it have no say in its order.
+    free. Those that `symbols` does not lead back to it have no say in its order. Unless ops are
+    in `any_order`, theirs tells things apart too.
     """
 
     def __init__(
@@ -26,7 +28,9 @@ class Labelling:
         symbols: dict[Operation, Operation | None],
         calls: dict[Operation, list[Operation]],
         signatures: Signatures,
+        any_order: bool,
     ) -> None:
+        self._any_order = any_order
         self._units = units
         self._symbols = symbols
         self._calls = calls
@@ -66,14 +70,15 @@ class Labelling:
         return has_moved
 
     def _cells(self, things: list[Thing], ignores_slots: bool) -> list[int]:
-        graph = ValueGraph(self._units, self._junctions, self._signatures, unlabelled=True)
+        places = Places(self._units, unlabelled=True, any_order=self._any_order)
+        graph = ValueGraph(self._units, self._junctions, self._signatures, places)
         graph.symbols, graph.ignores_slots = self._symbols, ignores_slots
         nodes = [graph.node(each) for each in things]
         partition = graph.partition()
         if not all(partition.is_alone(node) for node in nodes):  # Often their types are enough.
             for op in [op for unit in self._units for op in unit.ops()]:
                 is_user = bool(op.operands) and not op.signature.facts.declares
-                if is_user or op in graph.places.steps or op in self._symbols:
+                if is_user or op in places.steps or op in self._symbols:
                     graph.node(op)
             partition = graph.partition()
             if not ignores_slots:

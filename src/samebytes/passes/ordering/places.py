@@ -14,10 +14,11 @@ class Places:
     memory state of a read began, and `guards[op]` that of the last guard before what may trap.
 
     For a program that is `unlabelled`, counting starts anew in each function, and passes over
-    symbols and declarations, since their order is not known yet.
+    symbols and declarations, since their order is not known yet. Unless ops are in `any_order`, all
+    but constants count as steps.
     """
 
-    def __init__(self, units: list[walk.Unit], unlabelled: bool) -> None:
+    def __init__(self, units: list[walk.Unit], unlabelled: bool, any_order: bool) -> None:
         self.steps: dict[Operation, int] = {}
         self.states: dict[Operation, int] = {}
         self.guards: dict[Operation, int] = {}
@@ -26,7 +27,8 @@ class Places:
         self.holders: dict[Block, Operation] = {}
         self.walls: dict[Block, Operation] = {}
         self.heights: dict[Operation, int] = {}  # How deep the regions inside it nest.
-        self._unlabelled = unlabelled
+        self.unlabelled = unlabelled
+        self._any_order = any_order
         self._count = 0
         self._state = 0
         self._effects = Effects(units[0])
@@ -39,7 +41,7 @@ class Places:
 
     def _visit(self, holder: Operation, wall: Operation, in_term: bool) -> walk.Task:
         facts, outer, height = holder.signature.facts, (self._count, self._state), 0
-        starts_anew = self._unlabelled and (holder.signature.is_unit or bool(facts.symbols.defines))
+        starts_anew = self.unlabelled and (holder.signature.is_unit or bool(facts.symbols.defines))
         if starts_anew:
             self._count = self._state = 0
         if facts.control.regions not in ("branch", "cases", "loop"):
@@ -57,6 +59,8 @@ class Places:
                 self.homes[op] = block
                 effects = self._effects.of(op)
                 is_step = bool(effects & PINNED) or (not in_term and hands_over(op))
+                if not self._any_order and not op.signature.facts.constant:
+                    is_step = True
                 if is_step and self._is_counted(op, holder):
                     step = self.steps[op] = self._count = self._count + 1
                     guard = step if effects & GUARDS else guard
@@ -73,7 +77,7 @@ class Places:
 
     def _is_counted(self, step: Operation, holder: Operation) -> bool:
         """A shader's capabilities and the like are in no order either."""
-        if not self._unlabelled:
+        if not self.unlabelled:
             return True
         if holder.signature.facts.declares and not step.operands:
             return False
@@ -82,5 +86,5 @@ class Places:
     def _add_term(self, op: Operation, effects: int, guard: int) -> None:
         if op.signature.effects & self._reading:
             self.states[op] = self._state
-        if effects & TRAPS and self._unlabelled:
+        if effects & TRAPS and self.unlabelled:
             self.guards[op] = guard

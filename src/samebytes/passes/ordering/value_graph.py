@@ -28,7 +28,7 @@ class ValueGraph:
 
     By default edges lead from a value to what it is computed from, and steps are leaves. Two values
     that `partition` leaves in one cell are then equal wherever both can be seen, as Alpern, Wegman
-    and Zadeck showed. If the program is `unlabelled`, edges also lead back, and to where each op
+    and Zadeck showed. If `places` is `unlabelled`, edges also lead back, and to where each op
     is. Values in one cell then play the same part.
 
     `symbols` has, for the ops that define or use one whose name is to be ignored, its definition,
@@ -37,20 +37,20 @@ class ValueGraph:
     """
 
     def __init__(
-        self, units: list[walk.Unit], junctions: Junctions, signatures: Signatures, unlabelled: bool
+        self, units: list[walk.Unit], junctions: Junctions, signatures: Signatures, places: Places
     ) -> None:
         self.symbols: dict[Operation, Operation | None] = {}
         self.ignores_slots = False
-        self.places = Places(units, unlabelled)
+        self.places = places
         self._junctions = junctions
         self._signatures = signatures
-        self._unlabelled = unlabelled
+        self._unlabelled = places.unlabelled
         self._captures = {value: index for index, value in enumerate(units[0].captures)}
         self._inputs: dict[Value, tuple[Successor, int]] = {}
         for successor in junctions.successors:
             for index, value in enumerate(successor.inputs):
                 self._inputs[value] = successor, index
-        self._definitions = _definitions(units[0].root) if unlabelled else {}
+        self._definitions = _definitions(units[0].root) if places.unlabelled else {}
         self._nodes: dict[Thing, int] = {}
         self._pending: list[Thing] = []
         self._edges_to: list[list[int]] = []

@@ -46,28 +46,37 @@ class TermGraph:
             scope.owner = None
 
 
-def build_graph(unit: Unit, in_place: bool, may_be_dead: bool = False) -> TermGraph:
-    """With `in_place`, no op will move: a term may replace only the copies that follow it. If terms
-    `may_be_dead`, an anchored one must not draw a copy out of its block, or past a guard."""
-    builder = _Builder(unit, in_place, may_be_dead, set())
+def build_graph(
+    unit: Unit, in_place: bool, may_be_dead: bool = False, crosses_walls: bool = False
+) -> TermGraph:
+    """With `in_place`, no op will move: a term may replace only the copies that follow it, even
+    inside a wall if it `crosses_walls`. If terms `may_be_dead`, an anchored one must not draw a
+    copy out of its block, or past a guard."""
+    builder = _Builder(unit, in_place, may_be_dead, crosses_walls, set())
     if builder.early_uses:  # Now we know which graph regions use a value before they define it.
-        builder = _Builder(unit, in_place, may_be_dead, builder.unordered_blocks)
+        builder = _Builder(unit, in_place, may_be_dead, crosses_walls, builder.unordered_blocks)
     return builder.graph
 
 
 @final
 class _Builder:
     def __init__(
-        self, unit: Unit, in_place: bool, may_be_dead: bool, unordered_blocks: set[Block]
+        self,
+        unit: Unit,
+        in_place: bool,
+        may_be_dead: bool,
+        crosses_walls: bool,
+        unordered_blocks: set[Block],
     ) -> None:
         self.graph = TermGraph(in_place)
         self.effects = Effects(unit)
         self.in_place = in_place
         self.may_be_dead = may_be_dead
+        self.crosses_walls = crosses_walls
         self.unordered_blocks = unordered_blocks
         self.early_uses: set[Value] = set()
         self.reading = READS  # The effects that make an op depend on the memory state.
-        if self.effects.of(unit.root) & VIEWS_MEMORY and not in_place:
+        if self.effects.of(unit.root) & VIEWS_MEMORY:
             self.reading |= USES_TENSORS
         self.has_edge_values = False
         self.state = 0
@@ -121,8 +130,10 @@ class _Builder:
             term.floats = scope.allows_floating and not self.in_place
             if self.has_edge_values and any(_is_edge_value(each) for each in op.operands):
                 term.floats = False
-        crosses_walls = self.in_place and not effects & (READS | CONTEXTUAL)
+        crosses_walls = self.crosses_walls and not effects & (READS | CONTEXTUAL)
         term.boundary = (scope.seal if crosses_walls else scope.wall).number
+        if op.signature.facts.effects.merges_in_block:
+            term.boundary = -1 - (scope.number << 30)
         if self.may_be_dead and not (term.floats or op.regions):
             term.boundary = -1 - (scope.number << 30 | scope.guards)
         return term

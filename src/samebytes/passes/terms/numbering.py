@@ -47,7 +47,10 @@ class Numbering:
         order = self._order
         for leaf in graph.leaves:
             definer = leaf.value.definer
-            leaf.group = order.group_of(definer.signature) if definer else order.argument_group
+            if definer is not None:
+                leaf.group = order.group_of(definer.signature)
+            else:
+                leaf.group = order.group_of_argument(leaf.home)
             leaf.rank = self._next_rank
             self._next_rank += 1
         for parameter in graph.parameters:

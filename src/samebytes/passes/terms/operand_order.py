@@ -5,7 +5,7 @@ from typing import final
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
-from samebytes.passes.terms.model import Term
+from samebytes.passes.terms.model import Scope, Term
 
 
 @final
@@ -26,6 +26,7 @@ class _Entry:
 @final
 class OperandOrder:
     """Results of ops come first, by op name and then rank; then block arguments; then constants.
+    Only the phis of a shader's loop come before them all.
 
     A signature's label is its place in the order of the text of all those in `graph`. Its kind
     is the same, but blind to the numbers of `distinct` attributes, which are mere names.
@@ -50,6 +51,13 @@ class OperandOrder:
 
     def group_of(self, signature: Signature) -> int:
         return self._entries[signature].group
+
+    def group_of_argument(self, scope: Scope) -> int:
+        """Drivers schedule `sum += x` and `sum = x + sum` apart, and authors write the first."""
+        holder = scope.owner.op if scope.owner is not None else None
+        control = holder.signature.facts.control if holder is not None else None
+        is_accumulator = control is not None and control.construct and control.iterates
+        return -1 if is_accumulator else self.argument_group
 
     def orient(self, term: Term, op: Operation) -> None:
         """Put the operands of `term` in order, and label it. `op` is left as it is."""

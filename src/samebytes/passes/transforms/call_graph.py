@@ -7,6 +7,7 @@ from samebytes.analysis.symbol_uses import Symbol, SymbolUses, is_cycle
 from samebytes.ir import walk
 from samebytes.ir.building import insert_before
 from samebytes.ir.core import Module, Operation
+from samebytes.ir.facts import RIGID
 from samebytes.ir.signature import NOT_INFERRED
 from samebytes.ir.symbols import referenced_name
 from samebytes.passes.ordering.labelling import Labelling
@@ -82,7 +83,8 @@ class _Sweep:
         self.signatures = module.signatures
         self.simplifier = simplifier
         shader = shader_of(module)
-        self.variables = ShaderVariables(shader, module.signatures) if shader else None
+        is_kept = not simplifier.layout.any_order
+        self.variables = ShaderVariables(shader, module.signatures, is_kept) if shader else None
         self.copies = FunctionCopies(module.signatures)
         self.splices: dict[Operation, Splice] = {}
         self.preludes: dict[Operation, list[Operation]] = {}
@@ -166,7 +168,7 @@ class _Sweep:
             self.set_effects(calls, effects_of_calling(symbol.op))
 
     def set_effects(self, calls: list[Operation], effects: int) -> None:
-        for call in calls:
+        for call in [each for each in calls if not each.signature.effects & RIGID]:
             call.signature = self.signatures.with_inferred(call.signature, effects)
 
     def merge_copies(self, functions: list[Symbol]) -> None:
@@ -182,7 +184,8 @@ class _Sweep:
             symbols: dict[Operation, Operation | None] = dict.fromkeys(self.recursive_calls(symbol))
             symbols[symbol.op] = symbol.op
             calls = {symbol.op: symbol.users} if symbol.op in free else {}
-            Labelling([self.unit_of(symbol.op)], symbols, calls, self.signatures).sort()
+            units, any_order = [self.unit_of(symbol.op)], self.simplifier.layout.any_order
+            Labelling(units, symbols, calls, self.signatures, any_order).sort()
         for symbol in functions:
             self.simplify(symbol.op)
         mergeable = {each: self.recursive_calls(each) for each in functions if each.may_be_merged}

@@ -5,7 +5,6 @@ from typing import final
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation
-from samebytes.ir.signature import NOT_INFERRED
 from samebytes.ir.symbols import rename
 from samebytes.passes.ordering.labelling import Labelling
 
@@ -26,8 +25,9 @@ class SymbolNames:
     """While a module is put in its normal form, its anonymous symbols have names that say only
     their place. They keep those if it is stripped."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, any_order: bool) -> None:
         self._module = module
+        self._any_order = any_order
         self._former: dict[Operation, str] = {}
 
     def label(self, uses: SymbolUses) -> bool:
@@ -39,7 +39,7 @@ class SymbolNames:
             op: symbol.op for symbol in anonymous for op in [symbol.op, *symbol.users]
         }
         calls = {symbol.op: symbol.users for symbol in anonymous if symbol.has_free_signature()}
-        labelling = Labelling(uses.anonymous_units(), symbols, calls, signatures)
+        labelling = Labelling(uses.anonymous_units(), symbols, calls, signatures, self._any_order)
         has_changed = labelling.sort()
         ranks = {symbol: labelling.ranks.get(symbol.op, 0) for symbol in anonymous}
         anonymous.sort(key=ranks.__getitem__)
@@ -55,15 +55,10 @@ class SymbolNames:
         return has_changed
 
     def finish(self) -> None:
-        """Calls also get the effects of their facts again."""
         module, signatures = self._module, self._module.signatures
         for symbol in SymbolUses(module).all if self._former and not module.is_stripped else []:
             if symbol.op in self._former:
                 rename(symbol.op, symbol.users, self._former[symbol.op], signatures)
-        if any(each.inferred != NOT_INFERRED for each in signatures.all):
-            for op in walk.all_ops(module.root):
-                if op.signature.inferred != NOT_INFERRED:
-                    op.signature = signatures.with_inferred(op.signature, NOT_INFERRED)
 
 
 def _move_to_end(symbols: list[Symbol]) -> None:

@@ -10,6 +10,7 @@ from samebytes.ir.signature import Signatures
 from samebytes.spirv.dialect import give_name, name_in
 
 _MOST_CARRIED: Final = 2_000_000
+_CONTINUES: Final = ["spv.loop", "next"]
 
 
 def promotable(function: Operation) -> dict[Value, list[Operation]]:
@@ -24,6 +25,26 @@ def promotable(function: Operation) -> dict[Value, list[Operation]]:
         if is_access and op.operands[0] in accesses:
             accesses[op.operands[0]].append(op)
     return accesses
+
+
+def counters_of_continued_loops(function: Operation) -> set[Value]:
+    """The variables that step a loop with a `continue`. Mesa moves such a step to the head of the
+    loop. If it is a phi's, it then finds no induction variable, and does not unroll."""
+    counters: set[Value] = set()
+    for loop in walk.Unit(function).region_ops:
+        if loop.signature.name == "spv.loop" and len(blocks := walk.blocks_of(loop)) == 2:
+            body = list(blocks[0].operations)
+            for op in body:  # Grows as it is read.
+                if op.regions and op.signature.name != "spv.loop":
+                    body += walk.ops_of(op)
+            if len([op for op in body if _CONTINUES in op.signature.facts.control.exits]) > 1:
+                stored = _pointers(blocks[1].operations, "spv.Store")
+                counters |= stored & _pointers(body, "spv.Load")
+    return counters
+
+
+def _pointers(ops: list[Operation], access: str) -> set[Value]:
+    return {op.operands[0] for op in ops if op.signature.name == access}
 
 
 @final

@@ -3,6 +3,7 @@
 from typing import Final, final
 
 from samebytes.ir.core import Module, Operation
+from samebytes.ir.facts import RIGID
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.ir.walk import Unit
 from samebytes.passes.transforms.affine_accesses import respell_affine_access
@@ -37,7 +38,7 @@ class Respeller:
                     respell_affine_access(op, signatures)
                 elif signature.facts.control.cases:
                     sort_cases(op, signatures)
-                elif signature.facts.effects.pure_if_used:
+                elif signature.facts.effects.pure_if_used and not signature.effects & RIGID:
                     hints.append(op)
         used = {value.definer for op in unit.ops() for value in op.operands} if hints else set()
         for op in [each for each in hints if each in used]:

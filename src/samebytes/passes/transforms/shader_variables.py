@@ -7,7 +7,7 @@ from samebytes.ir.attributes import number_in
 from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
-from samebytes.passes.transforms.promotion import Promotion
+from samebytes.passes.transforms.promotion import Promotion, counters_of_continued_loops
 from samebytes.spirv.debug import fold_copies
 from samebytes.spirv.dialect import (
     ACCESS_CHAINS,
@@ -42,10 +42,12 @@ class _Accesses:
 
 @final
 class ShaderVariables:
-    """Of a shader whose functions are spelled as MLIR's. It counts those that it has `promoted`."""
+    """Of a shader whose functions are spelled as MLIR's. It counts those that it has `promoted`. If
+    it `keeps_counters`, it leaves those that a driver would miss."""
 
-    def __init__(self, shader: Operation, signatures: Signatures) -> None:
+    def __init__(self, shader: Operation, signatures: Signatures, keeps_counters: bool) -> None:
         self.promoted = 0
+        self._keeps_counters = keeps_counters
         self._shader = Shader(shader, signatures)
         self._signatures = signatures
         results = [value for op in self._shader.block.operations for value in op.results]
@@ -111,6 +113,9 @@ class ShaderVariables:
         found = self._accesses(function, [each for each in pointers if self._pointee(each)])
         unread = [each for each in found if not each.loads]
         chosen = [e for e in found if e.loads and e.is_static() and self._is_small(e.type)]
+        if chosen and self._keeps_counters:
+            counters = counters_of_continued_loops(function)
+            chosen = [each for each in chosen if each.pointer not in counters]
         rewritten = {op: list[Operation]() for each in unread for op in each.stores}
         for each in chosen:
             rewritten.update(self._whole_accesses(each))

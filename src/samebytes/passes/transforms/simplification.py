@@ -1,7 +1,8 @@
 """The normal form of one unit: rounds of deleting, merging and ordering, until nothing changes."""
 
 from collections.abc import Callable
-from typing import final
+from enum import Enum
+from typing import TypeAlias, final
 
 from samebytes.analysis.effects import Effects
 from samebytes.ir.facts import PINNED
@@ -10,79 +11,77 @@ from samebytes.ir.redundancy import remove_redundant_inputs
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
 from samebytes.passes.ordering.inputs import InputOrder
-from samebytes.passes.scheduling.checker import check_schedule
-from samebytes.passes.scheduling.scheduler import schedule
-from samebytes.passes.terms.graph import TermGraph, build_graph
-from samebytes.passes.terms.numbering import Numbering
-from samebytes.passes.terms.placement import (
-    EarlyPlacement,
-    Placement,
-    fill_blocks,
-    first_need_order,
-)
+from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.transforms.affine_accesses import merge_affine_operands
 from samebytes.passes.transforms.dead_code import (
     remove_dead_blocks,
     remove_dead_code,
     remove_empty_elses,
 )
+from samebytes.passes.transforms.layouts import Layout
+
+# Orders what carried values are computed from, and returns whether any of that moved.
+Label: TypeAlias = Callable[[Unit], bool]
+
+
+class _Change(Enum):
+    """What a round did to the carried values."""
+
+    NONE = 0
+    MOVED = 1
+    MERGED = 2
 
 
 @final
 class Simplifier:
-    """It counts what it has removed. With `verifies`, it proves the order that it leaves."""
+    """It counts what it has removed. `layout` says where the ops go."""
 
-    def __init__(self, signatures: Signatures, verifies: bool = False) -> None:
+    def __init__(self, signatures: Signatures, layout: Layout) -> None:
         self.signatures = signatures
+        self.layout = layout
         self.dead = 0
         self.duplicates = 0
-        self._verifies = verifies
 
-    def run(
-        self, unit: Unit, schedules: bool = False, label: Callable[[Unit], bool] | None = None
-    ) -> None:
-        """`label` orders what carried values are computed from, and returns whether any moved."""
-        is_ordered, trims = False, not _may_have_copies(unit)
+    def run(self, unit: Unit, is_last: bool = False, label: Label | None = None) -> None:
+        if _may_have_copies(unit):
+            self._settle(unit, label, trims=False, is_last=False)
+            unit = Unit(unit.root, unit.captures)
+        self._settle(unit, label, trims=True, is_last=is_last)
+
+    def _settle(self, unit: Unit, label: Label | None, trims: bool, is_last: bool) -> None:
+        """Unless it `trims`, the carried values that nothing uses stay."""
+        change = _Change.MERGED
         while True:
-            before = self.dead + self.duplicates
-            if remove_dead_blocks(unit):
-                unit = Unit(unit.root, unit.captures)
-            junctions = Junctions().add_unit(unit)
-            if not is_ordered and remove_redundant_inputs(unit, junctions, self.signatures):
-                junctions = Junctions().add_unit(unit)
-            self.dead += remove_dead_code(
-                [unit], junctions if trims else Junctions(), self.signatures
-            )
-            remove_empty_elses(unit)
-            effects = Effects(unit) if self._verifies else None
-            graph = build_graph(unit, in_place=False, may_be_dead=not trims)
-            numbering = Numbering(graph, self.signatures, merge=True)
-            self.duplicates += numbering.merged
-            is_done = is_ordered and before == self.dead + self.duplicates
-            if not is_done and (junctions.all or label or _has_maps(graph)):
-                EarlyPlacement().run(graph, numbering.layers)  # So that none is carried out.
-                fill_blocks(graph, first_need_order(graph))
-                is_ordered, is_done = self._order(Unit(unit.root, unit.captures), graph, label)
+            removed = self.dead + self.duplicates
+            unit, junctions = self._remove_dead(unit, trims, change is _Change.MERGED)
+            numbered = self.layout.number(unit, self.signatures, may_be_dead=not trims)
+            self.duplicates += numbered.merged
+            is_settled = change is _Change.MOVED and removed == self.dead + self.duplicates
+            if is_settled or not (junctions.all or label or _has_maps(numbered.graph)):
+                change = _Change.NONE
             else:
-                is_done = True
-            if is_done:
-                Placement().run(graph, numbering.layers)
-                is_last = schedules and trims
-                orders = schedule(graph, numbering.layers) if is_last else first_need_order(graph)
-                fill_blocks(graph, orders)
-                if effects is not None:
-                    check_schedule(graph, orders, effects)
-            graph.release()
-            if is_done and trims:
+                numbered.write_draft()
+                change = self._order(Unit(unit.root, unit.captures), numbered.graph, label)
+            if change is _Change.NONE:
+                numbered.write(is_last)
+                numbered.graph.release()
                 return
-            unit, trims = Unit(unit.root, unit.captures), trims or is_done
+            numbered.graph.release()
+            unit = Unit(unit.root, unit.captures)
 
-    def _order(
-        self, unit: Unit, graph: TermGraph, label: Callable[[Unit], bool] | None
-    ) -> tuple[bool, bool]:
-        """Return whether there was nothing to merge, and whether nothing changed at all."""
+    def _remove_dead(self, unit: Unit, trims: bool, may_repeat: bool) -> tuple[Unit, Junctions]:
+        if remove_dead_blocks(unit):
+            unit = Unit(unit.root, unit.captures)
+        junctions = Junctions().add_unit(unit)
+        if may_repeat and remove_redundant_inputs(unit, junctions, self.signatures):
+            junctions = Junctions().add_unit(unit)
+        self.dead += remove_dead_code([unit], junctions if trims else Junctions(), self.signatures)
+        remove_empty_elses(unit)
+        return unit, junctions
+
+    def _order(self, unit: Unit, graph: TermGraph, label: Label | None) -> _Change:
         if merge_affine_operands(graph, self.signatures):
-            return False, False
+            return _Change.MERGED
         junctions = Junctions().add_unit(unit)
         has_merged = remove_redundant_inputs(unit, junctions, self.signatures)
         has_moved = not has_merged and label is not None and label(unit)
@@ -90,8 +89,8 @@ class Simplifier:
             junctions = Junctions().add_unit(unit)
         order = InputOrder(unit, junctions, self.signatures)
         if order.merge() or has_merged:
-            return False, False
-        return True, not (order.sort() or has_moved)
+            return _Change.MERGED
+        return _Change.MOVED if order.sort() or has_moved else _Change.NONE
 
 
 def _has_maps(graph: TermGraph) -> bool:

@@ -1,0 +1,72 @@
+"""Writing the term graph back while every op stays where the input had it."""
+
+from samebytes.ir.core import Block, Operation
+from samebytes.passes.terms.graph import TermGraph
+from samebytes.passes.terms.model import Term
+
+
+def remove_merged(graph: TermGraph) -> None:
+    """Their users take the survivors, and keep the order of their operands."""
+    terms = graph.terms
+    for term in terms:
+        if term.op is not None:
+            for index, operand in enumerate(term.op.operands):
+                term.op.operands[index] = terms[operand.number].survivor().value
+    _drop_merged(graph)
+
+
+def rewrite_in_place(graph: TermGraph) -> None:
+    """Also order commutative operands. Constants cost nothing wherever they are, so those that
+    stand together are put in order too."""
+    for term in graph.terms:
+        if term.op is not None and term.same_as is None:
+            term.rewrite(term.op)
+    _drop_merged(graph)
+    for scope in graph.scopes:
+        _sort_constants(scope.block, graph.terms)
+
+
+def spare_all_but_carriers(graph: TermGraph) -> int:
+    """Undo the merging of ops with no regions or one result. Return how many stay merged."""
+    count = 0
+    for term in graph.terms:
+        if term.same_as is None:
+            continue
+        if term.op is None:  # One of several results comes after its op.
+            if term.operands[0].op is None or not _carries(term.operands[0].op):
+                term.same_as = None
+        elif _carries(term.op):
+            count += 1
+        else:
+            term.same_as = None
+    return count
+
+
+def _carries(op: Operation) -> bool:
+    return op.signature.facts.control.carries and len(op.results) > 1
+
+
+def _drop_merged(graph: TermGraph) -> None:
+    """Each op is left with the number of its term."""
+    terms = graph.terms
+    for term in terms:
+        if term.op is not None:
+            term.op.number = term.number
+    for scope in graph.scopes:
+        operations = scope.block.operations
+        scope.block.operations = [op for op in operations if terms[op.number].same_as is None]
+
+
+def _sort_constants(block: Block, terms: list[Term]) -> None:
+    operations, start = block.operations, 0
+    for end in range(len(operations) + 1):
+        if end < len(operations) and _is_free_constant(operations[end], terms):
+            continue
+        if end - start > 1:
+            run = [(terms[op.number].rank, op.number, op) for op in operations[start:end]]
+            operations[start:end] = [op for _, _, op in sorted(run)]
+        start = end + 1
+
+
+def _is_free_constant(op: Operation, terms: list[Term]) -> bool:
+    return op.signature.facts.constant and not op.operands and not terms[op.number].is_step
