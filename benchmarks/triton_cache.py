@@ -1,16 +1,13 @@
 """Hits, misses and their times, for edits to Triton kernels. Needs no GPU.
 
-    python benchmarks/triton_cache.py [KERNELS.json] [--edits N]
+    python benchmarks/triton_cache.py [KERNELS.json] [--any-order] [--edits N] [--rounds N]
 
-The file lists kernels as {"file": ..., "name": ..., "signature": {...}, "constants": {...}}.
-Without it, the tests' own are taken. This Python needs `triton` and samebytes.
+`triton_kernels.py` describes the list. This Python needs `triton` and samebytes.
 """
 
 import argparse
-import json
 import resource
 import statistics
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -19,33 +16,16 @@ from pathlib import Path
 from typing import Any
 
 from measure import print_row
+from triton_kernels import Kernel, kernels, listed, triton
 
 import samebytes.triton
-
-sys.path.append(str(Path(__file__).resolve().parent.parent))
-try:
-    import triton
-    from triton.compiler import ASTSource
-
-    from tests.frameworks import edits, kernels
-except ImportError:
-    raise SystemExit("this benchmark needs Triton: pip install triton") from None
-
-ROUNDS = 3
+from tests.frameworks import edits
 
 
-def timed(kernel: dict[str, Any], source: str, folder: str) -> tuple[float, Any]:
+def timed(kernel: Kernel, source: str, folder: str) -> tuple[float, Any]:
     """CPU time, that of ptxas included, from the source's change to the binary."""
-    function = kernels.loaded(source, folder, kernel["name"])
-    aligned = {
-        (n,): [["tt.divisibility", 16]]
-        for n, each in enumerate(kernel["signature"].values())
-        if each[0] in "*i"
-    }
-    start = seconds()
-    result = triton.compile(
-        ASTSource(function, kernel["signature"], kernel["constants"], aligned), kernels.HOPPER
-    )
+    prepared, start = kernel.prepared(source, folder), seconds()
+    result = triton.compile(prepared, kernels.HOPPER, kernel.options)
     return seconds() - start, result
 
 
@@ -54,77 +34,63 @@ def seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def times(kernel: dict[str, Any], source: str, folder: str) -> list[float]:
-    """Stock, a miss, and hits after a move and after a swap. Each is the least of a few rounds."""
-    edited = edits.harmless(source, kernel["name"], 0)
-    swapped = next(text for kind, text in edited if kind == "swap_operands")
-    rounds, sources = [], [source, "\n" + source, swapped]
-    for _ in range(ROUNDS):
+def times(kernel: Kernel, options: argparse.Namespace, folder: str) -> list[float]:
+    """Stock, a miss, and a hit after a move. Each is the least of a few rounds."""
+    rounds = []
+    for _ in range(options.rounds):
         triton.knobs.cache.dir = tempfile.mkdtemp(dir=folder)
-        row = [timed(kernel, source, folder)[0]]
-        with samebytes.triton.enable():
-            row += [timed(kernel, each, folder)[0] for each in sources]
+        row = [timed(kernel, kernel.source, folder)[0]]
+        with samebytes.triton.enable(any_order=options.any_order):
+            row += [timed(kernel, each + kernel.source, folder)[0] for each in ("", "\n")]
         rounds.append(row)
     return [min(each) for each in zip(*rounds, strict=True)]
 
 
-def try_edits(
-    kernel: dict[str, Any], source: str, count: int, folder: str, tally: Counter[str]
-) -> None:
-    """A harmful edit may be to code that the constants leave out, which stock's PTX then shows."""
-    name = kernel["name"]
-    with samebytes.triton.enable():
-        binary = timed(kernel, source, folder)[1].kernel
-        distinct = {text: kind for kind, text in islice(edits.harmless(source, name, name), count)}
-        for text, kind in distinct.items():
+def try_edits(kernel: Kernel, options: argparse.Namespace, folder: str) -> Counter[str]:
+    """An edit may be to code that the constants leave out. That counts only if it is harmful, and
+    stock's machine code then shows it."""
+    name, source, tally = kernel.name, kernel.source, Counter[str]()
+    with samebytes.triton.enable(any_order=options.any_order):
+        first = timed(kernel, source, folder)[1]
+        harmless = islice(edits.harmless(source, name, name), options.edits)
+        for text, kind in {text: kind for kind, text in harmless}.items():
             misses = samebytes.triton.report().misses
-            is_same = timed(kernel, text, folder)[1].kernel == binary
-            is_hit = is_same and samebytes.triton.report().misses == misses
-            tally[f"{kind}: {'hit' if is_hit else 'miss'}"] += 1
-            if not is_hit:
-                print(f"{kind} missed\n{samebytes.triton.why()[:1500]}", file=sys.stderr)
-    for text in filter(None, [edits.harmful(source, name, seed) for seed in range(count // 6)]):
+            edited = timed(kernel, text, folder)[1]
+            is_hit = edited.kernel == first.kernel and samebytes.triton.report().misses == misses
+            if kind in edits.COSMETIC or kernels.front_end(edited) != kernels.front_end(first):
+                tally[f"{kind}: {'hit' if is_hit else 'miss'}"] += 1
+    seeds = range(options.edits // 6)
+    for text in filter(None, [edits.harmful(source, name, seed) for seed in seeds]):
         try:
-            with samebytes.triton.enable():
-                is_same = timed(kernel, text, folder)[1].kernel == binary
+            with samebytes.triton.enable(any_order=options.any_order):
+                is_same = timed(kernel, text, folder)[1].kernel == first.kernel
         except triton.CompilationError:  # Such as a pointer less a tensor.
             continue
-        codes = {
-            kernels.machine_code(timed(kernel, each, folder)[1])
-            for each in (source, text)
-            if is_same
-        }
+        compiled = [timed(kernel, each, folder)[1] for each in (source, text) if is_same]
+        codes = {kernels.machine_code(each) for each in compiled}
         tally["harmful: " + ("miss", "no change in stock's code", "WRONG HIT")[len(codes)]] += 1
+    return tally
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="?", type=Path)
+    parser.add_argument("--any-order", action="store_true")
     parser.add_argument("--edits", type=int, default=24, help="for each kernel")
+    parser.add_argument("--rounds", type=int, default=3, help="of each timing")
     options = parser.parse_args()
-    own = {"name": "kernel", "signature": kernels.SIGNATURE, "constants": {"BLOCK": 64}}
-    cases = [(own, each) for each in (kernels.PRODUCTS, kernels.MOMENTS, kernels.MATMUL)]
-    if options.kernels:
-        cases = [
-            (each, Path(each["file"]).read_text())
-            for each in json.loads(options.kernels.read_text())
-        ]
     rows, tally = [], Counter[str]()
-    print_row("kernel", "stock", "a miss", "a hit after a move", "after a swap")
+    print_row("kernel", "stock", "a miss", "a hit")
     with tempfile.TemporaryDirectory() as folder:
-        for kernel, source in cases:
-            stock, miss, *hits = times(kernel, source, folder)
-            rows.append((miss / stock, *[stock / hit for hit in hits]))
+        for kernel in listed(options.kernels):
+            stock, miss, hit = times(kernel, options, folder)
+            rows.append((miss / stock, stock / hit))
             print_row(
-                kernel["name"],
-                f"{stock:.3f} s",
-                f"{miss / stock:.2f}x",
-                *[f"1/{stock / hit:.1f}" for hit in hits],
+                kernel.title, f"{stock:.3f} s", f"{miss / stock:.2f}x", f"1/{stock / hit:.1f}"
             )
-            try_edits(kernel, source, options.edits, folder, tally)
-    miss, moved, swapped = map(statistics.geometric_mean, zip(*rows, strict=True))
-    print(f"{len(rows)} kernels: a miss takes {miss:.3f}x", end=", ")
-    print(f"and a hit is {moved:.1f} times as fast after a move, {swapped:.1f} after a swap")
+            tally += try_edits(kernel, options, folder)
+    miss, hit = map(statistics.geometric_mean, zip(*rows, strict=True))
+    print(f"{len(rows)} kernels: a miss takes {miss:.3f}x, and a hit is {hit:.1f} times as fast")
     print(*[f"{kind} {count}" for kind, count in sorted(tally.items())], sep="\n")
 
 

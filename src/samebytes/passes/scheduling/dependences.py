@@ -2,7 +2,14 @@
 
 from typing import Final, final
 
-from samebytes.passes.scheduling.weights import Weights, latency_of
+from samebytes.passes.scheduling.weights import (
+    DEVICE_BUDGET,
+    DEVICE_LATENCY,
+    Weights,
+    guarded_reads,
+    is_branch,
+    latency_of,
+)
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import NO_STATE, NO_VALUE, Scope, Term
 from samebytes.passes.terms.placement import due_before, place_of
@@ -15,10 +22,10 @@ class Node:
     """An op or a value of the block. `earliest` counts the steps that must come before it, and
     `due` are the nodes that must come before it if it is a step. `position` is canonical."""
 
-    def __init__(self, term: Term, weight: int, position: int) -> None:
+    def __init__(self, term: Term, weight: int, position: int, latency: int) -> None:
         self.term = term
         self.weight = weight
-        self.latency = latency_of(term)
+        self.latency = latency
         self.inside = 0  # The most that is live in its regions, which adds to all else.
         self.position = position
         self.needs: list[Node] = []
@@ -52,6 +59,7 @@ class Dependences:
         self._captures: dict[Term, list[Term]] = {}
         self._nodes: list[Node | None] = [None] * len(graph.terms)  # Of the block at hand.
         self.inside = [0] * len(graph.terms)  # For ops whose regions have been scheduled.
+        self._guarded_reads = guarded_reads(graph, orders)
         for scope, order in zip(graph.scopes, orders, strict=True):
             for term in order:
                 for operand in term.operands:
@@ -64,6 +72,7 @@ class Dependences:
         """In the order given, after the block's arguments, and each op before its results."""
         nodes: list[Node] = []
         terms, steps = self._graph.terms, 0
+        batch_ends = self._batch_ends(scope)
         for argument in scope.block.arguments:
             self._add(nodes, terms[argument.number])
         for term in order:
@@ -82,13 +91,35 @@ class Dependences:
                 node.results = [self._add(nodes, terms[each.number]) for each in term.op.results]
             for result in node.results:
                 result.needs, result.height, result.earliest = [node], node.height, node.earliest
+                result.earliest = batch_ends.get(term, node.earliest)
                 node.users.append(result)
         for node in nodes:
             self._nodes[node.term.number] = None
         return nodes
 
+    def _batch_ends(self, scope: Scope) -> dict[Term, int]:
+        """Guarded reads with only other branches between them make a batch. What uses one waits
+        for the last, or the driver would wait for each before it asks for the next."""
+        ends: dict[Term, int] = {}
+        batch: list[Term] = []
+        weight = end = 0
+        for count, step in enumerate(scope.steps, 1):
+            if not is_branch(step) or weight >= DEVICE_BUDGET:
+                ends.update(dict.fromkeys(batch, end))
+                batch, weight = [], 0
+            if step.op is not None and step in self._guarded_reads:
+                batch.append(step)
+                weight += sum([self._weights[each.number] for each in step.op.results])
+                end = count
+        return ends
+
+    def _latency_of(self, term: Term) -> int:
+        return DEVICE_LATENCY if term in self._guarded_reads else latency_of(term)
+
     def _add(self, nodes: list[Node], term: Term) -> Node:
-        node = self._nodes[term.number] = Node(term, self._weights[term.number], len(nodes))
+        node = self._nodes[term.number] = Node(
+            term, self._weights[term.number], len(nodes), self._latency_of(term)
+        )
         nodes.append(node)
         return node
 

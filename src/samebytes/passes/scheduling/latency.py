@@ -3,12 +3,13 @@
 from typing import Final, final
 
 from samebytes.passes.scheduling.dependences import Node, cone_of, growth_of, live_weights
-from samebytes.passes.scheduling.weights import REGISTER
+from samebytes.passes.scheduling.weights import DEVICE_BUDGET, DEVICE_LATENCY, REGISTER, is_branch
 
 _LARGEST_ADDRESS: Final = 128
 _FURTHEST: Final = 512
 _LEAST_BUDGET: Final = 8 * REGISTER  # No GPU gives a thread fewer.
 _MOST_AHEAD: Final = 8 * REGISTER  # With 12, RADV takes twice the registers for a recurrence.
+_MOST_AHEAD_FROM_DEVICE: Final = 48 * REGISTER
 
 
 @final
@@ -21,8 +22,8 @@ class EarlyReads:
         self._given = order
         self._live = live_weights(order)
         self._budget = max([_LEAST_BUDGET, *self._live])
-        self._reads = [at for at, node in enumerate(order) if node.latency > 1][::-1]
-        self._fences = [at for at, node in enumerate(order) if node.term.body is not None][::-1]
+        self._reads = [at for at, node in enumerate(order) if _may_come_early(node)][::-1]
+        self._fences = [at for at, node in enumerate(order) if _is_fence(node)][::-1]
         self._steps = 0
         self._ahead = [0] * len(order)  # What was taken early, by where it would have come.
         self._weight_ahead = 0
@@ -53,8 +54,13 @@ class EarlyReads:
                 highest, seen = max([highest, *self._live[seen:at]]), max(seen, at)
                 cone = cone_of(read, _LARGEST_ADDRESS)
                 growth = max(growth_of(cone), 0)
-                room = min(_MOST_AHEAD, self._budget - highest) - self._weight_ahead
-                if not cone or growth > room:
+                room = min(_MOST_AHEAD, self._budget - highest)
+                if read.latency == DEVICE_LATENCY:
+                    room = max(
+                        room,
+                        min(_MOST_AHEAD_FROM_DEVICE, max(self._budget, DEVICE_BUDGET) - highest),
+                    )
+                if not cone or growth > room - self._weight_ahead:
                     return
                 self._ahead[at] += growth
                 self._weight_ahead += growth
@@ -71,3 +77,14 @@ class EarlyReads:
             need.waiting_users -= 1
         for result in node.results:
             self._emit(result)
+
+
+def _may_come_early(node: Node) -> bool:
+    return node.latency > 1 and not node.term.is_step
+
+
+def _is_fence(node: Node) -> bool:
+    """A branch costs a read that passes it nothing but a register."""
+    return node.term.body is not None and not (
+        is_branch(node.term) and node.inside <= _LEAST_BUDGET
+    )

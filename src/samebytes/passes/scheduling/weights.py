@@ -21,6 +21,9 @@ _SCALAR: Final = REGISTER // 4  # Conditions, and what all threads share, have t
 SHARED_LATENCY: Final = 8
 DEVICE_LATENCY: Final = 64
 
+# What may be live so that reads of device memory overlap. Their wait costs more than a few waves.
+DEVICE_BUDGET: Final = 160 * REGISTER
+
 _IN_REGISTERS: Final = ("Function", "Private", "Input", "Output", "PushConstant")
 _OF_ONE_THREAD: Final = ("Function", "Private", "Input", "Output")
 
@@ -97,6 +100,25 @@ def latency_of(term: Term) -> int:
     if term.state == NO_STATE or term.is_step or term.body is not None or not term.operands:
         return 1
     return _latency_at(term.operands[0].value.type)
+
+
+def is_branch(term: Term) -> bool:
+    return term.op is not None and term.op.signature.facts.control.regions == "branch"
+
+
+def guarded_reads(graph: TermGraph, orders: list[list[Term]]) -> set[Term]:
+    """The branches that give what they read from device memory, and hold no loop."""
+    found: set[Term] = set()
+    loops: set[Term] = set()
+    for scope in reversed(graph.scopes):
+        owner, order = scope.owner, orders[scope.number]
+        if owner is None or owner.op is None:
+            continue
+        if not is_branch(owner) or not loops.isdisjoint(order):
+            loops.add(owner)
+        elif owner.op.results and any(t in found or latency_of(t) == DEVICE_LATENCY for t in order):
+            found.add(owner)
+    return found - loops
 
 
 @lru_cache(1024)

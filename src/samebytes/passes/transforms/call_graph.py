@@ -83,8 +83,7 @@ class _Sweep:
         self.signatures = module.signatures
         self.simplifier = simplifier
         shader = shader_of(module)
-        is_kept = not simplifier.layout.any_order
-        self.variables = ShaderVariables(shader, module.signatures, is_kept) if shader else None
+        self.variables = ShaderVariables(shader, module.signatures) if shader else None
         self.copies = FunctionCopies(module.signatures)
         self.splices: dict[Operation, Splice] = {}
         self.preludes: dict[Operation, list[Operation]] = {}

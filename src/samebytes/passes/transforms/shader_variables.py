@@ -45,7 +45,9 @@ class ShaderVariables:
     """Of a shader whose functions are spelled as MLIR's. It counts those that it has `promoted`. If
     it `keeps_counters`, it leaves those that a driver would miss."""
 
-    def __init__(self, shader: Operation, signatures: Signatures, keeps_counters: bool) -> None:
+    def __init__(
+        self, shader: Operation, signatures: Signatures, keeps_counters: bool = True
+    ) -> None:
         self.promoted = 0
         self._keeps_counters = keeps_counters
         self._shader = Shader(shader, signatures)
