@@ -5,9 +5,10 @@ import pytest
 from samebytes import InputError, Reader, fingerprint, optimize
 from tests.support import tools
 from tests.support.corpus import corpus_files
+from tests.support.forms import ANY_ORDER, normalize
 from tests.support.scramble import scramble
 
-PASSES = ["none", "sort-commutative", "cse", "normalize{verify}"]
+PASSES = ["none", "sort-commutative", "cse", ANY_ORDER, "normalize"]
 PROJECTS = corpus_files("mlir/projects/*.mlir")
 FRAMEWORKS = corpus_files("mlir/jax/*.generic.mlir") + corpus_files("mlir/triton/*.mlir")
 
@@ -17,11 +18,10 @@ def check_generic(text):
     tools.mlir_opt("// -----\n".join(outputs), "--split-input-file")
     for name, output in zip(PASSES, outputs, strict=True):
         assert optimize(output, name) == output, name
-    stripped = optimized(Reader(strip_debug=True), text, "normalize")
-    for seed in range(3):
-        assert optimized(Reader(strip_debug=True), scramble(text, seed), "normalize") == stripped, (
-            seed
-        )
+    for seed, any_order in enumerate([False, False, True, True]):
+        pair = text, scramble(text, seed, any_order=any_order)
+        first, second = [optimized(Reader(strip_debug=True), e, normalize(any_order)) for e in pair]
+        assert first == second, seed
     assert fingerprint(outputs[-1]) == fingerprint(text)
 
 

@@ -25,9 +25,9 @@ def support(name: str) -> Any:
     return import_module(f"tests.support.{name}")
 
 
-def normal_form(source: str | bytes) -> Any:
+def normal_form(source: str | bytes, any_order: bool) -> Any:
     program = Reader(strip_debug=True).read(source)
-    program.run("normalize{verify}")
+    program.run("normalize{verify}", any_order=any_order)
     return program.spirv() if isinstance(source, bytes) else program.text()
 
 
@@ -80,6 +80,7 @@ def main() -> int:
     parser.add_argument("kind", choices=KINDS)
     parser.add_argument("count", type=int)
     parser.add_argument("--start", type=int, default=0, help="the first seed")
+    parser.add_argument("--any-order", action="store_true")
     options = parser.parse_args()
     sys.path.append(str(ROOT))
     generate, run, scrambler = KINDS[options.kind]
@@ -88,10 +89,12 @@ def main() -> int:
     end = options.start + options.count
     for start in range(options.start, end, BATCH):
         before = {seed: generate(seed) for seed in range(start, min(end, start + BATCH))}
-        after = {seed: normal_form(each) for seed, each in before.items()}
+        after = {seed: normal_form(each, options.any_order) for seed, each in before.items()}
         for seed in list(before)[::10]:
-            other = normal_form(support(scrambler).scramble(before[seed], seed))
-            missed += [seed] * (other != after[seed])
+            respelled = support(scrambler).scramble(before[seed], seed, any_order=options.any_order)
+            other = normal_form(respelled, options.any_order)
+            if other != after[seed]:
+                missed.append(seed)
             after[seed] = other
         results = zip(before, run(before), run(after), strict=True)
         wrong += [seed for seed, old, new in results if old != new]

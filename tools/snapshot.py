@@ -22,7 +22,14 @@ from pathlib import Path
 
 from samebytes.cli.main import main as samebytes
 
-PASSES = ["none", "sort-commutative", "cse", "normalize", "merge-shared-memory"]
+PASSES = [
+    "none",
+    "sort-commutative",
+    "cse",
+    "normalize",
+    "normalize{any-order}",
+    "merge-shared-memory",
+]
 FEATURES = "int8,int16,int64,float16,float64"
 PLANS = ["", "-o -", "--svg -", "--gpu sm_80", "--gpu vulkan"]
 

@@ -1,5 +1,6 @@
 """Triton kernels as text, so that they can be edited, and compiling them with no GPU."""
 
+import re
 import runpy
 import subprocess
 import tempfile
@@ -80,3 +81,14 @@ def machine_code(kernel):
         command = [triton.knobs.nvidia.cuobjdump.path, "-sass", file.name]
         environment = {"NVDISASM_PATH": str(Path(triton.knobs.nvidia.nvdisasm.path).parent)}
         return subprocess.run(command, capture_output=True, check=True, env=environment).stdout
+
+
+def front_end(kernel):
+    """What Triton made of its source before any pass, without names and lines."""
+    text = re.sub(
+        r"(?m) loc\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|^#loc.*", "", kernel.asm["source"]
+    )
+    numbers = {}
+    return re.sub(
+        r"%\w+", lambda name: f"%{numbers.setdefault(name[0], len(numbers))}", text
+    ).strip()

@@ -17,7 +17,7 @@ MERGED, MERGED_IF_USED, DELETED_IF_UNUSED, KEPT = (1, 0), (1, 2), (2, 0), (2, 2)
 
 def normalized(body, kind=T):
     inputs = f'%a, %b = "my.inputs"() : () -> ({kind}, {kind})'
-    return optimize(f"{inputs}\n{body}", "normalize{verify=true}", generic=True)
+    return optimize(f"{inputs}\n{body}", "normalize{any-order verify}", generic=True)
 
 
 def twins(name, properties, kind, between=""):

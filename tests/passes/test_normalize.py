@@ -2,6 +2,7 @@ import pytest
 
 from samebytes import fingerprint, optimize
 from tests.support import tools
+from tests.support.forms import ANY_ORDER, in_both_forms, normalize
 from tests.support.snippets import function, optimized, outline
 
 LOAD = "memref.load %m[%i] : memref<?xi32>"
@@ -30,11 +31,12 @@ def keep(value):
         (LOAD, "i32"),
     ],
 )
-def test_what_may_trap_never_leaves_its_guard(op, type):
+@in_both_forms
+def test_what_may_trap_never_leaves_its_guard(op, type, any_order):
     name = op.split()[0].partition(".")[2]
     inner = f"%0 = {op}  use %0 : {type}"
     body = f"scf.if %c {{ {inner} }} else {{ {inner} }}  {LOOP} {{ {inner} }}"
-    assert outline(body) == f"if{{{name} use|{name} use}} for{{{name} use}}"
+    assert outline(body, normalize(any_order)) == f"if{{{name} use|{name} use}} for{{{name} use}}"
 
 
 @pytest.mark.parametrize(
@@ -169,15 +171,33 @@ def test_what_may_trap_never_leaves_its_guard(op, type):
     ],
 )
 def test_where_ops_end_up(body, expected):
-    assert outline(body) == expected
+    assert outline(body, ANY_ORDER) == expected
 
 
-def test_the_order_of_an_op_and_a_branch_that_repeats_it_does_not_matter():
+def test_the_order_of_an_op_and_a_branch_that_repeats_it_matters_only_by_default():
     outer, inner = "%0 = arith.muli %a, %b : i32", "%1 = arith.muli %b, %a : i32"
     branch = f"scf.if %c {{ {inner}  use %1 : i32 }}"
-    assert optimized(f"{outer} {branch} use %0 : i32") == optimized(
-        f"{branch} {outer} use %0 : i32"
-    )
+    bodies = f"{outer} {branch} use %0 : i32", f"{branch} {outer} use %0 : i32"
+    assert optimized(bodies[0], ANY_ORDER) == optimized(bodies[1], ANY_ORDER)
+    assert [outline(each) for each in bodies] == ["muli if{use} use", "if{muli use} muli use"]
+
+
+def test_by_default_nothing_leaves_a_loop_or_enters_a_branch():
+    body = f"""%0 = {LOAD}  %1 = arith.subi %a, %b : i32  scf.if %c {{ {keep("%1")} }}
+        {LOOP} {{ %2 = arith.muli %a, %b : i32  {keep("%2")} }}  {keep("%0")}"""
+    assert outline(body) == "load subi if{print} for{muli print} print"
+
+
+def test_by_default_an_outer_value_is_not_reused_behind_a_wall():
+    body = """%0 = arith.muli %a, %b : i32  use %0 : i32
+        scf.forall (%k) in (4) { %1 = arith.muli %a, %b : i32  use %1 : i32 }"""
+    assert outline(body) == "muli use forall{muli use forall.in_parallel{}}"
+
+
+def test_constants_that_stand_together_are_in_no_order():
+    one, two = "%1 = arith.constant 1 : i32", "%2 = arith.constant 2 : i32"
+    uses = "use %1 : i32  use %2 : i32"
+    assert optimized(f"{one} {two} {uses}") == optimized(f"{two} {one} {uses}")
 
 
 def test_a_guarded_and_an_unguarded_division_hash_differently():
@@ -210,7 +230,7 @@ def test_a_guarded_and_an_unguarded_division_hash_differently():
 )
 def test_only_what_may_trap_has_a_side_of_an_op_that_may_not_return(op, may_trap, guard):
     before, after = (
-        fingerprint(function(f"{first}  {second}  {keep('%0')}"))
+        fingerprint(function(f"{first}  {second}  {keep('%0')}"), any_order=True)
         for first, second in ((f"%0 = {op}", guard), (guard, f"%0 = {op}"))
     )
     assert (before != after) == may_trap
@@ -226,7 +246,7 @@ def test_linalg_ops_with_equal_bodies_merge_and_others_do_not():
     body = generic("%0", f"{square} {half} %r = arith.addf %s, %h : f32")
     body += generic("%1", f"{half} {square} %r = arith.addf %h, %s : f32")
     body += generic("%2", f"{half.replace('%x', '%y')} {square} %r = arith.addf %h, %s : f32")
-    assert outline(body) == "map{mulf subf addf} use use map{mulf subf addf} use"
+    assert outline(body, ANY_ORDER) == "map{mulf subf addf} use use map{mulf subf addf} use"
 
 
 def test_a_graph_region_that_uses_values_early_keeps_its_order():
@@ -282,9 +302,10 @@ def test_unused_resources_go_and_used_ones_count_in_the_hash():
         ),
     ],
 )
-def test_llvms_rules_for_blocks_hold(body):
+@in_both_forms
+def test_llvms_rules_for_blocks_hold(body, any_order):
     text = f"llvm.func @g() -> i1  llvm.func @f() attributes {{personality = @g}} {{ {body} }}"
-    tools.mlir_opt(optimize(tools.generic(text)))
+    tools.mlir_opt(optimize(tools.generic(text), any_order=any_order))
 
 
 def test_the_numbers_of_distinct_attributes_do_not_decide_the_order():

@@ -5,11 +5,13 @@ import os
 import pytest
 
 from samebytes import Reader, fingerprint, optimize
+from samebytes.ir import walk
 from tests.support import tools
+from tests.support.forms import ANY_ORDER, in_both_forms, normalize
 from tests.support.programs import near_copy, random_function, with_main
 from tests.support.scramble import scramble
 
-PASSES = ["sort-commutative", "cse", "normalize{verify}"]
+PASSES = ["sort-commutative", "cse", "normalize", ANY_ORDER]
 
 BATCH = 20
 BATCHES = [
@@ -25,9 +27,9 @@ def results(functions):
     return result.stdout.splitlines()
 
 
-def stripped(text):
+def stripped(text, any_order):
     program = Reader(strip_debug=True).read(text)
-    program.run("normalize{verify}")
+    program.run(normalize(any_order))
     return program.text()
 
 
@@ -35,31 +37,61 @@ def inside_module(text):
     return "".join(text.splitlines(keepends=True)[1:-1])
 
 
+@in_both_forms
 @pytest.mark.parametrize("seeds", BATCHES)
-def test_scrambles_give_the_same_bytes(seeds):
+def test_scrambles_give_the_same_bytes(seeds, any_order):
     for seed in seeds:
         program = random_function(seed)
-        scrambled = scramble(program, seed)
+        scrambled = scramble(program, seed, any_order=any_order)
         assert optimize(scrambled, "none") != optimize(program, "none")
-        assert stripped(scrambled) == stripped(program), seed
-        assert fingerprint(scrambled) == fingerprint(optimize(program)), seed
+        assert stripped(scrambled, any_order) == stripped(program, any_order), seed
+        keys = [fingerprint(each, any_order=any_order) for each in (scrambled, optimize(program))]
+        assert keys[0] == keys[1], seed
+
+
+@in_both_forms
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_a_hash_is_equal_exactly_when_the_bytes_are(seeds, any_order):
+    for seed in seeds:
+        pair = random_function(seed), scramble(random_function(seed), seed, any_order=seed % 2)
+        keys = {fingerprint(each, any_order=any_order) for each in pair}
+        assert len(keys) == len({stripped(each, any_order) for each in pair}), seed
+
+
+@pytest.mark.parametrize("seeds", BATCHES)
+def test_by_default_each_op_keeps_its_order_and_its_block(seeds):
+    for seed in seeds:
+        scrambled = scramble(random_function(seed), seed, ["ops"], any_order=True)
+        program = Reader().read(scrambled)
+        places = {
+            op: (block, index)
+            for block in walk.all_blocks(program.module.root)
+            for index, op in enumerate(block.operations)
+        }
+        program.run("normalize")
+        for block in walk.all_blocks(program.module.root):
+            assert all(places[op][0] is block for op in block.operations), seed
+            order = [places[op][1] for op in block.operations if not op.signature.facts.constant]
+            assert order == sorted(order), seed
 
 
 @pytest.mark.parametrize("seeds", BATCHES)
 def test_a_second_run_changes_nothing(seeds):
     for seed in seeds:
-        scrambled = scramble(random_function(seed), seed)
+        scrambled = scramble(random_function(seed), seed, any_order=True)
         for name in PASSES:
             once = optimize(scrambled, name)
             assert optimize(once, name) == once, (seed, name)
 
 
+@in_both_forms
 @pytest.mark.parametrize("seeds", BATCHES)
-def test_the_other_passes_find_nothing_to_do_in_a_normal_form(seeds):
+def test_the_other_passes_find_nothing_to_do_in_a_normal_form(seeds, any_order):
     for seed in seeds:
-        normal_form = optimize(random_function(seed))
+        normal_form = optimize(random_function(seed), any_order=any_order)
         assert optimize(normal_form, "sort-commutative") == normal_form, seed
-        assert optimize(optimize(random_function(seed), "sort-commutative")) == normal_form, seed
+        sorted_first = optimize(random_function(seed), "sort-commutative")
+        assert optimize(sorted_first, any_order=any_order) == normal_form, seed
 
 
 @pytest.mark.parametrize("seeds", BATCHES)

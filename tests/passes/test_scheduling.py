@@ -9,36 +9,42 @@ from samebytes.passes.scheduling.checker import ScheduleError, check_schedule
 from samebytes.passes.terms.graph import build_graph
 from samebytes.program import Reader
 from tests.support import pressure, radv, shaders, tools
+from tests.support.forms import ANY_ORDER, in_both_forms, normalize
 from tests.support.scramble_spirv import scramble
 
 
-@pytest.mark.parametrize("name", pressure.BODIES)
-def test_the_driver_makes_no_worse_code(name):
+@in_both_forms
+@pytest.mark.parametrize("name", pressure.SOURCES)
+def test_the_driver_makes_no_worse_code(name, any_order):
     written = pressure.shader(name)
-    normal = shaders.optimized(written)
-    shaders.validate(normal)
+    normal = shaders.validate(shaders.optimized(written, normalize(any_order)))
     before, after = radv.measure([(written, {}), (normal, {})])
-    assert after.faults_beside(before) == [], (before, after)
+    assert after.faults_beside(before, 1.1 if any_order else 1.05) == [], (before, after)
 
 
 @pytest.mark.parametrize("name", ["reads before a barrier", "an index before a guard"])
 def test_the_driver_sees_what_scheduling_is_worth(name):
     written = pressure.shader(name)
-    unscheduled = shaders.optimized(written, "normalize{schedule=false}")
+    unscheduled = shaders.optimized(written, "normalize{any-order schedule=false}")
     before, after = radv.measure([(written, {}), (unscheduled, {})])
     assert after.faults_beside(before)
 
 
-@pytest.mark.parametrize("name", pressure.BODIES)
+@pytest.mark.parametrize("name", pressure.SOURCES)
 def test_a_schedule_does_not_depend_on_the_order_of_the_input(name):
     written = pressure.shader(name)
-    normal = shaders.optimized(written)
-    assert shaders.optimized(scramble(written, 1)) == shaders.optimized(normal) == normal
-    assert fingerprint(normal) == fingerprint(written)
+    normal = shaders.optimized(written, ANY_ORDER)
+    for each in scramble(written, 1, any_order=True), normal:
+        assert shaders.optimized(each, ANY_ORDER) == normal
+    assert fingerprint(normal, any_order=True) == fingerprint(written, any_order=True)
 
 
-def test_a_longer_sum_takes_no_more_registers():
-    binaries = [compile_shader(pressure.sum_before_a_barrier(n)).shader.spirv() for n in (100, 300)]
+@in_both_forms
+def test_a_longer_sum_takes_no_more_registers(any_order):
+    binaries = [
+        compile_shader(pressure.sum_before_a_barrier(n), any_order=any_order).shader.spirv()
+        for n in (100, 300)
+    ]
     short, long = radv.measure([(each, {}) for each in binaries])
     assert long.registers <= short.registers <= 64
     assert not long.spills

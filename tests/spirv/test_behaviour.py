@@ -9,11 +9,12 @@ import pytest
 
 from samebytes import fingerprint
 from tests.support import shaders
+from tests.support.forms import ANY_ORDER
 from tests.support.random_glsl import THREADS, random_shader
 from tests.support.scramble_spirv import scramble
 
 CASES = Path(__file__).parent / "cases"
-PASSES = ["none", "sort-commutative", "cse", "normalize"]
+PASSES = ["none", "sort-commutative", "cse", ANY_ORDER, "normalize"]
 MERGE = "normalize,merge-shared-memory,normalize"
 SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) // 4
 
@@ -54,8 +55,9 @@ def test_random_shaders(start, shared):
         binaries = [original]
         for binary in (original, shaders.spirv_opt(original)):
             binaries += variants_of(binary, pipelines, "vulkan1.2")
-            for passes in pipelines[-1:]:
-                scrambled = shaders.optimized(scramble(binary, seed), passes, strip_debug=True)
+            for passes in pipelines[-1:] if shared else pipelines[-2:]:
+                respelled = scramble(binary, seed, any_order=passes == ANY_ORDER)
+                scrambled = shaders.optimized(respelled, passes, strip_debug=True)
                 assert scrambled == shaders.optimized(binary, passes, strip_debug=True), seed
         constants = {0: 16 * (1 + seed % 3)}
         groups[seed] = [

@@ -5,9 +5,10 @@ import pytest
 from samebytes import fingerprint
 from tests.support import shaders
 from tests.support.corpus import corpus_files
+from tests.support.forms import ANY_ORDER
 from tests.support.scramble_spirv import KINDS, scramble
 
-PASSES = ["none", "sort-commutative", "cse", "normalize", "merge-shared-memory"]
+PASSES = ["none", "sort-commutative", "cse", "normalize", ANY_ORDER, "merge-shared-memory"]
 
 
 def target_of(path):
@@ -28,5 +29,7 @@ def test_a_real_shader(path):
     assert fingerprint(outputs["normalize"]) == fingerprint(binary)
 
     stripped = shaders.validate(shaders.optimized(binary, strip_debug=True), target_of(path))
-    for seed, how in enumerate([["ids", "declarations"], ["ops", "operands"], KINDS, KINDS]):
+    for seed, how in enumerate([["ids", "declarations"], ["ops", "operands"], KINDS]):
         assert shaders.optimized(scramble(binary, seed, how), strip_debug=True) == stripped, how
+    pair = binary, scramble(binary, 3, any_order=True)
+    assert len({shaders.optimized(each, ANY_ORDER, strip_debug=True) for each in pair}) == 1

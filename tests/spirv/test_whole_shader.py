@@ -40,8 +40,6 @@ def built(source, *flags):
     [
         swapped(*SOURCE.splitlines()[4:6]),
         swapped("float sum = 0.0;", "float top = 0.0;"),
-        swapped("sum += square(x);", "top = max(top, x);"),
-        swapped("float p = clipped(sum);", "float q = clipped(top);"),
         swapped("case 1: sum = 3.0; break;", "case 2: sum = 5.0; break;"),
         SOURCE.replace("square(x)", "x * x"),
         SOURCE.replace(
@@ -49,11 +47,36 @@ def built(source, *flags):
         ),
         SOURCE.replace("void main", "shared int w[8]; float unused() { return 1.0; } void main"),
     ],
-    ids=range(8),
+    ids=range(6),
 )
 def test_a_harmless_edit_keeps_the_hash(source):
     assert built(source) != built(SOURCE)
     assert fingerprint(built(source)) == fingerprint(built(SOURCE))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        swapped("sum += square(x);", "top = max(top, x);"),
+        swapped("float p = clipped(sum);", "float q = clipped(top);"),
+    ],
+    ids=range(2),
+)
+def test_the_order_of_statements_counts_only_by_default(source):
+    pair = built(source), built(SOURCE)
+    assert len({fingerprint(each) for each in pair}) == 2
+    assert len({fingerprint(each, any_order=True) for each in pair}) == 1
+
+
+@pytest.mark.parametrize(("statement", "variables"), [("continue", 1), ("d[1] = 2.0", 0)])
+def test_a_loop_with_a_continue_keeps_its_counter_so_that_mesa_unrolls_it(statement, variables):
+    source = f"""#version 450
+        layout(binding = 0) buffer B {{ float d[]; }};
+        void main() {{ float sum = 0.0;
+          for (int i = 0; i < 4; i++) {{ if (d[i] < 0.0) {statement}; sum += d[i]; }}
+          d[0] = sum; }}"""
+    output = shaders.disassemble(shaders.validate(shaders.optimized(built(source)), "vulkan1.2"))
+    assert output.count("OpVariable %_ptr_Function") == variables
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,7 @@ _LISTS = {
 }
 
 _TIE_TENSORS_TO_BUFFERS = "bufferization.dealloc_tensor bufferization.to_*"
+_GIVE_TENSORS_AWAY = "bufferization.dealloc_tensor bufferization.to_buffer"
 
 _DYNAMIC_TENSOR = re.compile(r"tensor<[\dx]*[?*]")
 _VARIABLE_DIVISOR = re.compile(r"(div|mod) [^1-9]")
@@ -152,11 +153,27 @@ class Effects:
         self.tensors_are_buffers = any(
             _is_among(op.name, _TIE_TENSORS_TO_BUFFERS) for op in module.walk()
         )
+        self._gives_tensors_away = any(
+            _is_among(op.name, _GIVE_TENSORS_AWAY) for op in module.walk()
+        )
+        self._has_partitions = module.attributes.get("mhlo.num_partitions", "1 : i32") != "1 : i32"
         self._symbols = symbols.Symbols(module)
         self._infer_calls = infer_calls
         self._of_calling = {}
         for function in self._symbols.functions():
             self.of_calling(function)  # Before dead ops make it seem worse.
+
+    def is_sharded(self, op):
+        types = [each.type for each in op.operands + op.results]
+        return self._has_partitions and any(re.match(r"tensor<[\d?]", each) for each in types)
+
+    def _has_identity(self, op):
+        if any("#sparse_tensor" in each.type for each in op.operands + op.results):
+            return True
+        return self._gives_tensors_away and (
+            _is_among(op.name, _GIVE_TENSORS_AWAY)
+            or any(each.type.startswith("tensor<") for each in op.results)
+        )
 
     def of_calling(self, function):
         if function not in self._of_calling:
@@ -188,6 +205,8 @@ class Effects:
             effect |= ENDLESS  # Its branches may form a loop.
         if self.tensors_are_buffers and _takes(op, "tensor<"):
             effect |= READ
+        if self.is_sharded(op) or self._has_identity(op):
+            effect |= IN_ORDER
         if any(_DYNAMIC_TENSOR.match(each.type) for each in op.operands + op.results):
             effect |= TRAP  # The shapes may not fit.
         if op.name.startswith("affine.") and _VARIABLE_DIVISOR.search(str(op.properties)):

@@ -10,7 +10,7 @@ from functools import partial
 from graphlib import TopologicalSorter
 from itertools import combinations
 
-from tests.support import scramble_calls, scramble_carried, scramble_symbols
+from tests.support import scramble_calls, scramble_carried, scramble_symbols, symbols
 from tests.support.editing import TRANSPARENT, clone, share_uses
 from tests.support.generic_form import Op, Value, parse
 from tests.support.op_effects import Effect, Effects, keep_their_order
@@ -32,9 +32,9 @@ _MIRRORED = {
 _TAKES_ANY_OP = TRANSPARENT | {"func.func", "gpu.func", "tt.func", "scf.execute_region"}
 
 
-def scramble(text, seed, how=KINDS):
+def scramble(text, seed, how=KINDS, any_order=False):
     """`text` is in generic form, and so is the result. Values, blocks and aliases always get new
-    names. Calls move among the other ops, so "calls" includes "ops"."""
+    names. Only with `any_order` do ops move. Calls move among them, so "calls" includes "ops"."""
     assert all(kind in KINDS for kind in how), how
     file, generator = parse(text), random.Random(seed)
     steps = [
@@ -49,7 +49,7 @@ def scramble(text, seed, how=KINDS):
         ("symbols", scramble_symbols.rename_and_move),
         ("cases", shuffle_cases),
         ("calls", scramble_calls.add_dead_calls),
-        ("calls" if "calls" in how else "ops", partial(_scramble_ops, with_calls="calls" in how)),
+        ("calls" if "calls" in how else "ops", partial(_scramble_ops, "calls" in how, any_order)),
         ("attributes", toggle_defaults),
         ("attributes", respell_literals),
     ]
@@ -59,12 +59,13 @@ def scramble(text, seed, how=KINDS):
     return _Printer(generator).file(file)
 
 
-def _scramble_ops(module, generator, with_calls):
-    _Scrambler(Effects(module, with_calls), generator).visit(module)
+def _scramble_ops(with_calls, any_order, module, generator):
+    _Scrambler(Effects(module, with_calls), generator, any_order).visit(module)
 
 
 class _Scrambler:
-    def __init__(self, effects, generator):
+    def __init__(self, effects, generator, any_order):
+        self.any_order = any_order
         self.effects = effects
         self.random = generator
 
@@ -73,13 +74,16 @@ class _Scrambler:
             if parent.name in _TAKES_ANY_OP:
                 self.add_duplicates(block)
                 self.add_dead_ops(block)
-            self.reorder(block)
+            if self.any_order:
+                self.reorder(block)
             for op in block.ops:
                 if self.random.random() < 0.5:
                     self.swap_operands(op)
                 self.visit(op)
 
     def swap_operands(self, op):
+        if self.effects.is_sharded(op):
+            return
         if op.name in _MIRRORED:
             entries = op.properties if "predicate" in op.properties else op.attributes
             predicate = int(entries["predicate"].split()[0], 0)
@@ -97,10 +101,12 @@ class _Scrambler:
 
     def add_duplicates(self, block):
         """Copy an op, and give the copy some of its uses. A copy that is safe anywhere may go
-        into the region that uses it."""
+        into the region that uses it, if ops may move: the original may be left dead."""
         for op in self.random.sample(block.ops, len(block.ops) // 3):
             if not op.results or Effect.ORDERED in (effect := self.effects.of(op)):
                 continue
+            if op.name in symbols.CALLS and len(op.results) > 1 and not self.any_order:
+                continue  # Once inlined, each would keep only what its own users need.
             home, position = block, block.ops.index(op) + 1
             inner = [
                 each
@@ -110,7 +116,7 @@ class _Scrambler:
             ]
             # Inside a loop, an index would no longer be a valid affine symbol.
             may_sink = effect == Effect.NONE and op.results[0].type != "index"
-            if inner and may_sink and self.random.random() < 0.5:
+            if self.any_order and inner and may_sink and self.random.random() < 0.5:
                 home, position = self.random.choice(inner), 0
             copies = {}
             home.ops.insert(position, clone(op, copies))

@@ -29,7 +29,7 @@ STEPS = {
 KINDS = ("ids", "declarations", "operands", "ops", "modes", *STEPS)
 
 
-def scramble(binary, seed, how=KINDS):
+def scramble(binary, seed, how=KINDS, any_order=False):
     assert all(kind in KINDS for kind in how), how
     generator, listing = random.Random(seed), Listing(binary)
     for kind, step in STEPS.items():
@@ -43,7 +43,8 @@ def scramble(binary, seed, how=KINDS):
         head = shuffled_runs(head, re.compile("Op(Member)?Decorate"), generator)
     if "ops" in how:
         code = with_spare_ops(code, {line.uses[0] for line in head if line.uses}, generator)
-        for pattern in (PURE, re.compile("OpPhi"), re.compile("OpVariable")):
+        code = shuffled_runs(code, PURE, generator) if any_order else code
+        for pattern in (re.compile("OpPhi"), re.compile("OpVariable")):
             code = shuffled_runs(code, pattern, generator)
     for line in code if "operands" in how else []:
         is_comparison = COMPARISON.fullmatch(line.opcode)

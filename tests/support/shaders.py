@@ -48,7 +48,7 @@ def broken_rules(binary):
     return spirv_rules.broken_rules(disassemble(binary, "--raw-id", "--no-header"))
 
 
-def optimized(source, passes="normalize{verify}", **options):
+def optimized(source, passes="normalize", **options):
     program = Reader(**options).read(source)
     program.run(passes)
     return program.spirv()
