@@ -83,11 +83,24 @@ def test_split_input_file_treats_each_piece_alone():
 
 
 def test_hash_prints_what_sha256sum_would_for_the_normal_form(folder):
-    unscheduled = optimize(function(TWICE), "normalize{schedule=false}")
-    digest = hashlib.sha256(f"samebytes 2\n{unscheduled}".encode()).hexdigest()
+    digest = hashlib.sha256(f"samebytes 3\n{optimize(function(TWICE))}".encode()).hexdigest()
     (folder / "new\nline").write_text(function(TWICE))
     expected = f"{digest}  a.mlir\n\\{digest}  new\\nline\n"
     assert samebytes("hash", "a.mlir", "new\nline").stdout == expected
+
+
+def test_the_order_of_ops_counts_unless_any_order_is_asked_for(folder):
+    ops = ["%0 = arith.muli %a, %b : i32  ", "%1 = arith.subi %a, %b : i32  "]
+    for name, order in ("first.mlir", ops), ("second.mlir", ops[::-1]):
+        (folder / name).write_text(function("".join(order) + "use %0 : i32  use %1 : i32"))
+    for flags, count in ([], 2), (["--any-order"], 1):
+        keys = samebytes("hash", *flags, "first.mlir", "second.mlir").stdout.split()[::2]
+        outputs = {samebytes("opt", *flags, each).stdout for each in ("first.mlir", "second.mlir")}
+        assert (len(set(keys)), len(outputs)) == (count, count)
+    result = samebytes("diff", "first.mlir", "second.mlir")
+    assert result.stdout == "the programs differ only in the order of independent ops\n"
+    assert result.returncode == 1
+    assert samebytes("diff", "--any-order", "first.mlir", "second.mlir").returncode == 0
 
 
 def test_diff_exits_like_diff(folder):

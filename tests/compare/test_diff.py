@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from samebytes import diff, fingerprint, optimize
+from samebytes import Reader, diff, fingerprint, optimize
 from tests.support import tools
 from tests.support.programs import near_copy, random_function
 from tests.support.scramble import scramble
@@ -33,6 +33,14 @@ def web(seed, inserted_after=None):
 
 def test_two_spellings_of_a_program_have_no_difference():
     assert diff(random_function(1), scramble(random_function(1), 1)) == ""
+
+
+def test_comparing_and_hashing_leave_a_program_as_it_is():
+    programs = [Reader().read(scramble(random_function(seed), 0)) for seed in (1, 2)]
+    before = [each.text() for each in programs]
+    assert programs[0].diff(programs[1])
+    assert programs[0].fingerprint() != programs[1].fingerprint()
+    assert [each.text() for each in programs] == before
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -127,6 +135,6 @@ def test_patching_the_old_normal_form_gives_the_new_program(seed, tmp_path):
     difference = diff(old, new)
     assert bool(difference) == (fingerprint(old) != fingerprint(new))
     without_notes = re.sub(r"  // .*", "", difference)
-    (tmp_path / "old").write_text(optimize(old))
+    (tmp_path / "old").write_text(optimize(old, any_order=True))
     tools.output_of(tools.require("patch"), "--fuzz=0", tmp_path / "old", input=without_notes)
-    assert fingerprint(tmp_path / "old") == fingerprint(new)
+    assert diff(tmp_path / "old", new, any_order=True) == ""

@@ -12,7 +12,7 @@ SHARDING = "sharding = #sdy.sharding<@mesh, [{}]>"
 LU = 'call_target_name = "lapack_sgetrf_ffi"'
 
 # How many of two equal ops are left if both are used, and if neither is.
-MERGED, MERGED_IF_USED, DELETED_IF_UNUSED, KEPT = (1, 0), (1, 2), (2, 0), (2, 2)
+MERGED, DELETED_IF_UNUSED, KEPT = (1, 0), (2, 0), (2, 2)
 
 
 def normalized(body, kind=T):
@@ -36,13 +36,16 @@ def used(body):
         ("tt.extern_elementwise", "pure = false", T, KEPT),
         ("tt.elementwise_inline_asm", "pure = true", POINTER, KEPT),
         ("tt.load", "isVolatile = true", POINTER, KEPT),
+        ("tt.load", "cache = 2 : i32", POINTER, MERGED),
+        ("tt.load", "cache = 7 : i32", POINTER, KEPT),
+        ("tt.load", "cachePolicy = #tt.cache_policy<cache_modifier = cg>", POINTER, KEPT),
         ("tt.atomic_load", "sem = 2 : i32", POINTER, KEPT),
         ("tt.descriptor_load", "", DESCRIPTOR, MERGED),
         ("ttg.convert_layout", "", T, MERGED),
         ("ttg.convert_layout", "allocation.offset = 0 : i32", T, KEPT),
         ("ttng.warp_group_dot", "isAsync = true", T, KEPT),
-        ("sdy.reshard", SHARDING, T, MERGED),
-        ("sdy.sharding_constraint", SHARDING, T, MERGED_IF_USED),
+        ("sdy.reshard", SHARDING, T, DELETED_IF_UNUSED),
+        ("sdy.sharding_constraint", SHARDING, T, KEPT),
         ("stablehlo.optimization_barrier", "", T, DELETED_IF_UNUSED),
         ("stablehlo.all_gather", "", T, KEPT),
         ("stablehlo.rng", "", T, KEPT),

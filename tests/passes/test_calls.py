@@ -137,9 +137,9 @@ def test_globals_merge_only_if_constant_and_only_read(kind, use, left):
 def test_calls_may_swap_only_if_they_have_no_effects_and_return(effect, may_swap):
     first, second, end = call("x", "f"), call("y", "f", "%b, %a"), "%r = arith.subi %x, %y : i32"
     callee = helper("f", f"{effect} {SUBTRACT}")
-    assert (
-        key(callee + main(first + second + end)) == key(callee + main(second + first + end))
-    ) == may_swap
+    texts = [tools.generic(callee + main(each + end)) for each in (first + second, second + first)]
+    assert (len({fingerprint(each, any_order=True) for each in texts}) == 1) == may_swap
+    assert len({fingerprint(each) for each in texts}) == 2
 
 
 def test_a_weak_function_may_be_replaced():

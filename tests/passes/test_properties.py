@@ -86,10 +86,10 @@ def test_a_second_run_changes_nothing(seeds):
 
 @in_both_forms
 @pytest.mark.parametrize("seeds", BATCHES)
-def test_the_other_passes_find_nothing_to_do_in_a_normal_form(seeds, any_order):
+def test_sorting_operands_first_changes_nothing(seeds, any_order):
     for seed in seeds:
         normal_form = optimize(random_function(seed), any_order=any_order)
-        assert optimize(normal_form, "sort-commutative") == normal_form, seed
+        assert optimize(normal_form, "sort-commutative") == normal_form or not any_order, seed
         sorted_first = optimize(random_function(seed), "sort-commutative")
         assert optimize(sorted_first, any_order=any_order) == normal_form, seed
 

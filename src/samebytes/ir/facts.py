@@ -65,6 +65,7 @@ class OperandFacts:
         self.commutes: list[int] = record.get("commutes", [])
         self.predicate: str = record.get("predicate", "")
         self.mirrors: list[list[str]] = record.get("mirrors", [])
+        self.offsets: bool = record.get("offsets", False)
         self.spreads: bool = record.get("spreads", False)
         self.affine: bool = record.get("affine", False)
         self.inline_maps: list[str] = record.get("inline_maps", [])

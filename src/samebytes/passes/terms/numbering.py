@@ -54,7 +54,7 @@ class Numbering:
             leaf.rank = self._next_rank
             self._next_rank += 1
         for parameter in graph.parameters:
-            parameter.group = order.argument_group
+            parameter.group = order.group_of_argument(parameter.home)
         self._rank(graph.parameters, [(each.home.depth, -each.label) for each in graph.parameters])
 
     def _prepare(self, term: Term) -> None:

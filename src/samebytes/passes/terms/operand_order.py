@@ -1,11 +1,20 @@
 """The order of signatures, and of the two operands that may change places."""
 
-from typing import final
+from typing import Final, final
 
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Scope, Term
+
+# Groups of operands, in their order. Where ops move, each name of an op is a group of results.
+_LOOP_ARGUMENT: Final = -2
+_BASE: Final = -1
+_RESULT: Final = 0
+_BROADCAST: Final = 1
+_SPLAT: Final = 2
+_ARGUMENT: Final = 1 << 29
+_CONSTANT: Final = _ARGUMENT + 1
 
 
 @final
@@ -25,8 +34,13 @@ class _Entry:
 
 @final
 class OperandOrder:
-    """Results of ops come first, by op name and then rank; then block arguments; then constants.
-    Only the phis of a shader's loop come before them all.
+    """A loop's arguments come first, then results of ops, other block arguments, and constants.
+
+    Drivers schedule `a + b` and `b + a` apart, so the order is the one that authors write most.
+    Where ops stay in place, the earlier result comes first, which leaves an expression alone whose
+    operands are both computed for it. Broadcasts follow, as in `x * scale`, but for a splat to
+    which offsets are added. Where ops move, results go by the name of their op and then by rank,
+    and of the loops only a shader's count.
 
     A signature's label is its place in the order of the text of all those in `graph`. Its kind
     is the same, but blind to the numbers of `distinct` attributes, which are mere names.
@@ -39,7 +53,7 @@ class OperandOrder:
                 if mirror not in entries:
                     entries[mirror] = _Entry(mirror, signatures)
                 entries[signature].mirror = entries[mirror]
-        self.argument_group = len(entries)
+        self._in_place = graph.in_place
         name, group, text, kind = "", 0, "", 0
         for label, entry in enumerate(sorted(entries.values(), key=_text)):
             if entry.signature.name != name:
@@ -47,17 +61,22 @@ class OperandOrder:
             if entry.text != text:
                 text, kind = entry.text, label
             entry.label, entry.kind = label, kind
-            entry.group = len(entries) + 1 if entry.signature.facts.constant else group
+            if entry.signature.facts.constant:
+                entry.group = _CONSTANT
+            elif self._in_place:
+                entry.group = _group_in_place(entry.signature)
+            else:
+                entry.group = group
 
     def group_of(self, signature: Signature) -> int:
         return self._entries[signature].group
 
     def group_of_argument(self, scope: Scope) -> int:
-        """Drivers schedule `sum += x` and `sum = x + sum` apart, and authors write the first."""
         holder = scope.owner.op if scope.owner is not None else None
-        control = holder.signature.facts.control if holder is not None else None
-        is_accumulator = control is not None and control.construct and control.iterates
-        return -1 if is_accumulator else self.argument_group
+        if holder is None or not holder.signature.facts.control.iterates:
+            return _ARGUMENT
+        is_first = self._in_place or holder.signature.facts.control.construct
+        return _LOOP_ARGUMENT if is_first else _ARGUMENT
 
     def orient(self, term: Term, op: Operation) -> None:
         """Put the operands of `term` in order, and label it. `op` is left as it is."""
@@ -69,20 +88,35 @@ class OperandOrder:
                 op.signature.facts.operands.commutes[1],
             )
             left, right = term.operands[first], term.operands[second]
-            if mirror.label < entry.label if left is right else _comes_before(right, left):
+            if left is right:
+                is_swapped = mirror.label < entry.label
+            else:
+                is_swapped = self._comes_before(right, left, op.signature.facts.operands.offsets)
+            if is_swapped:
                 term.operands[first], term.operands[second] = right, left
                 term.mirrored = mirror.signature
                 entry = mirror
         term.label, term.kind = entry.label, entry.kind
         term.group = entry.group
 
+    def _comes_before(self, a: Term, b: Term, adds_offsets: bool) -> bool:
+        first, second = a.group, b.group
+        if adds_offsets and self._in_place:
+            first = _BASE if first == _SPLAT else first
+            second = _BASE if second == _SPLAT else second
+        if first != second:
+            return first < second
+        # Only duplicates that were not merged have the same rank.
+        if a.rank == b.rank or (self._in_place and first != _CONSTANT):
+            return a.number < b.number
+        return a.rank < b.rank
+
+
+def _group_in_place(signature: Signature) -> int:
+    if not signature.facts.operands.spreads:
+        return _RESULT
+    return _BROADCAST if any("<" in each for each in signature.operand_types) else _SPLAT
+
 
 def _text(entry: _Entry) -> str:
     return entry.full_text
-
-
-def _comes_before(a: Term, b: Term) -> bool:
-    if a.group != b.group:
-        return a.group < b.group
-    # Only duplicates that were not merged have the same rank.
-    return a.rank < b.rank if a.rank != b.rank else a.number < b.number
