@@ -100,7 +100,7 @@ _LIGER = {
         (64,),
         (64,),
     ),
-    "poly_norm": (liger.liger_poly_norm, MATRIX, (3,), (1,)),
+    "poly_norm": (liger.liger_poly_norm, MATRIX, (3,), ()),
     "swiglu": (liger.liger_swiglu, MATRIX, MATRIX),
     "geglu": (liger.liger_geglu, MATRIX, MATRIX),
     "dyt": (liger.liger_dyt, MATRIX, (1,), ROW, ROW),

@@ -17,7 +17,7 @@ from measure import print_row
 
 SCRIPT = Path(__file__).resolve().parent.parent / "tests/frameworks/train_step.py"
 ROUNDS = 7
-RUNS = [[], ["enable"], ["enable", "respell"]]
+RUNS = [[], ["enable"], ["enable", "trace-others"]]
 
 
 def seconds(layout: str, cache: str, flags: list[str]) -> float:
@@ -28,7 +28,7 @@ def seconds(layout: str, cache: str, flags: list[str]) -> float:
 
 
 def main() -> None:
-    print_row("step", "stock", "a miss", "a hit after a respelling")
+    print_row("step", "stock", "a miss", "a hit")
     for layout in ("plain", "sharded"):
         rounds = []
         for _ in range(ROUNDS):

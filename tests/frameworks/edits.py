@@ -9,8 +9,7 @@ _COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr)
 _MIRRORS = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE, ast.Eq: ast.Eq}
 _PURE_CALLS = {"arange", "cdiv", "exp", "full", "load", "program_id", "sum", "to", "where", "zeros"}
 
-COSMETIC = ("comment", "move", "rename")
-REORDERING = ("mirror", "swap_operands", "swap_statements")  # Each may change the order of ops.
+COSMETIC = ("comment", "move", "rename")  # The others may change the order of ops.
 
 
 def harmless(source, name, seed):

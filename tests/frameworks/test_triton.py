@@ -1,6 +1,5 @@
 import re
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from types import SimpleNamespace
@@ -9,33 +8,26 @@ import pytest
 import triton
 
 import samebytes
-from samebytes.plugins.journal import Journal
 from tests.frameworks import edits, kernels
 from tests.frameworks.kernels import MATMUL, MOMENTS, PRODUCTS, compiled
 from tests.support import tools
+from tests.support.forms import in_both_forms
 
 SWAPPED = PRODUCTS.replace("x + y", "y + x")
-
-
-@pytest.fixture(autouse=True)
-def journal(monkeypatch):
-    """A failure of ours must fail a test, though it only warns a user."""
-    monkeypatch.setattr(samebytes.triton, "_journal", journal := Journal("Triton"))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "samebytes")
-        yield journal
 
 
 def counts(journal):
     return journal.report().hits, journal.report().misses
 
 
+@in_both_forms
 @pytest.mark.parametrize("source", [PRODUCTS, MOMENTS, MATMUL], ids=range(3))
-def test_harmless_edits_hit_and_a_fresh_compile_gives_the_same(source, tmp_path, journal):
-    sources = list(
-        dict.fromkeys(text for _, text in islice(edits.harmless(source, "kernel", 0), 18))
-    )
-    with samebytes.triton.enable():
+def test_harmless_edits_hit_and_a_fresh_compile_gives_the_same(
+    source, any_order, tmp_path, journal
+):
+    edited = islice(edits.harmless(source, "kernel", 0), 18)
+    sources = list({text: 0 for kind, text in edited if any_order or kind in edits.COSMETIC})
+    with samebytes.triton.enable(any_order=any_order):
         first = compiled(source, tmp_path).kernel
         assert [compiled(each, tmp_path).kernel for each in sources] == [first] * len(sources)
         assert counts(journal) == (len(sources), 1)

@@ -1,6 +1,6 @@
 """A script that compiles and runs one train step of a flax transformer, and pickles what it saw.
 
-train_step.py plain|sharded CACHE [enable] [respell] [trace-others]
+train_step.py plain|sharded CACHE [enable|any-order] [swap|reorder] [trace-others]
 """
 
 import pickle
@@ -16,7 +16,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import samebytes
 
 layout, cache, *flags = sys.argv[1:]
-RESPELL = "respell" in flags
+REORDER = "reorder" in flags
+SWAP = REORDER or "swap" in flags
 ROWS = NamedSharding(Mesh(numpy.array(jax.devices()), ["x"]), PartitionSpec("x"))
 
 
@@ -28,9 +29,9 @@ class Layer(nn.Module):
     @nn.compact
     def __call__(self, x):
         attended = nn.SelfAttention(4)(nn.LayerNorm()(x), mask=nn.make_causal_mask(x[..., 0]))
-        x = attended + x if RESPELL else x + attended
+        x = attended + x if SWAP else x + attended
         gate, up = nn.Dense(64)(x), nn.Dense(64)(x)
-        if RESPELL:
+        if REORDER:
             up = constrained(nn.relu(up))
             gate = constrained(nn.silu(gate))
             return nn.Dense(32)(up * gate) + x
@@ -55,7 +56,7 @@ def loss(parameters, tokens):
 
 def step(parameters, tokens):
     def updated(old, slope):
-        return -0.1 * slope + old * 0.99 if RESPELL else 0.99 * old + slope * -0.1
+        return -0.1 * slope + old * 0.99 if REORDER else 0.99 * old + slope * -0.1
 
     return jax.tree.map(updated, parameters, jax.grad(loss)(parameters, tokens))
 
@@ -68,8 +69,8 @@ tokens = jax.device_put(tokens, ROWS) if layout == "sharded" else tokens
 
 jax.config.update("jax_compilation_cache_dir", cache)
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-if "enable" in flags:
-    samebytes.jax.enable()
+if "enable" in flags or "any-order" in flags:
+    samebytes.jax.enable(any_order="any-order" in flags)
 if "trace-others" in flags:
     jax.jit(jax.grad(lambda x: nn.silu(nn.relu(x)).sum())).lower(jnp.zeros((8, 16, 64)))
     jax.jit(loss).lower(parameters, tokens)

@@ -9,10 +9,6 @@ from tests.support import tools
 from tests.support.forms import ANY_ORDER
 
 CASES = Path(__file__).parent / "cases"
-BUFFERIZE = [
-    "--one-shot-bufferize=bufferize-function-boundaries",
-    "--convert-linalg-to-loops",
-]
 
 each_pass = pytest.mark.parametrize("passes", ["cse", "normalize", ANY_ORDER])
 
@@ -23,7 +19,7 @@ def case(name):
 
 def freed(text):
     """What each `memref.dealloc` is given, once MLIR has bufferized."""
-    lines = tools.mlir_opt(text, *BUFFERIZE, "--inline").splitlines()
+    lines = tools.mlir_opt(text, "--one-shot-bufferize=bufferize-function-boundaries").splitlines()
     return [line.split()[1] for line in lines if "memref.dealloc" in line]
 
 
