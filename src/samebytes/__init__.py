@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from samebytes.api import compile_shader, diff, fingerprint, optimize, plan, run
     from samebytes.program import Program, Reader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "InputError",
