@@ -82,20 +82,19 @@ def run(
     grid: int | Sequence[int] | None = None,
     kernel: str | None = None,
     workgroup_size: Sequence[int] | None = None,
-    rounds: int = 1,
+    rounds: int | None = None,
     device: "Device | str" = "",
     reader: Reader | None = None,
 ) -> "Run":
     """What `samebytes run` does, on NumPy arrays and numbers. `device` is one that is open, or a
-    part of the name of one."""
+    part of the name of one. With `rounds`, it is timed that often with no checks."""
     from contextlib import nullcontext
 
-    from samebytes.running import Device, compile_for, run_compiled
+    from samebytes.running import Device, run_program
 
     program = (reader or Reader(locations=True)).read(source)
     with Device(device) if isinstance(device, str) else nullcontext(device) as opened:
-        compiled = compile_for(opened, program, workgroup_size, kernel)
-        return run_compiled(opened, compiled, arguments, grid, kernel, rounds)
+        return run_program(opened, program, arguments, kernel, grid, workgroup_size, rounds)
 
 
 def plan(

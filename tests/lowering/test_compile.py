@@ -43,8 +43,8 @@ def test_spelling_and_the_order_of_rules_do_not_matter(example, monkeypatch):
     binary = lowering.binary(example.path.read_text())
     for seed in range(4):
 
-        def shuffled(context, seed=seed):
-            rules = built_in_rules(context)
+        def shuffled(*arguments, seed=seed):
+            rules = built_in_rules(*arguments)
             return random.Random(seed).sample(rules, len(rules))
 
         monkeypatch.setattr(compiler, "built_in_rules", shuffled)
@@ -65,7 +65,7 @@ def test_nor_for_rules_with_several_forms_or_for_a_message(text, features, monke
     for seed in range(3):
         shuffle = random.Random(seed).sample
         monkeypatch.setattr(
-            compiler, "built_in_rules", lambda c, s=shuffle: s(r := built_in_rules(c), len(r))
+            compiler, "built_in_rules", lambda *c, s=shuffle: s(r := built_in_rules(*c), len(r))
         )
         assert outcome() == expected
     if not isinstance(expected, str):

@@ -46,7 +46,7 @@ def test_an_example_matches_numpy(example):
 
 def test_the_command_saves_each_array_and_takes_the_grid_from_the_kernel(command):
     np.save("a b.npy", np.arange(7, dtype="f4"))
-    result = command(samples.LAUNCH, "a b.npy", "--time", "-2e0", "-o", "out.npz")
+    result = command(samples.LAUNCH, "0", "a b.npy", "--time", "-2e0", "-o", "out.npz")
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
     assert result.stderr.endswith(" ms, the fastest of 10 rounds\n")
     with np.load("out.npz") as saved:  # Each round starts from the same array.
@@ -75,7 +75,7 @@ def test_a_file_that_is_no_array_is_named(command):
         ("objects.npy", "not one array"),
         ("1,5", "neither a file nor a number"),
     ]:
-        result = command(samples.LAUNCH, name, "1")
+        result = command(samples.LAUNCH, "0", name, "1")
         assert (result.returncode, expected in result.stderr, name in result.stderr) == (
             2,
             True,
@@ -215,7 +215,7 @@ def test_so_is_what_the_device_lacks():
     with pytest.raises(InputError, match="needs 2,048 threads in a workgroup, but it has 1,024"):
         run(kernel("", "", size=2048))
     with pytest.raises(InputError, match=r"states the grid \[2, 1, 1\]"):
-        run(samples.LAUNCH, MATRIX[0], 1)
+        run(samples.LAUNCH, 0, MATRIX[0], 1)
     compiled = lowering.compiled(doubling("memref<?x?xbf16>", "bf16"), features=["bfloat16"])
     with pytest.raises(InputError, match="needs shaderBFloat16Type, which it lacks"):
         run_compiled(shaders.lavapipe(), compiled, [np.zeros((1, 1), "u2")], 1)

@@ -22,5 +22,5 @@ def blocks(language, plugin=None):
 
 
 def _plugin_of(code):
-    found = re.search(r"samebytes\.(?:tir\.)?(tilelang|tvm|triton|jax)", code)
+    found = re.search(r"(?:samebytes\.(?:tir\.)?|import )(tilelang|tvm|triton|jax)", code)
     return found and found[1]

@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> int:
         any_order=options.any_order,
         reader=reader,
     )
-    for warning in compiled.warnings:
+    for warning in compiled.warnings + compiled.host_work:
         report(warning)
     if options.explain:
         report(compiled.outcome.explanation().rstrip("\n"))

@@ -1,7 +1,8 @@
-"""Compile an MLIR kernel for a Vulkan device, and run it there.
+"""Run an MLIR kernel on a Vulkan device, or a whole function that launches kernels.
 
 Each argument is a .npy file or a number. The arrays afterwards are saved as arr_0, arr_1 and so on.
-What the kernel prints goes to standard output. It exits with 1 if an assertion of the kernel fails.
+What the kernel prints goes to standard output. It exits with 1 if an assertion of the kernel fails,
+or an access is out of bounds.
 """
 
 import io
@@ -28,13 +29,14 @@ def run(arguments: list[str]) -> int:
             grid=options.grid,
             kernel=options.kernel,
             workgroup_size=options.workgroup_size,
-            rounds=options.rounds if options.time else 1,
+            rounds=options.rounds if options.time else None,
             device=options.device,
             reader=reader_for(options, locations=True),
         )
     except KernelError as error:
         emit(error.run.printed)
-        report(f"{files.display_name(options.file)}: {error}")
+        place = f":{error.line}:{error.column}" if error.line else ""
+        report(f"{files.display_name(options.file)}{place}: {error}")
         return 1
     emit(result.printed)
     for warning in result.warnings:
@@ -92,7 +94,7 @@ def _parser() -> Parser:
         help="how many workgroups, unless the kernel states that",
     )
     parser.add_workgroup_size("for a kernel that states none")
-    add("--kernel", metavar="NAME", help="which one, if the file has several")
+    add("--kernel", metavar="NAME", help="which function or kernel, if the file has several")
     add("--time", action="store_true", help="say how long the device takes")
     add("--rounds", metavar="N", type=int, default=10, help="for --time; by default 10")
     add("--device", metavar="NAME", default="", help="a part of its name; by default the best")

@@ -16,7 +16,7 @@ from samebytes.ir.attributes import (
     parse_integers,
     spellings,
 )
-from samebytes.ir.core import Operation
+from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature
 from samebytes.ir.types import is_workgroup_space
 
@@ -93,6 +93,31 @@ def dynamic_sizes(launches: list[Operation]) -> list[int | None]:
             size = constant_of(launch.operands[sum(groups[:group])])
             sizes.append(None if size is None or size < 0 else size)
     return sizes
+
+
+@final
+@dataclass(frozen=True)
+class LaunchOperands:
+    tokens: list[Value]
+    grid: list[Value]
+    block: list[Value]
+    arguments: list[Value]
+
+
+def launched_with(launch: Operation) -> LaunchOperands:
+    """Of a `gpu.launch_func`, or of a `gpu.launch`, which passes no arguments."""
+    counts, groups, start = operand_segments(launch), list[list[Value]](), 0
+    for count in counts:
+        groups.append(launch.operands[start : start + count])
+        start += count
+    size = _GROUP_OF_SIZE[launch.signature.name].get(len(counts))
+    if size is None or counts[1:7] != [1] * 6 or start != len(launch.operands):
+        raise SpellingError("its operands must be a grid and a block, as its segments say")
+    if any(counts[7:size]):
+        raise SpellingError("Vulkan has no clusters")
+    sizes = [each[0] for each in groups[1:7]]
+    arguments = groups[size + 1] if size + 1 < len(groups) else []
+    return LaunchOperands(groups[0], sizes[:3], sizes[3:], arguments)
 
 
 def first_attribution(kernel: Operation) -> int:

@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from samebytes.analysis.kernels import kernels
 from samebytes.errors import InputError
+from samebytes.ir.attributes import SpellingError
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.facts import FactBook
+from samebytes.ir.launch import LAUNCHES
 from samebytes.ir.places import place_of
 from samebytes.ir.signature import Signatures
 from samebytes.legalize import Outcome, Rule, legalize
@@ -30,11 +33,13 @@ from samebytes.lowering import (
     subgroups,
 )
 from samebytes.lowering.assembly import Assembly
+from samebytes.lowering.checks import Checks
 from samebytes.lowering.context import Context
 from samebytes.lowering.entry_point import EntryPointBuilder
 from samebytes.lowering.features import device_extensions, features_for
 from samebytes.lowering.forms import FORMS
 from samebytes.lowering.guard import Guard
+from samebytes.lowering.hosts import HostLaunch, Hosts, give_kernels_distinct_names
 from samebytes.lowering.interface import Interface
 from samebytes.lowering.limits import beyond_environment, demands, shared_bytes
 from samebytes.lowering.outlining import keep_hosts, outline_launches
@@ -51,7 +56,9 @@ from samebytes.program.formats import Spirv
 @dataclass(frozen=True)
 class Compiled:
     """`capabilities` and `extensions` are SPIR-V's names for what the device must have, and
-    `features` and `device_extensions` are Vulkan's. Each warning is a line, with its place."""
+    `features` and `device_extensions` are Vulkan's. Each warning is a line, with its place, and so
+    is each of `host_work`, which the shader leaves out. `launches` are those of its hosts.
+    `checked_places` has the line and column of each access that it checks."""
 
     shader: Program
     interfaces: list[Interface]
@@ -61,6 +68,9 @@ class Compiled:
     features: list[str]
     device_extensions: list[str]
     warnings: list[str]
+    host_work: list[str]
+    launches: list[HostLaunch]
+    checked_places: list[tuple[int, int]]
 
     def interface_json(self) -> str:
         described = {
@@ -69,6 +79,7 @@ class Compiled:
             "extensions": self.extensions,
             "features": self.features,
             "device_extensions": self.device_extensions,
+            "launches": [asdict(each) for each in self.launches],
         }
         return json.dumps(described, indent=2) + "\n"
 
@@ -92,19 +103,41 @@ def compile_kernels(
     could run is compiled all the same, to be measured. If a kernel is called `only`, the
     others are left out. With `any_order`, ops are scheduled anew.
     """
-    if isinstance(program.format, Spirv):
-        raise InputError(
-            "this is SPIR-V already; give a kernel in MLIR", program.module.source.name
-        )
-    vulkan = vulkan or Vulkan()
+    prepare(program, any_order)
+    return lower_kernels(
+        program,
+        vulkan or Vulkan(),
+        workgroup_size,
+        rules,
+        explain,
+        no_alias=no_alias,
+        checks_limits=checks_limits,
+        only=only,
+        any_order=any_order,
+    )
+
+
+def lower_kernels(
+    prepared: Program,
+    vulkan: Vulkan,
+    workgroup_size: Sequence[int] | None,
+    rules: Iterable[Rule] = (),
+    explain: bool = False,
+    *,
+    no_alias: bool,
+    checks_limits: bool,
+    only: str | None,
+    checks_itself: bool = False,
+    any_order: bool = False,
+) -> Compiled:
+    """As `compile_kernels`, after `prepare`. With `checks_itself`, it is a shader for `run`."""
     with collector_paused():
-        _prepare(program, any_order)
-        size = list(workgroup_size or [])
-        context = Context(program.module, vulkan, size, program.format.author, no_alias, only)
-        module = _holding(list(context.kernels), program.module)
-        outcome = legalize(
-            module, [*built_in_rules(context), *rules], vulkan.target(), explain=explain
-        )
+        size, author = list(workgroup_size or []), prepared.format.author
+        context = Context(prepared.module, vulkan, size, author, no_alias, only)
+        checks = Checks(prepared.module, checks_itself)
+        module = _holding(list(context.kernels), prepared.module)
+        all_rules = [*built_in_rules(context, checks), *rules]
+        outcome = legalize(module, all_rules, vulkan.target(), explain=explain)
         context.check_allocations()
 
         assembly = Assembly(module, context)
@@ -129,12 +162,25 @@ def compile_kernels(
     warnings = _dropped_attributes(context)
     if checks_limits:
         warnings += _check_limits(context, interfaces, capabilities)
+    host_work, launches = _of_the_hosts(context)
+    places = [place_of(prepared.module, each) for each in checks.accesses]
     return Compiled(
-        shader, interfaces, capabilities, extensions, outcome, features, needed, warnings
+        shader,
+        interfaces,
+        capabilities,
+        extensions,
+        outcome,
+        features,
+        needed,
+        warnings,
+        host_work,
+        launches,
+        places,
     )
 
 
-def built_in_rules(context: Context) -> list[Rule]:
+def built_in_rules(context: Context, checks: Checks | None = None) -> list[Rule]:
+    checks = checks or Checks(context.module, is_on=False)
     guard = Guard(context.uses)
     rules = [
         *instructions.rules(),
@@ -144,9 +190,9 @@ def built_in_rules(context: Context) -> list[Rule]:
         *constants.rules(),
         *short.rules(),
         *shapes.rules(),
-        *transfers.rules(),
+        *transfers.rules(checks),
         *reductions.rules(),
-        *masking.rules(),
+        *masking.rules(checks),
         *accesses.rules(),
         *global_memory.rules(context),
         *subgroups.rules(context),
@@ -154,24 +200,51 @@ def built_in_rules(context: Context) -> list[Rule]:
         *matrices.rules(),
         *messages.rules(context),
         *affine.rules(),
-        *memory.rules(context),
+        *memory.rules(context, checks),
         *control.rules(context),
-        *gpu.rules(context),
+        *gpu.rules(context, checks.epilogue),
     ]
     for_compounds = [*elementwise.rules(), *bfloat.rules()]
-    return [guard.around(rule) for rule in rules] + [guard.around(r, True) for r in for_compounds]
+    guarded = [guard.around(rule) for rule in rules]
+    guarded += [guard.around(rule, takes_compounds=True) for rule in for_compounds]
+    return guarded + checks.rules()
 
 
-def _prepare(program: Program, any_order: bool) -> None:
-    strip_debug_information(program.module)
-    if any(each.name == "gpu.launch" for each in program.module.signatures.all):
-        keep_hosts(program.module)
+@collector_paused()
+def prepare(program: Program, any_order: bool = False, outlines_all: bool = False) -> None:
+    """Leave a normal form with a function of one block for each kernel."""
+    module = program.module
+    if isinstance(program.format, Spirv):
+        raise InputError("this is SPIR-V already; give a kernel in MLIR", module.source.name)
+    strip_debug_information(module)
+    if _has_launches(module):
+        keep_hosts(module)
     program.run("normalize", any_order=any_order)
-    names = {each.name for each in program.module.signatures.all}
-    is_changed = "gpu.launch" in names and outline_launches(program.module)
-    is_changed |= not names.isdisjoint(BRANCHES) and structure_blocks(program.module)
+    names = {each.name for each in module.signatures.all}
+    is_changed = "gpu.launch" in names and outline_launches(module, outlines_all)
+    is_changed |= not names.isdisjoint(BRANCHES) and structure_blocks(module)
     if is_changed:
         program.run("normalize", any_order=any_order)
+    if sum(each.facts.symbols.table for each in module.signatures.all) > 2:
+        give_kernels_distinct_names(module, [k.op for k in kernels(module) if not k.is_launch])
+
+
+def _has_launches(module: Module) -> bool:
+    return any(each.name in LAUNCHES for each in module.signatures.all)
+
+
+def _of_the_hosts(context: Context) -> tuple[list[str], list[HostLaunch]]:
+    """A warning for each kind of their other work, and their launches."""
+    if not _has_launches(context.module):
+        return [], []
+    hosts, first = Hosts(context.module), dict[str, Operation]()
+    for op in hosts.other_work():
+        first.setdefault(op.signature.name, op)
+    work = [_warning(context, op, f"the host's '{name}' is left out") for name, op in first.items()]
+    try:
+        return work, hosts.launches(list(context.kernels))
+    except SpellingError as error:
+        raise InputError(f"a launch cannot be read: {error}", context.module.source.name) from None
 
 
 def _dropped_attributes(context: Context) -> list[str]:
@@ -213,14 +286,14 @@ def _warning(context: Context, op: Operation, message: str) -> str:
     return f"{name}:{line}:{column}: warning: {message}" if line else f"{name}: warning: {message}"
 
 
-def _holding(kernels: list[Operation], original: Module) -> Module:
+def _holding(functions: list[Operation], original: Module) -> Module:
     """A module of the kernels alone. Code for the host is left behind."""
-    if not kernels:
+    if not functions:
         message = "found no kernel: a gpu.launch, a gpu.func marked 'kernel', or one with "
         message += "spirv.entry_point_abi"
         raise InputError(message, original.source.name)
     signatures = Signatures(FactBook())  # The input's facts may mean another dialect by `spv`.
-    root = holding(new_op(signatures, "builtin.module", "", []), kernels)
+    root = holding(new_op(signatures, "builtin.module", "", []), functions)
     module = Module(root, signatures, original.source)
     module.aliases = original.aliases
     return module

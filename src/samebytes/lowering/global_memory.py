@@ -80,6 +80,16 @@ def _contents(type: str, initial: str) -> str:
     return "".join([texts[each] for each in numbers[: 1 if len(texts) == 1 else count]])
 
 
+def initial_bytes(declared: Operation) -> bytes:
+    """Of a `memref.global`, to be repeated until it is full. Empty if it has none."""
+    type = declared.signature.attribute("type") or ""
+    return bytes.fromhex(_contents(type, _initial_value(declared)))
+
+
+def _initial_value(declared: Operation) -> str:
+    return (declared.signature.attribute("initial_value") or "").rpartition(" : ")[0]
+
+
 def rules(context: Context) -> list[Rule]:
     lent: list[set[Operation]] = []  # Found when it is first needed.
 
@@ -96,7 +106,7 @@ def rules(context: Context) -> list[Rule]:
         if declared.signature.attribute("type") != type:
             raise DeclinedError("its global has another type")
         origin = f"global = {declared.position}"
-        initial = (declared.signature.attribute("initial_value") or "").rpartition(" : ")[0]
+        initial = _initial_value(declared)
         if views.is_shared(type) and not initial:
             return [views.whole_view(builder, type, "Workgroup", origin)]
         if initial and never_changes(declared):

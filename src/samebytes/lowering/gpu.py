@@ -87,7 +87,9 @@ def _as_stated(builder: Builder, pushed: Value, type: str) -> Value:
     return builder.value("arith.truncf", [pushed], BFLOAT) if type == BFLOAT else pushed
 
 
-def rules(context: Context) -> list[Rule]:
+def rules(context: Context, epilogue: list[str]) -> list[Rule]:
+    """Each kernel ends with the ops that `epilogue` names."""
+
     def kernel(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         interface = context.describe(op)
         passed, shared = context.kernels[op].first_attribution, context.kernels[op].attributions
@@ -100,12 +102,14 @@ def rules(context: Context) -> list[Rule]:
         if any(each.operands for each in op.regions[0].blocks[-1].operations[-1:]):
             raise DeclinedError("a kernel cannot return a value")
         inlined(inside, op.regions[0], arguments, RETURNS, [])
-        inside.op("spv.Return")
+        for name in [*epilogue, "spv.Return"]:
+            inside.op(name)
         name = f"sym_name = {quoted(interface.name)}"
         properties = f'{{literals = ["None"], result = none, {name}, type = !spv.Function<none>}}'
         return builder.op("spv.Function", properties=properties, regions=[body])
 
     entering = [*ALLOCATING, PUSHED, "spv.INotEqual", "arith.truncf", "spv.Function", "spv.Return"]
+    entering += epilogue
     return [
         Rule("gpu-kernel", "gpu.func", entering, kernel),
         Rule("func-kernel", "func.func", entering, kernel),

@@ -3,20 +3,27 @@
 from collections.abc import Callable
 from functools import partial, reduce
 from math import prod
-from typing import Final
+from typing import Final, TypeAlias
 
 from samebytes.ir import attributes
 from samebytes.ir.atomics import atomic_kind
 from samebytes.ir.core import Operation, Value
+from samebytes.ir.facts import FactBook
+from samebytes.ir.signature import Signatures
 from samebytes.ir.types import element, element_size
-from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize import Builder, DeclinedError, Rule, Target
+from samebytes.legalize.builder import Workshop
+from samebytes.legalize.replacements import Replacements
 from samebytes.lowering import views
 from samebytes.lowering.accesses import POINTING, READING, WRITING, pointer, read, write
+from samebytes.lowering.checks import Checks
 from samebytes.lowering.context import Context
 from samebytes.lowering.indices import Index, add, known, mixed, multiply, value_of
 from samebytes.lowering.types import BOOL, INT, held_by, is_wide, shape_of
 from samebytes.lowering.views import ALLOCATING, ARRAY, MAKING_A_VIEW, View, unpack
 from samebytes.spirv.dialect import ACQUIRE_RELEASE, DEVICE_SCOPE, WORKGROUP_SCOPE
+
+Reshape: TypeAlias = Callable[[Builder, Operation, View, list[Value]], View]
 
 _ATOMICS: Final = {
     "addi": "IAdd",
@@ -34,19 +41,21 @@ _NO_SUCH_ATOMIC: Final = (
 )
 
 
-def _place(builder: Builder, operands: list[Value]) -> tuple[Value, Index]:
+def _place(
+    checks: Checks, builder: Builder, op: Operation, operands: list[Value]
+) -> tuple[Value, Index]:
     """The array, and the place in it. `operands` begin at the memref."""
     view = unpack(operands[0])
-    return view.array, view.place(builder, [known(each) for each in operands[1:]])
+    return view.array, checks.element(builder, op, view, [known(each) for each in operands[1:]])
 
 
-def _load(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    array, place = _place(builder, operands)
+def _load(checks: Checks, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    array, place = _place(checks, builder, op, operands)
     return [read(builder, array, place, views.element_in(operands[0]))]
 
 
-def _store(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    array, place = _place(builder, operands[1:])
+def _store(checks: Checks, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    array, place = _place(checks, builder, op, operands[1:])
     write(builder, array, place, operands[0], views.element_in(operands[1]))
     return []
 
@@ -160,7 +169,9 @@ def _transpose(builder: Builder, op: Operation, view: View, dynamic: list[Value]
     )
 
 
-def _view(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> View:
+def _view(
+    checks: Checks, builder: Builder, op: Operation, view: View, dynamic: list[Value]
+) -> View:
     type = op.signature.result_types[0]
     source = op.signature.operand_types[0]
     if len(view.sizes) != 1 or views.memref(source).element != "i8" or views.memref(type).layout:
@@ -185,7 +196,9 @@ def _view(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> 
         else builder.value("spv.UDiv", [shift, value_of(builder, size)])
     )
     sizes: list[Index] = [known(dynamic.pop(0)) if n is None else n for n in stated.extents]
-    return views.row_major(builder, array, start, sizes)
+    seen = views.row_major(builder, array, start, sizes)
+    checks.bytes_viewed(builder, op, view, seen, size)
+    return seen
 
 
 def _type_cast(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> View:
@@ -206,11 +219,39 @@ def _cast(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
     return [view.pack(builder, type)]
 
 
-def _reshaping(reshape: Callable[[Builder, Operation, View, list[Value]], View], root: str) -> Rule:
+# Those that keep the type of the elements.
+RESHAPINGS: Final[dict[str, Reshape]] = {
+    "memref.subview": _subview,
+    "memref.reinterpret_cast": _reinterpret_cast,
+    "memref.collapse_shape": _collapse_shape,
+    "memref.expand_shape": _expand_shape,
+    "memref.transpose": _transpose,
+}
+
+
+def reshaped_numbers(
+    op: Operation, start: int, offset: int, sizes: list[int], strides: list[int], dynamic: list[int]
+) -> tuple[int, list[int], list[int]]:
+    """The offset, sizes and strides after one of the `RESHAPINGS`, where all of it is known."""
+    builder = Builder(Workshop(Target(), Replacements(Signatures(FactBook()))), op, [], [])
+    source = View(Value(""), offset, [*sizes], [*strides])
+    source.start = start
+    view = RESHAPINGS[op.signature.name](
+        builder, op, source, [value_of(builder, n) for n in dynamic]
+    )
+    numbers = [each for each in [view.offset, *view.sizes, *view.strides] if isinstance(each, int)]
+    rank = len(view.sizes)
+    if len(numbers) <= 2 * rank:
+        raise DeclinedError("it needs an output shape")
+    return numbers[0], numbers[1 : 1 + rank], numbers[1 + rank :]
+
+
+def _reshaping(reshape: Reshape, root: str, checks: Checks) -> Rule:
     name = root.partition(".")[2]
 
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         source = unpack(operands[0])
+        checks.note_source(source)
         dynamic = operands[1:]
         view = reshape(builder, op, source, dynamic)
         if dynamic or len(view.sizes) != len(views.stated_sizes(op.signature.result_types[0])):
@@ -218,7 +259,7 @@ def _reshaping(reshape: Callable[[Builder, Operation, View, list[Value]], View],
         view.start = view.offset if name in ("view", "type_cast") else source.start
         return [view.pack(builder, op.signature.result_types[0])]
 
-    emits = [*MAKING_A_VIEW, ARRAY, "spv.UDiv", "spv.IEqual", "spv.Select"]
+    emits = [*MAKING_A_VIEW, ARRAY, "spv.UDiv", "spv.IEqual", "spv.Select", *checks.emits]
     return Rule(name, root, emits, rewrite)
 
 
@@ -228,12 +269,12 @@ def _unchanged(builder: Builder, op: Operation, operands: list[Value]) -> list[V
     return operands[: len(op.results)]
 
 
-def rules(context: Context) -> list[Rule]:
+def rules(context: Context, checks: Checks) -> list[Rule]:
     def atomic(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         if operands[0].type != INT:
             raise DeclinedError(_NO_SUCH_ATOMIC)
         kind = atomic_kind(op.signature, context.numberings)
-        array, place = _place(builder, operands[1:])
+        array, place = _place(checks, builder, op, operands[1:])
         if kind not in _ATOMICS or views.storage_of_array(array) in ("Function", "Private"):
             raise DeclinedError(_NO_SUCH_ATOMIC)
         scope = WORKGROUP_SCOPE if views.is_shared(held_by(operands[1].type)) else DEVICE_SCOPE
@@ -243,9 +284,9 @@ def rules(context: Context) -> list[Rule]:
 
     atomics = [f"spv.Atomic{kind}" for kind in _ATOMICS.values()]
     return [
-        Rule("load", "memref.load", READING, _load),
-        Rule("store", "memref.store", WRITING, _store),
-        Rule("atomic_rmw", "memref.atomic_rmw", POINTING + atomics, atomic),
+        Rule("load", "memref.load", READING + checks.emits, partial(_load, checks)),
+        Rule("store", "memref.store", WRITING + checks.emits, partial(_store, checks)),
+        Rule("atomic_rmw", "memref.atomic_rmw", POINTING + atomics + checks.emits, atomic),
         Rule("alloc", "memref.alloc", ALLOCATING, _allocate),
         Rule("alloca", "memref.alloca", ALLOCATING, _allocate),
         Rule("cast", "memref.cast", MAKING_A_VIEW, _cast),
@@ -254,11 +295,7 @@ def rules(context: Context) -> list[Rule]:
             Rule(name, f"memref.{name}", [], _unchanged)
             for name in ("assume_alignment", "distinct_objects", "dealloc")
         ],
-        _reshaping(_subview, "memref.subview"),
-        _reshaping(_reinterpret_cast, "memref.reinterpret_cast"),
-        _reshaping(_collapse_shape, "memref.collapse_shape"),
-        _reshaping(_expand_shape, "memref.expand_shape"),
-        _reshaping(_transpose, "memref.transpose"),
-        _reshaping(_view, "memref.view"),
-        _reshaping(_type_cast, "vector.type_cast"),
+        *[_reshaping(reshape, root, checks) for root, reshape in RESHAPINGS.items()],
+        _reshaping(partial(_view, checks), "memref.view", checks),
+        _reshaping(_type_cast, "vector.type_cast", checks),
     ]

@@ -3,14 +3,18 @@
 from typing import Final
 
 from samebytes.analysis.kernels import Kernel, kernels
+from samebytes.errors import InputError
 from samebytes.ir import syntax, walk
-from samebytes.ir.attributes import constant_of, spellings
+from samebytes.ir.attributes import SpellingError, constant_of, spellings
 from samebytes.ir.building import new_op
 from samebytes.ir.cloning import clone
 from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.launch import launched_with
+from samebytes.ir.places import place_of
 from samebytes.ir.signature import Signatures
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
 from samebytes.ir.types import is_workgroup_space, parse_memref
+from samebytes.lowering.hosts import LAUNCH, Hosts, unused_name
 
 _IDS: Final = "block_id thread_id grid_dim block_dim cluster_id cluster_dim".split()
 _TAKING_APART: Final = "memref.extract_strided_metadata"
@@ -29,41 +33,57 @@ _REPEATED: Final = (
 
 
 def keep_hosts(module: Module) -> None:
-    """A kernel takes its name and the order of its arguments from the function that launches it, so
-    normalising must not inline, rename or drop that."""
-    table = SymbolTable(module.root)
-    for host in [_host_of(each, table) for each in _launches(module)]:
+    """A kernel takes its name and the order of its arguments from the function that launches it,
+    and `run` is asked for that function. So normalising must not inline, rename or drop it."""
+    for host in Hosts(module).functions:
         host.signature = module.signatures.without(host.signature, ["sym_visibility"])
 
 
-def outline_launches(module: Module) -> bool:
-    """Unless it has kernels of another kind. Each goes beside the function that it is in, as
-    `NAME_kernel`, `NAME_kernel_1` and so on. Its arguments are what it needs from there, in the
-    order in which that is defined."""
-    launches = _launches(module)
-    if not launches:
+def outline_launches(module: Module, is_forced: bool) -> bool:
+    """Unless it has kernels of another kind and this is not forced. Each goes beside the function
+    that it is in, as `NAME_kernel`, `NAME_kernel_1` and so on, and a `gpu.launch_func` takes its
+    place. Its arguments are what it needs from there, in the order in which that is defined."""
+    found = kernels(module)
+    launches = [each for each in found if each.is_launch]
+    if not launches or (len(launches) < len(found) and not is_forced):
         return False
     table = SymbolTable(module.root)
     names = {symbol_name(op) for op in table.ops}
     places: dict[Value, int] = {}
     walk.run(_number_values(module.root, places))
+    calls: dict[Operation, Operation] = {}
     for launch in launches:
         host = _host_of(launch, table)
         stated = [text for key in _NAMING if (text := launch.op.signature.attribute(key))]
-        name = stem = unquoted(stated[0].lstrip("@")) if stated else f"{symbol_name(host)}_kernel"
-        count = 0
-        while name in names:
-            name = f"{stem}_{(count := count + 1)}"
-        names.add(name)
-        kernel = _outlined(launch, name, places, table, module.signatures)
+        stem = unquoted(stated[0].lstrip("@")) if stated else f"{symbol_name(host)}_kernel"
+        name = unused_name(stem, names)
+        repeated, passed = _needs(launch.op, table)
+        passed.sort(key=lambda each: places[each])
+        kernel = _outlined(launch, name, repeated, passed, module.signatures)
         blocks = walk.blocks_of(table.parents[host])
         next(each for each in blocks if each.operations).operations.insert(0, kernel)
+        calls[launch.op] = _launch_func(launch.op, name, passed, module)
+    for block in walk.all_blocks(module.root):
+        block.operations = [calls.get(op, op) for op in block.operations]
     return True
 
 
-def _launches(module: Module) -> list[Kernel]:
-    found = kernels(module)
-    return found if all(each.is_launch for each in found) else []
+def _launch_func(launch: Operation, kernel: str, passed: list[Value], module: Module) -> Operation:
+    try:
+        given = launched_with(launch)
+    except SpellingError as error:
+        raise InputError(str(error), module.source.name, *place_of(module, launch)) from None
+    segments = f"array<i32: {len(given.tokens)}, 1, 1, 1, 1, 1, 1, 0, {len(passed)}>"
+    properties = f"{{kernel = @{syntax.quoted(kernel)}, operandSegmentSizes = {segments}}}"
+    operands, types = (
+        [*given.tokens, *given.grid, *given.block, *passed],
+        launch.signature.result_types,
+    )
+    call = new_op(module.signatures, LAUNCH, properties, operands, types, "", launch.position)
+    call.location, call.results = launch.location, launch.results
+    for result in call.results:
+        result.definer = call
+    return call
 
 
 def _host_of(launch: Kernel, table: SymbolTable) -> Operation:
@@ -82,10 +102,12 @@ def _number_values(op: Operation, places: dict[Value, int]) -> walk.Task:
 
 
 def _outlined(
-    launch: Kernel, name: str, places: dict[Value, int], table: SymbolTable, signatures: Signatures
+    launch: Kernel,
+    name: str,
+    repeated: list[Operation],
+    passed: list[Value],
+    signatures: Signatures,
 ) -> Operation:
-    repeated, passed = _needs(launch.op, table)
-    passed.sort(key=lambda each: places[each])
     arguments = {each: Value(each.type) for each in passed}
     *prologue, copy = clone([*repeated, launch.op], arguments)
     entry = copy.regions[0].blocks[0]

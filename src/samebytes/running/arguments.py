@@ -70,6 +70,14 @@ class Buffer:
             raise InputError("its layout reaches before the start of its buffer") from None
 
 
+def blank_array(sizes: list[int], stated: str) -> Array:
+    """One that a memref with elements of the type `stated` takes."""
+    scalar = element(stated)
+    special = {BOOL: "?", BFLOAT: "<u2", "index": "<i8"}
+    dtype = special.get(scalar) or f"<{scalar[0].replace('s', 'i')}{element_size(scalar)}"
+    return np.zeros([*sizes, *shape_of(stated)], dtype)
+
+
 def _held(array: Array, scalar: str) -> Array:
     """As the device has it. MLIR's integers have no sign, so either will do."""
     kind, size = array.dtype.kind, array.dtype.itemsize

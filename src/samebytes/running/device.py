@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -14,14 +15,35 @@ from typing import Any, Self
 from samebytes.errors import InputError
 
 
+class Resident:
+    """A buffer that stays on its device until it is freed, as by the end of a `with`."""
+
+    def __init__(self, device: "Device", number: int, size: int) -> None:
+        self.number = number
+        self.size = size
+        self.is_freed = False
+        self._device = device
+
+    def free(self) -> None:
+        if not self.is_freed and self._device.is_open:
+            self._device.request("free", self.number)
+        self.is_freed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.free()
+
+
 @dataclass(frozen=True)
 class Dispatch:
     """Any compute shader. `bindings` give each set and binding its index among the `buffers`; by
     default they are bound in order at set 0. `constants` specialize it. Each of the `rounds` starts
-    from the same buffers."""
+    from the same bytes, but finds a `Resident` as the last left it."""
 
     binary: bytes
-    buffers: Sequence[bytes]
+    buffers: Sequence[bytes | Resident]
     groups: Sequence[int] = (1, 1, 1)
     entry: str = "main"
     pushed: bytes = b""
@@ -56,15 +78,57 @@ class Device:
         self.limits: dict[str, Any] = facts["limits"]
         self.products: list[tuple[int, int, int, str, str, str]] = facts["products"]
 
+    @property
+    def is_open(self) -> bool:
+        return not self._errors.closed
+
     def dispatch(self, job: Dispatch) -> tuple[list[bytes], float]:
-        """The buffers afterwards, and the seconds that the fastest round took."""
-        in_order = {(0, number): number for number in range(len(job.buffers))}
-        buffers, seconds = self._ask(vars(job) | {"bindings": dict(job.bindings or in_order)})
-        return buffers, seconds
+        """The buffers afterwards, with no bytes for a `Resident`, and the seconds that the fastest
+        round took."""
+        with ExitStack() as stack:
+            buffers = [
+                each
+                if isinstance(each, Resident)
+                else stack.enter_context(self.allocate(len(each)))
+                for each in job.buffers
+            ]
+            given = {
+                b: each
+                for b, each in zip(buffers, job.buffers, strict=True)
+                if not isinstance(each, Resident)
+            }
+            places = job.bindings or {(0, number): number for number in range(len(buffers))}
+            numbers = {place: buffers[index].number for place, index in places.items()}
+            fields, times = vars(job) | {"bindings": numbers, "buffers": (), "rounds": 1}, []
+            for _ in range(job.rounds):
+                for buffer, data in given.items():
+                    self.write(buffer, data)
+                times.append(self.request("dispatch", fields))
+            return [self.read(each) if each in given else b"" for each in buffers], min(times)
+
+    def allocate(self, size: int) -> Resident:
+        """It starts as zeros."""
+        return Resident(self, self.request("allocate", size), size)
+
+    def write(self, buffer: Resident, data: bytes) -> None:
+        self.request("write", buffer.number, data)
+
+    def read(self, buffer: Resident) -> bytes:
+        if buffer.is_freed:
+            raise InputError("it has freed an array that is to be given back")
+        return bytes(self.request("read", buffer.number, buffer.size))
+
+    def copy(self, source: Resident, target: Resident, regions: bytes) -> float:
+        """`regions` is an array of `VkBufferCopy`. Return the seconds that it took."""
+        return float(self.request("copy", source.number, target.number, regions))
+
+    def request(self, method: str, *arguments: object) -> Any:
+        """One of those in `driver/jobs.py`."""
+        return self._ask((method, arguments))
 
     def _ask(self, request: object) -> Any:
         assert self._process.stdin and self._process.stdout
-        if self._errors.closed:
+        if not self.is_open:
             raise InputError("the device is closed")
         try:
             pickle.dump(request, self._process.stdin)

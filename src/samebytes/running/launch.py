@@ -1,21 +1,24 @@
-"""Compiling a kernel for a device, and running it on arrays."""
+"""Compiling a kernel for a device, and launching it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Protocol
 
 from samebytes.errors import InputError
-from samebytes.lowering import Compiled, Vulkan, compile_kernels
+from samebytes.lowering import Compiled, Vulkan
+from samebytes.lowering.checks import FAULTS
+from samebytes.lowering.compiler import lower_kernels, prepare
 from samebytes.lowering.interface import Global, Interface
 from samebytes.lowering.messages import LOG_WORDS
 from samebytes.lowering.types import INT
 from samebytes.lowering.views import least_bytes
 from samebytes.lowering.vulkan import MATRICES, SUBGROUP_SIZE, TYPE_FEATURES
 from samebytes.program import Program
-from samebytes.running import log
+from samebytes.running import faults, log
 from samebytes.running.arguments import Array, Buffer, constant_bytes
-from samebytes.running.device import Device, Dispatch
+from samebytes.running.device import Device, Dispatch, Resident
 from samebytes.running.requirements import shortfalls, vulkan_of
 
 
@@ -39,11 +42,35 @@ class Run:
 
 
 class KernelError(Exception):
-    """An assertion of the kernel failed. `run` is what it left."""
+    """An assertion of the kernel failed, or an access was out of bounds. `run` is what it left, and
+    `line` and `column` are those of the access, or 0."""
 
-    def __init__(self, message: str, run: Run) -> None:
+    def __init__(self, message: str, run: Run, line: int = 0, column: int = 0) -> None:
         super().__init__(message)
         self.run = run
+        self.line = line
+        self.column = column
+
+
+@dataclass(frozen=True)
+class Launched:
+    """`contents` are those of the buffers that were given as bytes. `run` has no arrays yet."""
+
+    contents: list[bytes]
+    run: Run
+    fault: faults.Fault | None
+
+    def finished(self, run: Run) -> Run:
+        if self.fault is not None:
+            raise KernelError(self.fault.message, run, self.fault.line, self.fault.column)
+        return run
+
+
+class Shaped(Protocol):
+    """A memref, with its sizes, offset and strides by the names that push constants have."""
+
+    @property
+    def numbers(self) -> Mapping[str, int]: ...
 
 
 def compile_for(
@@ -51,15 +78,36 @@ def compile_for(
     program: Program,
     workgroup_size: Sequence[int] | None = None,
     kernel: str | None = None,
+    *,
+    checks: bool = True,
 ) -> Compiled:
     """With all that the device has. One that needs more is compiled too, so that running it can say
-    what is missing. If a `kernel` is named, the others are left out."""
+    what is missing. If a `kernel` is named, the others are left out. With `checks`, it reports its
+    accesses out of bounds, which takes time."""
+    prepare(program)
+    return lowered_for(device, program, workgroup_size, kernel, checks, no_alias=True)
+
+
+def lowered_for(
+    device: Device,
+    prepared: Program,
+    workgroup_size: Sequence[int] | None,
+    kernel: str | None,
+    checks: bool,
+    no_alias: bool,
+) -> Compiled:
     vulkan = vulkan_of(device)
 
     def with_features(features: list[str]) -> Compiled:
         target = Vulkan(vulkan.version, features, vulkan.subgroup_size)
-        return compile_kernels(
-            program, target, workgroup_size, no_alias=True, checks_limits=False, only=kernel
+        return lower_kernels(
+            prepared,
+            target,
+            workgroup_size,
+            no_alias=no_alias,
+            checks_limits=False,
+            checks_itself=checks,
+            only=kernel,
         )
 
     try:
@@ -82,21 +130,50 @@ def run_compiled(
     kernel: str | None = None,
     rounds: int = 1,
 ) -> Run:
-    """Each array has a buffer of its own, and is left as it is."""
+    """One kernel alone. Each array has a buffer of its own, and is left as it is."""
     interface = _chosen(compiled, kernel)
-    groups, (buffers, pushed) = _grid(interface, grid), _passed(interface, arguments)
-    sizes = [each.size for each in buffers] + [least_bytes(each.type) for each in interface.globals]
-    if lacking := shortfalls(interface, compiled.features, groups, max(sizes, default=0), device):
+    groups = groups_of(interface.name, interface.grid_size, grid)
+    expect_count(interface.name, interface.argument_types, arguments)
+    buffers: dict[int, Buffer] = {}
+    for binding in interface.buffers:
+        with about_argument(binding.argument, binding.type):
+            buffers[binding.argument] = Buffer(arguments[binding.argument], binding.type)
+    pushed = push_constants(interface, arguments, buffers)
+    check_device(device, compiled, interface, groups, [each.size for each in buffers.values()])
+    bound = [each.to_bytes() for each in buffers.values()]
+    launched = launch(device, compiled, interface, groups, bound, pushed, {}, rounds)
+    pairs = zip(buffers.values(), launched.contents, strict=False)
+    arrays = [buffer.array_in(data) for buffer, data in pairs]
+    warnings = launched.run.warnings + compiled.host_work
+    return launched.finished(replace(launched.run, arrays=arrays, warnings=warnings))
+
+
+def check_device(
+    device: Device, compiled: Compiled, interface: Interface, groups: list[int], sizes: list[int]
+) -> None:
+    """`sizes` are those of the arguments' buffers."""
+    longest = max([0, *sizes, *[least_bytes(each.type) for each in interface.globals]])
+    if lacking := shortfalls(interface, compiled.features, groups, longest, device):
         raise InputError(
             f"{device.name} cannot run '{interface.name}', which " + "\n  and ".join(lacking)
         )
+
+
+def launch(
+    device: Device,
+    compiled: Compiled,
+    interface: Interface,
+    groups: list[int],
+    buffers: Sequence[bytes | Resident],
+    pushed: bytes,
+    globals: Mapping[str, Resident],
+    rounds: int = 1,
+) -> Launched:
+    """A global that is not among `globals` starts from its initial value."""
     if rounds < 1:
         raise InputError("it needs at least one round")
-    bound = {
-        (b.set, b.binding): each.to_bytes()
-        for b, each in zip(interface.buffers, buffers, strict=True)
-    }
-    bound |= {(0, each.binding): _initial(each) for each in interface.globals}
+    bound = {(b.set, b.binding): each for b, each in zip(interface.buffers, buffers, strict=True)}
+    bound |= {(0, g.binding): globals.get(g.name) or _initial(g) for g in interface.globals}
     if interface.log_binding is not None:
         bound[0, interface.log_binding] = bytes(4 * LOG_WORDS)
     job = Dispatch(
@@ -113,16 +190,18 @@ def run_compiled(
         rounds=rounds,
     )
     contents, seconds = device.dispatch(job)
-    arrays = [each.array_in(data) for each, data in zip(buffers, contents, strict=False)]
+    after, fault = dict(zip(bound, contents, strict=True)), None
+    for each in [each for each in interface.globals if each.name == FAULTS]:
+        fault = faults.first_in(after[0, each.binding], compiled, interface, groups, device.name)
     if interface.log_binding is None:
-        return Run(arrays, "", seconds, compiled.warnings)
-    lost = ["warning: the kernel printed more than its log holds"] * log.is_full(contents[-1])
-    run = Run(
-        arrays, log.printed_in(contents[-1], interface.messages), seconds, compiled.warnings + lost
-    )
-    if (failure := log.failure_in(contents[-1], interface.messages)) is not None:
-        raise KernelError(f"an assertion of '{interface.name}' failed: {failure}", run)
-    return run
+        return Launched(contents, Run([], "", seconds, compiled.warnings), fault)
+    written, warnings = after[0, interface.log_binding], list(compiled.warnings)
+    if log.is_full(written):
+        warnings.append("warning: the kernel printed more than its log holds")
+    if fault is None and (failure := log.failure_in(written, interface.messages)) is not None:
+        fault = faults.Fault(f"an assertion of '{interface.name}' failed: {failure}")
+    printed = log.printed_in(written, interface.messages)
+    return Launched(contents, Run([], printed, seconds, warnings), fault)
 
 
 def _chosen(compiled: Compiled, name: str | None) -> Interface:
@@ -130,46 +209,48 @@ def _chosen(compiled: Compiled, name: str | None) -> Interface:
     if len(named) != 1:
         names = ", ".join(each.name for each in compiled.interfaces)
         raise InputError(f"name one of its kernels with --kernel: {names}")
+    if name is None and compiled.host_work:
+        raise InputError(
+            f"its host does more than launch '{named[0].name}'; call samebytes.run for all of "
+            "it, or name the kernel to run that alone"
+        )
     return named[0]
 
 
-def _grid(interface: Interface, given: int | Sequence[int] | None) -> list[int]:
-    if given is None and interface.grid_size is None:
-        raise InputError(
-            f"'{interface.name}' states no grid; give its workgroups with --grid X,Y,Z"
-        )
-    counts = (interface.grid_size or []) if given is None else given
+def groups_of(name: str, stated: list[int] | None, given: int | Sequence[int] | None) -> list[int]:
+    if given is None and stated is None:
+        raise InputError(f"'{name}' states no grid; give its workgroups with --grid X,Y,Z")
+    counts = (stated or []) if given is None else given
     numbers = list(counts) if isinstance(counts, Sequence) else [counts]
     if not 1 <= len(numbers) <= 3 or not all(isinstance(n, Integral) and n > 0 for n in numbers):
         raise InputError(f"a grid is one to three positive numbers, unlike {given}")
     groups = [*map(int, numbers), 1, 1][:3]
-    if interface.grid_size not in (None, groups):
-        raise InputError(f"'{interface.name}' states the grid {interface.grid_size}, not {groups}")
+    if stated not in (None, groups):
+        raise InputError(f"'{name}' states the grid {stated}, not {groups}")
     return groups
 
 
-def _passed(interface: Interface, arguments: Sequence[object]) -> tuple[list[Buffer], bytes]:
-    types = interface.argument_types
+def expect_count(name: str, types: Sequence[str], arguments: Sequence[object]) -> None:
     if len(arguments) != len(types):
-        raise InputError(
-            f"'{interface.name}' takes ({', '.join(types)}), but got {len(arguments)} arguments"
-        )
-    buffers, pushed = dict[int, Buffer](), bytearray(interface.push_constant_bytes)
-    for binding in interface.buffers:
-        with _about(binding.argument, binding.type):
-            buffers[binding.argument] = Buffer(arguments[binding.argument], binding.type)
+        raise InputError(f"'{name}' takes ({', '.join(types)}), but got {len(arguments)} arguments")
+
+
+def push_constants(
+    interface: Interface, arguments: Sequence[object], memrefs: Mapping[int, Shaped]
+) -> bytes:
+    types, pushed = interface.argument_types, bytearray(interface.push_constant_bytes)
     for each in interface.push_constants:
-        with _about(each.argument, types[each.argument]):
+        with about_argument(each.argument, types[each.argument]):
             if each.meaning == "value":
                 data = constant_bytes(arguments[each.argument], types[each.argument], each.type)
             else:
-                data = constant_bytes(buffers[each.argument].numbers[each.meaning], "index", INT)
+                data = constant_bytes(memrefs[each.argument].numbers[each.meaning], "index", INT)
         pushed[each.offset : each.offset + len(data)] = data
-    return list(buffers.values()), bytes(pushed)
+    return bytes(pushed)
 
 
 @contextmanager
-def _about(argument: int, type: str) -> Iterator[None]:
+def about_argument(argument: int, type: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -1,25 +1,21 @@
 """`vector.mask`, which hands its mask to the one op in it."""
 
-from typing import Final
+from functools import partial
 
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import like
 from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering.checks import Checks
 from samebytes.lowering.guard import check_form
 from samebytes.lowering.regions import expect_types, types_of
 from samebytes.lowering.stated import check_attributes
 from samebytes.lowering.types import BOOL
 from samebytes.lowering.vectors import reductions, transfers
 
-_MASKABLE: Final[dict[str, reductions.Maskable]] = {
-    **reductions.MASKABLE,
-    "transfer_read": transfers.load,
-    "gather": transfers.load,
-    "transfer_write": transfers.store,
-}
 
-
-def _mask(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _mask(
+    ways: dict[str, reductions.Maskable], builder: Builder, op: Operation, operands: list[Value]
+) -> list[Value]:
     mask, *passed = operands
     ops = [each for block in op.regions[0].blocks for each in block.operations]
     if not 1 <= len(ops) <= 2 or ops[-1].signature.name != "vector.yield":
@@ -29,9 +25,9 @@ def _mask(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
         results = [builder.converted(each) for each in ops[0].operands]
     else:
         inner = ops[0]
-        maskable = _MASKABLE.get(inner.signature.name.removeprefix("vector."))
+        maskable = ways.get(inner.signature.name.removeprefix("vector."))
         if maskable is None or ops[1].operands != inner.results:
-            raise DeclinedError(f"it must yield what one of these gives: {', '.join(_MASKABLE)}")
+            raise DeclinedError(f"it must yield what one of these gives: {', '.join(ways)}")
         check_attributes(inner.signature)
         check_form(inner.signature)
         results = maskable(builder, inner, [builder.converted(v) for v in inner.operands], mask)
@@ -41,5 +37,12 @@ def _mask(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
     return results
 
 
-def rules() -> list[Rule]:
-    return [Rule("mask", "vector.mask", [*reductions.EMITS, *transfers.EMITS], _mask)]
+def rules(checks: Checks) -> list[Rule]:
+    ways: dict[str, reductions.Maskable] = {
+        **reductions.MASKABLE,
+        "transfer_read": partial(transfers.load, checks),
+        "gather": partial(transfers.load, checks),
+        "transfer_write": partial(transfers.store, checks),
+    }
+    emits = [*reductions.EMITS, *transfers.EMITS, *checks.emits]
+    return [Rule("mask", "vector.mask", emits, partial(_mask, ways))]

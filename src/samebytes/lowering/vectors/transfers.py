@@ -9,6 +9,7 @@ from samebytes.ir.types import element, element_count, like
 from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering import views
 from samebytes.lowering.accesses import READING, WRITING, read, write
+from samebytes.lowering.checks import Checks
 from samebytes.lowering.compounds import BY_LANES, from_lanes, lanes_of
 from samebytes.lowering.constants import CONSTANTS, scalar_constant, truth_of
 from samebytes.lowering.indices import Index, add, known, multiply, value_of
@@ -30,7 +31,10 @@ class _Transfer:
     """Where each element of the memref that a vector of `type` covers is, and when it is touched.
     `rest` are the operands after the indices."""
 
-    def __init__(self, builder: Builder, op: Operation, operands: list[Value], type: str) -> None:
+    def __init__(
+        self, checks: Checks, builder: Builder, op: Operation, operands: list[Value], type: str
+    ) -> None:
+        self._checks = checks
         self._builder = builder
         self._op = op
         self.view = views.unpack(operands[0])
@@ -169,18 +173,24 @@ class _Transfer:
             raise DeclinedError("it has too many operands")
 
     def read(self, place: Index, builder: Builder) -> list[Value]:
+        place = self._checks.run(builder, self._op, self.view, place, 1)
         return [read(builder, self.view.array, place, self.stated)]
 
     def write(self, place: Index, value: Value, builder: Builder) -> list[Value]:
+        place = self._checks.run(builder, self._op, self.view, place, 1)
         write(builder, self.view.array, place, value, self.stated)
         return []
 
 
 def load(
-    builder: Builder, op: Operation, operands: list[Value], mask: Value | None = None
+    checks: Checks,
+    builder: Builder,
+    op: Operation,
+    operands: list[Value],
+    mask: Value | None = None,
 ) -> list[Value]:
     name, type = op.signature.name.removeprefix("vector."), builder.result_types()[0]
-    transfer = _Transfer(builder, op, operands, type)
+    transfer = _Transfer(checks, builder, op, operands, type)
     padding = transfer.take(1) if name == "transfer_read" else []
     transfer.locate(name, mask)
     fillers = padding if name in ("load", "transfer_read") else transfer.take(1)
@@ -198,12 +208,16 @@ def load(
 
 
 def store(
-    builder: Builder, op: Operation, operands: list[Value], mask: Value | None = None
+    checks: Checks,
+    builder: Builder,
+    op: Operation,
+    operands: list[Value],
+    mask: Value | None = None,
 ) -> list[Value]:
     name = op.signature.name.removeprefix("vector.")
     comes_first = name in ("store", "transfer_write")
     value, others = (operands[0], operands[1:]) if comes_first else (operands[-1], operands[:-1])
-    transfer = _Transfer(builder, op, others, value.type)
+    transfer = _Transfer(checks, builder, op, others, value.type)
     transfer.locate(name, mask)
     transfer.finish()
     parts = transfer.elements_of(value)
@@ -212,8 +226,12 @@ def store(
     return []
 
 
-def rules() -> list[Rule]:
+def rules(checks: Checks) -> list[Rule]:
+    emits = EMITS + checks.emits
     return [
-        *[Rule(f"vector-{name}", f"vector.{name}", EMITS, load) for name in LOADS],
-        *[Rule(f"vector-{name}", f"vector.{name}", EMITS, store) for name in STORES],
+        *[Rule(f"vector-{name}", f"vector.{name}", emits, partial(load, checks)) for name in LOADS],
+        *[
+            Rule(f"vector-{name}", f"vector.{name}", emits, partial(store, checks))
+            for name in STORES
+        ],
     ]

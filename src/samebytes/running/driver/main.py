@@ -1,4 +1,4 @@
-"""Reads a device's name and then jobs, as pickles, and writes a failure and an answer for each."""
+"""Reads a device's name and then requests, and writes a failure and an answer for each: pickles."""
 
 import os
 import pickle
@@ -39,7 +39,9 @@ def main() -> None:
     except OSError:
         return answer(f"found no Vulkan library; {_HOW_TO_GET_ONE}")
     sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
-    discovery, jobs = import_module("driver.discovery"), import_module("driver.jobs")
+    discovery, commands, jobs = [
+        import_module(f"driver.{each}") for each in ("discovery", "commands", "jobs")
+    ]
     found = discovery.adapters()
     named = [each for each in found if name.lower() in each.name.lower()]
     if not found:
@@ -49,13 +51,14 @@ def main() -> None:
             f"no device is called '{name}'; there are: {'; '.join(e.name for e in found)}"
         )
     try:
-        device = jobs.Queue(named[0])
+        device = jobs.Jobs(commands.Queue(named[0]))
     except vk.VkError as error:
         return answer(f"cannot open {named[0].name}: {type(error).__name__}")
     answer("", named[0].facts())
     while True:
+        method, arguments = requests.get()
         try:
-            answer("", device.run(requests.get()))
+            answer("", getattr(device, method)(*arguments))
         except vk.VkError as error:
             answer(f"{named[0].name} failed to run it: {type(error).__name__}")
 

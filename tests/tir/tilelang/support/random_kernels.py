@@ -10,6 +10,8 @@ from tests.tir.support import block
 from tests.tir.tilelang.support.lowering import ours, stock
 
 ROWS, WIDTH = 64, 512
+SOURCE = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
+COUNTS = range(4)
 
 _HEAD = f"""import tilelang.language as T
 @T.prim_func
@@ -96,15 +98,18 @@ class RandomKernel:
         (folder / "kernel.py").write_text("\n".join(self.tilelang))
         return runpy.run_path(str(folder / "kernel.py"))["kernel"]
 
+    def expected(self, count):
+        out = np.zeros_like(SOURCE)
+        names = {"full": lambda size: np.full(size, np.nan), "arange": np.arange}
+        exec("\n".join(self.numpy), names | {"source": SOURCE, "out": out, "count": count})
+        return out
+
     def is_computed_by(self, cuda, path):
         """Whether `cuda` gives what NumPy does, for a few counts and both orders of the threads."""
         run = block.compiled(cuda, path)
-        source = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
-        for count, backwards in [(n, order) for n in range(4) for order in (False, True)]:
-            expected, actual = np.zeros_like(source), np.zeros_like(source)
-            names = {"full": lambda size: np.full(size, np.nan), "arange": np.arange}
-            exec("\n".join(self.numpy), names | {"source": source, "out": expected, "count": count})
-            run(source.ctypes, actual.ctypes, count, backwards)
+        for count, backwards in [(n, order) for n in COUNTS for order in (False, True)]:
+            expected, actual = self.expected(count), np.zeros_like(SOURCE)
+            run(SOURCE.ctypes, actual.ctypes, count, backwards)
             if not np.all(np.isnan(expected) | (expected == actual)):
                 return False
         return True

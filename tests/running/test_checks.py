@@ -1,0 +1,104 @@
+"""`run` gives no number that comes of an access out of bounds, or of a loop that was cut short."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import samebytes
+from samebytes import InputError
+from samebytes.running import Device, KernelError
+from tests.support import radv, shaders, tools
+from tests.support.examples import EXAMPLES
+from tests.support.lowering import kernel
+
+GRID = "memref<4x4xi32>"
+TILE = "memref<2x4xi32, strided<[4, 1], offset: ?>>"
+SHARED = "memref<4xi32, #gpu.address_space<workgroup>>"
+WRITE = "vector.transfer_write %ones, %m[%n, %n]"
+PRELUDE = """%z = arith.constant 0 : index  %one = arith.constant 1 : i32
+    %ones = arith.constant dense<1> : vector<2xi32>
+    %first = arith.constant dense<[true, false]> : vector<2xi1>\n"""
+
+
+def run(source, *arguments, **options):
+    return samebytes.run(source, *arguments, device=shaders.lavapipe(), **{"grid": 1} | options)
+
+
+@pytest.mark.parametrize(
+    ("access", "last"),
+    [
+        (f"memref.store %one, %m[%z, %n] : {GRID}", 3),
+        (f"%v = memref.load %m[%n, %z] : {GRID}  memref.store %v, %m[%z, %z] : {GRID}", 3),
+        (f"affine.store %one, %m[0, symbol(%n) + 1] : {GRID}", 2),
+        (f"%v = memref.atomic_rmw addi %one, %m[%z, %n] : (i32, {GRID}) -> i32", 3),
+        (f"vector.store %ones, %m[%n, %n] : {GRID}, vector<2xi32>", 2),
+        (f"vector.maskedstore %m[%n, %n], %first, %ones : {GRID}, vector<2xi1>, vector<2xi32>", 3),
+        (
+            f"{WRITE} {{in_bounds = [true]}} : vector<2xi32>, {GRID}",
+            2,
+        ),
+        (
+            f"vector.mask %first {{ {WRITE.replace('%n]', '%z]')} : vector<2xi32>, {GRID} }}"
+            " : vector<2xi1>",
+            3,
+        ),
+        (
+            f"%t = memref.subview %m[%n, 0][2, 4][1, 1] : {GRID} to {TILE}"
+            f"  %l = arith.constant 1 : index  memref.store %one, %t[%l, %z] : {TILE}",
+            2,
+        ),
+        (f"%s = memref.alloc() : {SHARED}  memref.store %one, %s[%n] : {SHARED}", 3),
+        ("%s = memref.alloca() : memref<4xi32>  memref.store %one, %s[%n] : memref<4xi32>", 3),
+        (
+            "%s = memref.alloca() : memref<16xi8>"
+            "  %at = affine.apply affine_map<(n) -> (4 * n)>(%n)"
+            "  %t = memref.view %s[%at][] : memref<16xi8> to memref<2xi32>"
+            "  memref.store %one, %t[%z] : memref<2xi32>",
+            2,
+        ),
+    ],
+    ids=range(12),
+)
+def test_each_kind_of_access_is_checked_at_both_ends(access, last):
+    text, zeros = kernel(f"%m: {GRID}, %n: index", PRELUDE + access), np.zeros((4, 4), "i4")
+    for index in 0, last:
+        run(text, zeros, index)
+    for index in -2, last + 1, 1 << 20:
+        with pytest.raises(KernelError, match="out of bounds") as caught:
+            run(text, zeros, index)
+        assert caught.value.line == 6
+
+
+def test_a_tile_may_reach_past_the_edge_if_no_access_does():
+    body = f"""{PRELUDE} %t = memref.subview %m[%n, 0][2, 4][1, 1] : {GRID} to {TILE}
+        memref.store %one, %t[%z, %z] : {TILE}"""
+    assert run(kernel(f"%m: {GRID}, %n: index", body), np.zeros((4, 4), "i4"), 3)[0][3, 0] == 1
+
+
+def test_too_large_a_grid_fails_with_the_line_and_the_first_thread(tmp_path):
+    example = EXAMPLES[0]
+    names = [tmp_path / f"{n}.npy" for n in range(3)]
+    for name in names:
+        np.save(name, np.zeros((256, 256), "f4"))
+    arguments = [example.path, *names, "--grid", "17,16", "-o", tmp_path / "out.npz"]
+    result = tools.samebytes("run", *arguments, env=os.environ | shaders.lavapipe_environment())
+    place, _, message = result.stderr.partition(": ")
+    assert "memref.load" in example.path.read_text().splitlines()[int(place.split(":")[1]) - 1]
+    assert message.endswith("out of bounds, in thread (0, 0, 0) of workgroup (16, 0, 0)\n")
+    assert (result.returncode, (tmp_path / "out.npz").exists()) == (1, False)
+
+
+def test_a_loop_that_the_driver_cuts_short_is_refused():
+    source, out = Path(__file__).parent / "cases/run_sum.mlir", np.zeros(1, "f4")
+    assert run(source, np.ones(100_000, "f4"), out)[1] == 100_000
+    debians = list(radv.SYSTEM_DRIVERS.glob("lvp_icd*.json")) or tools.missing("Debian's lavapipe")
+    with Device(environment={"VK_ICD_FILENAMES": str(debians[0])}) as device:
+        assert samebytes.run(source, np.ones(60_000, "f4"), out, grid=1, device=device)[1] == 60_000
+        try:
+            (_, total) = samebytes.run(source, np.ones(100_000, "f4"), out, grid=1, device=device)
+        except InputError as error:
+            assert "ended a loop of 'sum' early" in error.message
+        else:
+            assert total == 100_000
