@@ -2,9 +2,12 @@
 
 import errno
 import gc
+import os
 import re
+import threading
 import weakref
 import zipfile
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +17,7 @@ from triton.runtime.jit import JITFunction
 
 import samebytes
 from samebytes.triton import compilation
+from samebytes.triton.muting import muted_if_failing
 from tests.frameworks import kernels
 from tests.frameworks.kernels import HEAD, HOPPER, PRODUCTS, RADEON, compiled
 from tests.frameworks.test_triton import SWAPPED, counts
@@ -80,6 +84,30 @@ def test_a_call_that_is_not_inlined_compiles(target, any_order, tmp_path, journa
     with samebytes.triton.enable(any_order=any_order):
         assert "tt.call" in compiled(source, tmp_path, target).asm["ttgir"]
     assert counts(journal) == (0, 1)
+
+
+@in_both_forms
+def test_a_loop_that_waits_through_a_call_keeps_calling(any_order, tmp_path):
+    body = """
+    seen = peek(a)
+    while seen == 0:
+        seen = peek(a)
+    tl.store(b, seen)
+
+@triton.jit(noinline=True)
+def peek(p):
+    return tl.load(p)
+"""
+    with samebytes.triton.enable(any_order=any_order):
+        assert compiled(KERNEL + body, tmp_path).asm["ttgir"].count("tt.call") == 2
+
+
+@in_both_forms
+def test_copies_of_a_function_that_is_not_inlined_stay_two(any_order, tmp_path):
+    helper = "\n@triton.jit(noinline=True)\ndef {}(p):\n    tl.store(p, tl.load(p) * 2)\n".format
+    source = KERNEL + "    aligned(a)\n    other(b + n)\n" + helper("aligned") + helper("other")
+    with samebytes.triton.enable(any_order=any_order):
+        assert compiled(source, tmp_path).asm["ttgir"].count("tt.func private") == 2
 
 
 def test_a_load_stays_ahead_of_the_product_that_hides_it(tmp_path):
@@ -154,6 +182,20 @@ def test_a_failure_of_ours_prints_nothing_of_mlirs(tmp_path, monkeypatch, capfd)
     with samebytes.triton.enable(), pytest.warns(UserWarning, match="samebytes failed"):
         compiled(PRODUCTS, tmp_path)
     assert tuple(capfd.readouterr()) == ("", "")
+
+
+def test_a_failure_drops_nothing_that_another_thread_prints(capfd):
+    def log():
+        inside.wait()
+        os.write(2, b"beat")
+
+    inside = threading.Event()
+    (logger := threading.Thread(target=log, daemon=True)).start()
+    with suppress(LookupError), muted_if_failing():
+        inside.set()
+        logger.join()
+        raise LookupError
+    assert capfd.readouterr().err == "beat"
 
 
 def test_what_triton_is_asked_to_print_still_comes(tmp_path, monkeypatch, capfd):

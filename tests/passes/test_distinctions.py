@@ -51,6 +51,48 @@ def test_tensors_that_a_callee_makes_and_its_caller_frees_as_buffers_stay_two(pa
     assert (names.count("tensor.splat"), names.count("bufferization.to_buffer")) == (2, 2)
 
 
+TENSOR = "tensor<4xf32>"
+WRITTEN = f"%u = tensor.insert %two into %t[%c0] : {TENSOR}"
+READ = f"tensor.extract %t[%c0] : {TENSOR}"
+COPIES = {
+    "a later copy of a read": f"%x = {READ} {WRITTEN} %y = {READ} %z = arith.addf %x, %y : f32"
+    " vector.print %z : f32",
+    "a read that could come first": f"{WRITTEN} %y = {READ} vector.print %y : f32",
+    "a dead read": f"{WRITTEN} %y = {READ}",
+    "a carried value that stays the same": f"""%r:2 = scf.for %k = %c0 to %n step %n
+        iter_args(%a = %t, %b = %t) -> ({TENSOR}, {TENSOR}) {{
+        %next = tensor.insert %two into %a[%k] : {TENSOR}  scf.yield %next, %b : {TENSOR}, {TENSOR}
+        }}  %u = tensor.cast %r#0 : {TENSOR} to {TENSOR}""",
+}
+
+
+@each_pass
+@pytest.mark.parametrize("reason", COPIES)
+def test_a_tensor_that_was_copied_for_any_reason_still_is(reason, passes):
+    first = "%r#1" if "carried" in reason else "%t"
+    text = f"""func.func @f(%v: f32, %two: f32, %c0: index, %n: index) {{
+        %t = tensor.splat %v : {TENSOR}  {COPIES[reason]}
+        %last = tensor.extract %u[%n] : {TENSOR}  vector.print %last : f32
+        bufferization.dealloc_tensor {first} : {TENSOR}  bufferization.dealloc_tensor %u : {TENSOR}
+        return }}"""
+    before, after = (
+        tools.mlir_opt(each, "--one-shot-bufferize").count("memref.alloc(")
+        for each in (text, optimize(tools.generic(text), passes))
+    )
+    assert after == before > 1
+
+
+@each_pass
+def test_two_destinations_stay_two(passes):
+    fill = f"""%e{{0}} = tensor.empty() : {TENSOR}  %r{{0}} =
+        bufferization.materialize_in_destination %{{0}}
+        in %e{{0}} : ({TENSOR}, {TENSOR}) -> {TENSOR}"""
+    text = f"""func.func @f(%a: {TENSOR}, %b: {TENSOR}) -> ({TENSOR}, {TENSOR}) {{
+        {fill.format("a")}  {fill.format("b")}  return %ra, %rb : {TENSOR}, {TENSOR} }}"""
+    lowered = tools.mlir_opt(optimize(tools.generic(text), passes), "--one-shot-bufferize")
+    assert lowered.count("memref.alloc(") == 2
+
+
 @each_pass
 def test_dead_code_gives_no_tensor_an_identity(passes):
     text = """func.func @f(%v: f32) -> (tensor<4xf32>, tensor<4xf32>) {{

@@ -139,7 +139,11 @@ def test_one_buffer_may_be_two_arguments_and_a_global_lasts():
             linalg.fill ins(%v : f32) outs(%b : {ROW})""",
             "needs this 'math.exp'",
         ),
-        (f"%e = arith.constant 1.0 : f64  linalg.fill ins(%e : f64) outs(%b : {ROW})", "convert"),
+        (
+            f"""%d = memref.alloc() : memref<8xf64>  \
+            linalg.copy ins(%d : memref<8xf64>) outs(%b : {ROW})""",
+            "convert",
+        ),
         (f"%e = arith.constant 1.0 : f32  memref.store %e, %b[%c8] : {ROW}", "out of bounds"),
         (f"memref.dealloc %b : {ROW}", "has been freed"),
     ],

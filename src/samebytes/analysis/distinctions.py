@@ -10,7 +10,7 @@ from samebytes.analysis.symbol_uses import is_private
 from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Module, Operation
-from samebytes.ir.facts import ORDERED, RIGID
+from samebytes.ir.facts import GUARDS, ORDERED, RIGID
 from samebytes.ir.signature import Signature
 
 _SHARDINGS: Final = ("#sdy.", "mhlo.sharding", "!shard.sharding", "!mesh.sharding")
@@ -24,7 +24,8 @@ class Distinctions(NamedTuple):
     and the first to arrive wins. So all that may have a dimension stays as it is written.
 
     A tensor that is freed, or is given out as a buffer, has an identity. So has each one that it
-    may be computed in, which is any of the `owned_types`.
+    may be computed in, which is any of the `owned_types`. Two of them get two buffers only if the
+    first is read after the second is made, so every use counts, even a dead one.
 
     Triton takes an assumption to hold wherever its comparison runs, and merges equal comparisons.
     So where one has a guard, no op with a result of the `assumed_types` may be made more like
@@ -39,13 +40,15 @@ class Distinctions(NamedTuple):
         """Those that an op needs beyond its own, to stay apart from the others."""
         if self.infers_shardings and _may_be_sharded(signature):
             return ORDERED | RIGID
-        if signature.facts.constant or signature.facts.symbols.calls:
-            return 0  # A call gets its effects from its callee.
-        if not self.assumed_types.isdisjoint(signature.result_types):
-            return ORDERED | RIGID
+        if signature.facts.constant:
+            return 0
+        if not self.owned_types.isdisjoint(signature.operand_types):
+            return ORDERED | RIGID | (0 if signature.facts.effects.takes_buffer else GUARDS)
         if not self.owned_types.isdisjoint(signature.result_types):
-            return ORDERED
-        return ORDERED if self.owned_types and signature.facts.effects.takes_buffer else 0
+            return ORDERED | RIGID
+        if signature.facts.symbols.calls:
+            return 0  # It gets its effects from its callee.
+        return 0 if self.assumed_types.isdisjoint(signature.result_types) else ORDERED | RIGID
 
 
 NO_DISTINCTIONS: Final = Distinctions()

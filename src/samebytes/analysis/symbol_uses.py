@@ -93,6 +93,7 @@ class SymbolUses:
                 symbol.is_anonymous
                 and symbol.name not in self._foreign
                 and not _is_annotated(symbol.op.signature)
+                and not _is_specialized(symbol.op.signature)
             )
 
     def bottom_up(self) -> list[list[Symbol]]:
@@ -220,6 +221,11 @@ def _ends_as_known(block: Block) -> bool:
 def _is_annotated(signature: Signature) -> bool:
     """An attribute that we do not know may give it a use that we cannot see."""
     return any(key not in signature.facts.neutral for key in syntax.entries(signature.attributes))
+
+
+def _is_specialized(signature: Signature) -> bool:
+    """The next compiler builds it for what holds at all its calls, which more calls may weaken."""
+    return signature.facts.symbols.specialized and signature.forbids_inlining()
 
 
 def _names_in(text: str) -> list[str]:

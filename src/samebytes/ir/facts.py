@@ -14,6 +14,7 @@ USES_TENSORS: Final = 32
 VIEWS_MEMORY: Final = 64  # Ties a tensor to a buffer.
 TRAPS: Final = 128  # May be undefined for some operands, so it stays on its side of a guard.
 RIGID: Final = 256  # Keeps its operands, its carried values and its callee as they are written.
+LOCAL: Final = 512  # Merges only with a copy in its own block.
 
 ESSENTIAL: Final = WRITES | GUARDS
 PINNED: Final = ESSENTIAL | ORDERED
@@ -114,6 +115,7 @@ class SymbolFacts:
         self.calls: bool = record.get("calls", False)
         self.returns: bool = record.get("returns", False)
         self.kept_by: list[str] = record.get("kept_by", [])
+        self.specialized: bool = record.get("specialized", False)
         self.in_frame: bool = record.get("in_frame", False)
 
 

@@ -11,6 +11,7 @@ from samebytes.ir import syntax
 from samebytes.ir.facts import (
     CONTEXTUAL,
     EFFECTS,
+    LOCAL,
     ORDERED,
     READS,
     RIGID,
@@ -76,6 +77,9 @@ class Signature:
         if self.effects & RIGID:
             return False
         return all(key in self.facts.neutral for key in self.entries())
+
+    def forbids_inlining(self) -> bool:
+        return any(self.attribute(key) not in (None, "false") for key in self.facts.symbols.kept_by)
 
     def sort_key(self) -> str:
         types = ",".join(self.operand_types), ",".join(self.result_types)
@@ -227,6 +231,8 @@ def _effects(signature: Signature) -> int:
         effects |= CONTEXTUAL
     if facts.effects.views_memory:
         effects |= VIEWS_MEMORY
+    if facts.effects.merges_in_block:
+        effects |= LOCAL
     return effects | _by_types(signature)
 
 

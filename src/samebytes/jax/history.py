@@ -13,7 +13,8 @@ _LONGEST_STRING = 200
 
 
 def without_data(text: str) -> str:
-    """Each constant gives way to a digest, so that a change to it still shows."""
+    """Each constant gives way to one byte of its digest, so that a change nearly always shows.
+    More would give a scalar away to whoever tries all values."""
     return _DATA.sub(_hidden, text)
 
 
@@ -35,5 +36,5 @@ def _hidden(data: re.Match[str]) -> str:
     is_string = data[0].startswith('"')
     if is_string and len(data[0]) <= _LONGEST_STRING:
         return data[0]
-    digest = sha256(data[0].encode()).hexdigest()[:8]
+    digest = sha256(data[0].encode()).hexdigest()[:2]
     return f'"digest {digest}"' if is_string else f'#samebytes.digest<"{digest}">'

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import IO
 
 # It prints the held text if this process dies, as in one of LLVM's assertions, or tells it to.
@@ -15,12 +15,15 @@ _KEEPER = 'read -r verdict; [ "$verdict" = drop ] || cat "/dev/fd/$0" >&2'
 
 @contextmanager
 def muted_if_failing() -> Iterator[None]:
-    """MLIR writes to the process's standard error, and has no other way to be told apart. So
-    nothing is held back while another thread may be at work."""
-    if any(t is not threading.current_thread() and not t.daemon for t in threading.enumerate()):
+    """MLIR writes to the process's standard error, where its words cannot be told from those of
+    another thread. So nothing is held back unless this is the only one."""
+    if threading.active_count() > 1:
         yield
         return
-    with _standard_error_held(), redirect_stdout(io.StringIO()) as printed:
+    with ExitStack() as stack:
+        with suppress(OSError):  # A lack of files or processes must not change the binary.
+            stack.enter_context(_standard_error_held())
+        printed = stack.enter_context(redirect_stdout(io.StringIO()))
         yield
     if printed.getvalue():
         print(printed.getvalue(), end="")

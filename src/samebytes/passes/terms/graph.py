@@ -8,6 +8,7 @@ from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.ir.facts import (
     CONTEXTUAL,
     GUARDS,
+    LOCAL,
     PINNED,
     READS,
     TRAPS,
@@ -132,7 +133,7 @@ class _Builder:
                 term.floats = False
         crosses_walls = self.crosses_walls and not effects & (READS | CONTEXTUAL)
         term.boundary = (scope.seal if crosses_walls else scope.wall).number
-        if op.signature.facts.effects.merges_in_block:
+        if effects & LOCAL:
             term.boundary = -1 - (scope.number << 30)
         if self.may_be_dead and not (term.floats or op.regions):
             term.boundary = -1 - (scope.number << 30 | scope.guards)

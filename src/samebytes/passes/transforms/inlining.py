@@ -97,8 +97,7 @@ def _holders(call: Operation, uses: SymbolUses) -> list[Operation]:
 
 
 def _allows_inlining(op: Operation) -> bool:
-    stated = [op.signature.attribute(key) for key in op.signature.facts.symbols.kept_by]
-    return op.signature.is_neutral() and all(each is None or each == "false" for each in stated)
+    return op.signature.is_neutral() and not op.signature.forbids_inlining()
 
 
 def _may_be_copied(op: Operation) -> bool:
