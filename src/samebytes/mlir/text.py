@@ -1,12 +1,15 @@
 """Reading and writing MLIR in whichever syntax a file has."""
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from samebytes import files
 from samebytes.errors import CustomSyntaxError, InputError
+from samebytes.ir import walk
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
+from samebytes.ir.places import place_in
 from samebytes.ir.source import Source
 from samebytes.ir.verify import verify
 from samebytes.mlir.debug import forget_locations
@@ -61,11 +64,38 @@ def read_mlir(
             errors.append(error)
     else:
         raise _with_note(errors, name)
-    # MLIR has verified this, by the rules of its own version.
-    module = _read_generic(Source(name, restore_aliases(generic, marked)), facts)
-    module.source.is_own_text = False
+    module = _read_printed(name, generic, marked, facts)
+    module.source.find_places = partial(_places, bridge, data, name, first_line, facts, locations)
     module.resources = resources_in(source) | module.resources
     return module, bridge
+
+
+def _read_printed(name: str, generic: str, marked: Source, facts: FactBook) -> Module:
+    """MLIR has verified it, by the rules of its own version."""
+    printed = Source(name, restore_aliases(generic, marked))
+    printed.is_own_text = False
+    return _read_generic(printed, facts)
+
+
+def _places(
+    bridge: "Bridge", data: bytes, name: str, first_line: int, facts: FactBook, locations: bool
+) -> dict[int, tuple[int, int]]:
+    """Where in `data` each op is, by its position in what `bridge` printed for it. Passes have
+    changed that program since, so it is read anew, and paired with one that has locations."""
+    text = "" if data.startswith(BYTECODE_MAGIC) else files.decode(data, name)
+    marked = Source(name, mark_aliases(text), first_line)
+
+    def read(with_locations: bool) -> Module:
+        generic = bridge.to_generic(marked.text.encode() or data, name, first_line, with_locations)
+        return _read_printed(name, generic, marked, facts)
+
+    try:
+        located = read(True)
+        original = located if locations else read(False)
+    except InputError:  # It must not hide the fault whose place is wanted.
+        return {}
+    pairs = zip(walk.all_ops(original.root), walk.all_ops(located.root), strict=True)
+    return {op.position: place_in(located, twin.location) for op, twin in pairs}
 
 
 def _bridges(data: bytes, tool: str | None) -> "list[Bridge]":

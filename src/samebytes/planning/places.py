@@ -3,7 +3,7 @@
 import re
 
 from samebytes.ir.core import Module, Operation, Value
-from samebytes.ir.places import place_of
+from samebytes.ir.places import place_in, place_of
 
 _NAME = r"%[\w.$-]+"
 
@@ -11,7 +11,7 @@ _NAME = r"%[\w.$-]+"
 class Places:
     def __init__(self, module: Module, text: str) -> None:
         self.module = module
-        self.lines = text.split("\n")
+        self.lines = text.split("\n") if text else []
         self.is_own_text = module.source.is_own_text
 
     def describe(self, op: Operation) -> str:
@@ -19,21 +19,24 @@ class Places:
             name = op.signature.name.replace("gpu.barrier", "barrier").removeprefix("spv.")
             return f"the {name} at word {op.position}"
         line = place_of(self.module, op)[0]
-        return f"the {op.signature.name}" + f" on line {line}" * bool(line)
+        return f"the {op.signature.name} on line {line}" if line else f"the {op.signature.name}"
 
     def name_of(self, value: Value, kernel: Operation) -> str:
         """Of a result, or of an argument of `kernel`. It is "" where that cannot be found."""
+        if not self.lines:
+            return ""
         if value.definer is not None:
             line, column = place_of(self.module, value.definer)
             before = self._line(line)[: column + 80 * self.is_own_text]
             found = re.findall(rf"({_NAME})\s*=", before)
             return found[0 if self.is_own_text else -1] if found else ""
-        line, column = place_of(self.module, kernel, value.location)
         arguments = kernel.regions[0].blocks[0].arguments
         if not self.is_own_text:
+            line, column = place_in(self.module, value.location)
             found = re.findall(f"^{_NAME}", self._line(line)[column - 1 :])
         elif value in arguments:
-            found = re.findall(rf"({_NAME})\s*:", self._line(line + 1))[arguments.index(value) :]
+            label = self._line(place_of(self.module, kernel)[0] + 1)
+            found = re.findall(rf"({_NAME})\s*:", label)[arguments.index(value) :]
         else:
             found = []
         return found[0] if found else ""
