@@ -48,7 +48,7 @@ def phase(name, type="uint"):
     ],
 )
 def test_a_variable_of_any_shape_is_counted(declarations, body, size):
-    found = plan(compute(declarations, body), capacity=size)
+    found = plan(compute(declarations, body), capacity=size + 12)  # A vec3 may follow a bool.
     assert (found.layout.height, found.verdict) == (size, "fits")
 
 

@@ -2,7 +2,7 @@
 
 The CSV has the columns id,lower,upper,size and perhaps alignment, gaps and offset. A buffer is live
 from lower up to, but not at, upper. Without a capacity the height is minimised. With one, it exits
-1 if they do not fit, and 3 if that is open: a size is not known, or the search ran out of steps.
+0 if they fit, 1 if they do not, and 3 if neither is proved, as when a size is not known.
 """
 
 import re
@@ -64,7 +64,7 @@ def _parser() -> Parser:
         "--size",
         metavar="NAME=BYTES",
         type=_named_size,
-        help="the size of another open buffer, such as dynamic=32KiB; may be repeated",
+        help="a size that is not known, such as dynamic=32KiB or @callee=0; may be repeated",
     )
     add("--explicit-layout", action="store_true", help="as for opt: let SPIR-V's types overlap")
     parser.add_workgroup_size("as for compile, with --gpu vulkan")

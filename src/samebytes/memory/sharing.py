@@ -7,6 +7,7 @@ Among buffers that the solver cannot tell apart, a tie goes to the one that is l
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from math import gcd, lcm
 from typing import Final
 
 from samebytes.memory.flow import meeting
@@ -114,15 +115,9 @@ def end_to_end(
     buffers: list[LiveBuffer], arenas: Sequence[Arena], capacity: int | None = None
 ) -> Layout:
     """Each arena and each buffer that is in none: the most aligned first, and dynamic ones last."""
-    packed = {number for arena in arenas for number in arena.buffers}
-    alone = [
-        Arena({number: each}, Layout([0], each.size, each.size, "", [0]))
-        for number, each in enumerate(buffers)
-        if number not in packed
-    ]
 
     def alignment(arena: Arena) -> int:
-        return max([buffers[number].alignment for number in arena.buffers])
+        return _alignment(arena, buffers)
 
     def rank(arena: Arena) -> tuple[bool, int, int, int]:
         first, padding = min(arena.buffers), -arena.layout.height % alignment(arena)
@@ -130,7 +125,7 @@ def end_to_end(
 
     offsets, peak = [0] * len(buffers), []
     height = bound = 0
-    for arena in sorted([each for each in [*arenas, *alone] if each.layout.height], key=rank):
+    for arena in sorted(_allocations(buffers, arenas), key=rank):
         start, numbers = aligned(height, alignment(arena)), list(arena.buffers)
         for number, offset in arena.offsets().items():
             offsets[number] = start + offset
@@ -138,3 +133,42 @@ def end_to_end(
         height = start + arena.layout.height
         bound = aligned(bound, alignment(arena)) + arena.layout.bound
     return Layout(offsets, height, bound, status_of(height, bound, capacity), sorted(peak))
+
+
+def height_in_any_order(buffers: list[LiveBuffer], arenas: Sequence[Arena]) -> int:
+    """No order of the static allocations of `end_to_end` makes it higher than this."""
+    static, dynamic = list[tuple[int, int]](), list[tuple[int, int]]()
+    for arena in _allocations(buffers, arenas):
+        group = dynamic if buffers[min(arena.buffers)].is_dynamic else static
+        group.append((arena.layout.height, _alignment(arena, buffers)))
+    height = _padded_height(static) if static else 0
+    if dynamic:
+        height = aligned(height, max([each for _, each in dynamic])) + _padded_height(dynamic)
+    return height
+
+
+def _padded_height(allocations: list[tuple[int, int]]) -> int:
+    """Each is a size and an alignment. Padding is bounded in two ways: before each but the first,
+    by what its alignment may ask, and after each but the last, by what any alignment may."""
+    sizes, alignments = [each[0] for each in allocations], [each[1] for each in allocations]
+    grain, widest = gcd(*sizes), lcm(*alignments)
+    if any(each & (each - 1) for each in alignments):  # Padding could leave the grain.
+        grain = 1
+    before = [each - gcd(each, grain) for each in alignments]
+    after = [-each % widest for each in sizes]
+    return sum(sizes) + min(sum(before) - min(before), sum(after) - min(after))
+
+
+def _allocations(buffers: list[LiveBuffer], arenas: Sequence[Arena]) -> list[Arena]:
+    """Each arena, and one for each buffer that is in none, unless it is empty."""
+    packed = {number for arena in arenas for number in arena.buffers}
+    alone = [
+        Arena({number: each}, Layout([0], each.size, each.size, "", [0]))
+        for number, each in enumerate(buffers)
+        if number not in packed
+    ]
+    return [each for each in [*arenas, *alone] if each.layout.height]
+
+
+def _alignment(arena: Arena, buffers: list[LiveBuffer]) -> int:
+    return max([buffers[number].alignment for number in arena.buffers])

@@ -10,6 +10,8 @@ from samebytes.memory import cells
 from samebytes.memory.problem import Buffer
 from samebytes.memory.solver import fault_in
 
+MAY_BE_ROUNDED = "a spreadsheet may have rounded it"
+
 _REQUIRED = ("id", "lower", "upper", "size")
 _OPTIONAL = ("alignment", "gaps", "offset")
 _ROWS_ABOVE_HEADER = 20
@@ -123,9 +125,7 @@ class _Record:
         if (number := cells.scientific_number(text)) is None:
             raise ValueError(f"its {title}, {text[:40]!r}, is not a whole number")
         if cells.hides_digits(text):
-            self.warnings.append(
-                f"the {title} {text} is read as {number:,}, but a spreadsheet may have rounded it"
-            )
+            self.warnings.append(f"the {title} {text} is read as {number:,}, but {MAY_BE_ROUNDED}")
         return number
 
     def gaps(self) -> tuple[tuple[int, int], ...]:

@@ -22,19 +22,24 @@ def as_compiled(
         vulkan = Vulkan(list(SPIRV_VERSIONS)[-1], FEATURES)
         copy = Program(clone_module(program.module), program.format)  # Compiling changes it.
         shader = compile_kernels(copy, vulkan, workgroup_size, checks_limits=False).shader
-    except InputError:
-        note = "This is an estimate: `samebytes compile` refuses the file, and can say why."
-        return [replace(each, notes=[*each.notes, note]) for each in estimates]
+    except InputError as error:
+        fault = error.message.partition("\n")[0].rstrip(".")
+        place = f" at line {error.line}" if error.line else ""
+        why = f"`samebytes compile` refuses the file{place}: {fault}"
+        return [replace(each, only_estimate=why) for each in estimates]
     root = shader_of(shader.module)
     assert root is not None
     entry_points = EntryPoints(shader.module, root, {})
-    compiled = {f"@{each.title}": each for each in entry_points.as_declared()}
-    return [_corrected(each, compiled.get(each.title)) for each in estimates]
+    # Names would not do: a launch has none, and two kernels may have the same.
+    compiled = {each.position: each for each in entry_points.as_declared()}
+    return [_corrected(each, compiled.get(each.position)) for each in estimates]
 
 
 def _corrected(estimate: Usage, exact: Usage | None) -> Usage:
+    if exact is None:
+        return replace(estimate, only_estimate="`samebytes compile` leaves this kernel out")
     is_open = any(each.why_open for each in estimate.buffers)
-    if exact is None or (not is_open and exact.height() == estimate.height()):
-        return estimate
+    if not is_open and exact.heights() == estimate.heights():
+        return replace(estimate, uncounted={})
     note = "These are the arrays that `samebytes compile` makes of its buffers."
     return replace(exact, title=estimate.title, notes=[note])

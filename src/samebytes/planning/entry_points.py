@@ -1,5 +1,6 @@
 """What each entry point of a shader uses of shared memory."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -14,9 +15,10 @@ from samebytes.memory.sharing import Arena, LiveBuffer, by_kind
 from samebytes.passes.merge_shared_memory import analyze_shader
 from samebytes.planning.usage import Usage
 from samebytes.spirv.constants import Constants, spec_id
-from samebytes.spirv.dialect import name_in, type_parts
+from samebytes.spirv.dialect import ID_TYPE, name_in, type_parts
 from samebytes.spirv.shader import Shader
 
+_IMPORT = re.compile(r'\["(.*)", "Import"\]')
 _TYPES_NOTE = "Variables of different element types share bytes only with --explicit-layout."
 
 
@@ -35,11 +37,35 @@ class EntryPoints:
         """As `merge-shared-memory` would leave them."""
         if explicit_layout and any(len(each.variables) > 1 for each in self.entries):
             self.shader.require_explicit_layout(self.module.source.name)
-        return [self._merged(entry, explicit_layout, steps) for entry in self.entries]
+        return [
+            replace(self._merged(entry, explicit_layout, steps), uncounted=self._imported(entry))
+            for entry in self.entries
+        ]
 
     def as_declared(self) -> list[Usage]:
         """With each variable named after its type."""
-        return [Usage(entry.name, self._by_type(entry)) for entry in self.entries]
+        return [
+            Usage(entry.name, self._by_type(entry), position=function.position)
+            for entry in self.entries
+            if (function := self.shader.function(entry.op.operands[0]))
+        ]
+
+    def _imported(self, entry: ComputeEntryPoint) -> dict[str, str]:
+        """The functions that it reaches, and whose bodies a linker will bring."""
+        references, imported = [entry.op.operands[0]], dict[str, str]()
+        seen = set(references)
+        for reference in references:  # Grows as it is read.
+            if (function := self.shader.function(reference)) is None:
+                continue
+            if linkage := _IMPORT.fullmatch(
+                function.signature.attribute("LinkageAttributes") or ""
+            ):
+                imported[linkage[1]] = "its body is not in the file"
+            for op in walk.all_ops(function):
+                named = [each for each in op.operands if each.type == ID_TYPE and each not in seen]
+                seen.update(named)
+                references += named
+        return imported
 
     def _by_type(self, entry: ComputeEntryPoint) -> list[LiveBuffer]:
         footprints = map(self.shapes.footprint, entry.variables)

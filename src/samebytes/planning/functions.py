@@ -1,6 +1,7 @@
 """What each kernel of an MLIR module uses of shared memory."""
 
 from dataclasses import replace
+from functools import partial
 
 from samebytes.analysis.forms import check_forms
 from samebytes.analysis.kernels import Kernel, kernels
@@ -42,7 +43,7 @@ class Functions:
             is_launch = op.signature.name in LAUNCHES
             if is_launch or op.signature.name in ("spirv.EntryPoint", "spv.EntryPoint"):
                 for kernel in [op] if op.regions else self.symbols.used_by(op):
-                    self.launches.setdefault(kernel, []).extend([op] * is_launch)
+                    self.launches.setdefault(kernel, []).extend([op] if is_launch else [])
 
     def usages(self) -> list[Usage]:
         """Kernels that are already lowered are counted too, though no pass merges them."""
@@ -62,10 +63,10 @@ class Functions:
 
     def _usage(self, op: Operation, kernel: Kernel | None) -> Usage:
         title = reference_to(op) or self.places.describe(op)
-        reach = Reach(op, self.symbols, self.is_spirv)
-        notes = [f"{each} is not defined here, so it is not counted." for each in reach.undefined]
+        reach = Reach(op, self.symbols, self.module.signatures.facts, self.is_spirv)
+        usage = partial(Usage, title, uncounted=reach.uncounted, position=op.position)
         if kernel is None:
-            return Usage(title, self._others(op, None, reach), notes=notes)
+            return usage(self._others(op, None, reach))
         check_forms(self.module, kernel)
         liveness = Liveness(kernel)
         problem = live_buffers(kernel, liveness)
@@ -75,7 +76,7 @@ class Functions:
         else:
             arenas = choose_arenas(problem, self.steps)
         buffers += self._others(op, kernel, reach)
-        return Usage(title, buffers, arenas, liveness, notes, needs_pass=not self.is_spirv)
+        return usage(buffers, arenas, liveness, needs_pass=not self.is_spirv)
 
     def _own(self, kernel: Kernel, liveness: Liveness, number: int, seen: LiveBuffer) -> LiveBuffer:
         """From how it is `seen` by the pass, which needs no name, nor a size that is not static."""

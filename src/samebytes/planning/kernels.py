@@ -35,7 +35,8 @@ def plan_kernels(
 
     If it was read from `text` with its locations, buffers get the names that they have there.
     `spec` has values of specialization constants by their ids, and `sizes` has the bytes of other
-    open buffers by their names. `workgroup_size` is as for `compile_kernels`.
+    open buffers, and of uncounted code, by their names. `workgroup_size` is as for
+    `compile_kernels`.
     """
     module, root = program.module, shader_of(program.module)
     places, is_vulkan = Places(module, text), (gpu or "").lower() == "vulkan"
@@ -59,9 +60,10 @@ def plan_kernels(
 
 def _with_sizes(usages: list[Usage], sizes: Mapping[str, int], file: str) -> list[Usage]:
     names = [each.name for usage in usages for each in usage.buffers if _takes_size(each)]
+    names += [name for usage in usages for name in usage.uncounted]
     for name, size in sizes.items():
         if name not in names:
-            listed = f"; there are {', '.join(map(repr, dict.fromkeys(names)))}" * bool(names)
+            listed = f"; there are {', '.join(map(repr, dict.fromkeys(names)))}" if names else ""
             raise InputError(f"no buffer that needs a size is called {name!r}{listed}", file)
         if size < 0:
             raise InputError(f"the size of {name!r} is negative", file)
@@ -76,7 +78,19 @@ def _with_sizes(usages: list[Usage], sizes: Mapping[str, int], file: str) -> lis
             return replace(buffer, size=max(buffer.size, sizes[buffer.name]), why_open="")
         return replace(buffer, why_open=f"{buffer.why_open}; pass --size {buffer.name}=BYTES")
 
-    return [replace(each, buffers=[*map(settled, each.buffers)]) for each in usages]
+    counted = [_counted(each, sizes) for each in usages]
+    return [replace(each, buffers=[*map(settled, each.buffers)]) for each in counted]
+
+
+def _counted(usage: Usage, sizes: Mapping[str, int]) -> Usage:
+    """With a buffer for all that each piece of uncounted code needs, if its size is given."""
+    given = [
+        LiveBuffer(name, sizes[name], 1, apart=why)
+        for name, why in usage.uncounted.items()
+        if sizes.get(name)
+    ]
+    uncounted = {name: why for name, why in usage.uncounted.items() if name not in sizes}
+    return replace(usage, buffers=usage.buffers + given, uncounted=uncounted)
 
 
 def _takes_size(buffer: LiveBuffer) -> bool:

@@ -12,14 +12,15 @@ _MOST_PEAK_ROWS = 12
 
 FITS = "fits"
 DOES_NOT_FIT = "does not fit"
-OPEN = "open"  # A size is not known, or the search stopped before it could tell.
+OPEN = "open"  # Neither is proved.
 
 
 @dataclass(frozen=True)
 class Plan:
     """`reason` says why the buffers at some positions cannot share bytes, or is "" if they can.
     `open` says, for each buffer whose size is not known, what would settle it. Such a buffer counts
-    as empty. `static_capacity` is a further limit, on `static_bytes` alone."""
+    as empty. `static_capacity` is a further limit, on `static_bytes` alone. A `doubt` is why the
+    verdict that these numbers give is not proved."""
 
     title: str
     buffers: Sequence[Buffer]
@@ -31,12 +32,15 @@ class Plan:
     open: Mapping[str, str] = field(default_factory=dict)
     static_bytes: int = 0
     static_capacity: int | None = None
+    doubt: str = ""
 
     @property
     def verdict(self) -> str:
         """One of "fits", "does not fit" and "open". Without a capacity, anything fits."""
         if self.capacity is None:
             return FITS
+        if self.doubt:
+            return OPEN
         if self.layout.bound > self.capacity or self._is_too_static():
             return DOES_NOT_FIT
         return OPEN if self.open or self.layout.height > self.capacity else FITS
@@ -60,6 +64,8 @@ class Plan:
         buffers_take = "1 buffer takes" if count == 1 else f"{count:,} buffers take"
         if self.open:
             return f"{buffers_take} at least {layout.height:,} bytes ({len(self.open):,} open)"
+        if self.doubt:  # The solver's status would read as a verdict.
+            return f"{buffers_take} {layout.height:,} bytes"
         return f"{buffers_take} {layout.height:,} bytes ({layout.status}{bound})"
 
     def __str__(self) -> str:
@@ -93,6 +99,8 @@ class Plan:
         capacity, layout = self.capacity, self.layout
         if capacity is None:
             return []
+        if self.doubt:
+            return [f"There is no verdict for {capacity:,} bytes: {self.doubt}."]
         spare = capacity - layout.height
         if (missing := layout.bound - capacity) > 0:
             return [f"It cannot fit in {capacity:,} bytes: at least {missing:,} are missing."]

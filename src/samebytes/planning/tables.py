@@ -5,9 +5,9 @@ from dataclasses import replace
 from samebytes.errors import InputError
 from samebytes.memory import Buffer, Layout, Problem, solve
 from samebytes.memory.problem import OPTIMAL
-from samebytes.memory.table import read_buffers
+from samebytes.memory.table import MAY_BE_ROUNDED, read_buffers
 from samebytes.memory.validator import first_overlap
-from samebytes.planning.plan import Plan
+from samebytes.planning.plan import DOES_NOT_FIT, Plan
 
 _MOST_WARNINGS = 3
 
@@ -45,7 +45,18 @@ def plan_table(
     def reason(rows: list[int]) -> str:
         return _when_live_together([buffers[row] for row in rows])
 
-    return Plan(name, buffers, layout, capacity, "time", reason, notes)
+    plan = Plan(name, buffers, layout, capacity, "time", reason, notes)
+    return replace(plan, doubt=_doubt(plan, warnings))
+
+
+def _doubt(plan: Plan, warnings: list[str]) -> str:
+    if plan.capacity is None:
+        return ""
+    if any(MAY_BE_ROUNDED in each for each in warnings):
+        return "a number may have been rounded; write it with all its digits"
+    if warnings and plan.verdict == DOES_NOT_FIT:
+        return "they need more than that, unless the windows of their gaps are used"
+    return ""
 
 
 def _stale_overlap(buffers: list[Buffer]) -> str:

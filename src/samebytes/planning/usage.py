@@ -1,11 +1,11 @@
 """What a kernel or an entry point uses of shared memory, in terms of its phases."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from samebytes.analysis.liveness import Liveness
-from samebytes.memory.sharing import Arena, LiveBuffer, end_to_end
+from samebytes.memory.sharing import Arena, LiveBuffer, end_to_end, height_in_any_order
 from samebytes.planning.explaining import TimeAxis, explain
 from samebytes.planning.places import Places
 from samebytes.planning.plan import Plan
@@ -14,7 +14,9 @@ from samebytes.planning.plan import Plan
 @dataclass(frozen=True)
 class Usage:
     """`liveness` describes the first buffers. Any others are apart. It `needs_pass` unless its
-    compiler makes the arenas unasked."""
+    compiler makes the arenas unasked. `uncounted` names the code that may need memory of its own,
+    and says why that is not known. `only_estimate` is why the target's compiler may make other
+    buffers. `position` is that of its function in the source."""
 
     title: str
     buffers: list[LiveBuffer]
@@ -22,9 +24,14 @@ class Usage:
     liveness: Liveness | None = None
     notes: Sequence[str] = ()
     needs_pass: bool = True
+    uncounted: Mapping[str, str] = field(default_factory=dict)
+    only_estimate: str = ""
+    position: int = 0
 
-    def height(self) -> int:
-        return end_to_end(self.buffers, self.arenas).height
+    def heights(self) -> tuple[int, int]:
+        """In our order, and at most in any."""
+        height = end_to_end(self.buffers, self.arenas).height
+        return height, height_in_any_order(self.buffers, self.arenas)
 
     def plan(self, places: Places, capacity: int | None, static_capacity: int | None) -> Plan:
         buffers, layout = self.buffers, end_to_end(self.buffers, self.arenas, capacity)
@@ -39,13 +46,40 @@ class Usage:
         ]
         if self.needs_pass and end_to_end(buffers, []).height > layout.height:
             notes.insert(0, "This is the layout after `samebytes opt -p merge-shared-memory`.")
+        notes += [
+            f"{name} is not counted: {why}; pass --size {name}=BYTES."
+            for name, why in self.uncounted.items()
+        ]
+        if self.only_estimate:
+            notes.append(f"This is an estimate: {self.only_estimate}.")
         static = [replace(each, size=0) if each.is_dynamic else each for each in buffers]
-        return replace(
+        plan = replace(
             explain(self.title, buffers, layout, capacity, phases),
             notes=[*notes, *self.notes],
             static_bytes=end_to_end(static, self.arenas).height,
             static_capacity=static_capacity,
         )
+        return replace(plan, doubt=self._doubt(plan, static))
+
+    def _doubt(self, plan: Plan, static: list[LiveBuffer]) -> str:
+        capacity, static_capacity = plan.capacity, plan.static_capacity
+        if capacity is None:
+            return ""
+        if self.only_estimate:
+            return "the sizes are only an estimate"
+        if static_capacity is not None and plan.layout.bound <= capacity:
+            least = end_to_end(static, self.arenas).bound
+            if least <= static_capacity < plan.static_bytes:
+                return f"with more --steps, what is static might come within {static_capacity:,}"
+        if not plan.fits:
+            return ""
+        if self.uncounted:
+            spare = capacity - plan.layout.height
+            return f"{spare:,} are left for {', '.join(self.uncounted)}, which may need more"
+        for buffers, limit in ((self.buffers, capacity), (static, static_capacity)):
+            if limit is not None and (most := height_in_any_order(buffers, self.arenas)) > limit:
+                return f"in another order, padding may take them to {most:,}, past {limit:,}"
+        return ""
 
     def _why_live(self, places: Places, numbers: list[int], common: list[int]) -> str:
         buffers, liveness = self.buffers, self.liveness
