@@ -1,4 +1,5 @@
 import resource
+import sys
 
 import pytest
 
@@ -154,3 +155,39 @@ def test_bytecode_is_written_where_the_name_asks_for_it(tmp_path):
     assert tools.samebytes("opt", source, "-o", output, "--mlir-opt", tools.MLIR_OPT).stderr == ""
     assert output.read_bytes().startswith(b"ML\xefR")
     assert Reader().read(output).fingerprint() == Reader().read(source).fingerprint()
+
+
+SERVED = """
+import os, sys
+from samebytes import InputError, Reader
+from samebytes.mlir import servers
+
+started = []
+sys.addaudithook(lambda event, _: event == "subprocess.Popen" and started.append(event))
+
+def read(number):
+    return Reader().read(f"%0 = arith.constant {number} : i32").text(generic=True)
+
+for number in range(5):
+    assert f"value = {number} " in read(number)
+    try:
+        read("nothing")
+    except InputError as error:
+        assert error.line == 1
+print(len(started), flush=True)
+
+if (child := os.fork()) == 0:
+    os._exit(0 if "value = 7 " in read(7) and len(started) == 2 else 1)
+assert os.waitpid(child, 0)[1] == 0
+
+((server,),) = servers._idle.values()
+server._process.kill()
+assert "value = 8 " in read(8)
+print(len(started))
+"""
+
+
+def test_under_a_limit_one_process_serves_every_conversion_until_it_dies():
+    limit = limited("RLIMIT_AS", 8 << 30)
+    result = tools.run(sys.executable, "-X", "dev", "-c", SERVED, preexec_fn=limit)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "1\n2\n", "")

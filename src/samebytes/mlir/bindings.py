@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, cast
+from typing import Any
 
 from samebytes.errors import MissingPackageError
 from samebytes.mlir import triton_modules
-from samebytes.mlir.bridge import Bounded, Bridge, FailedError, Form, RejectedError, failure, run
+from samebytes.mlir.bridge import Bounded, Bridge, FailedError, Form, RejectedError
 from samebytes.mlir.dialects import BYTECODE_MAGIC
 
 _BUILT_IN_MLIR = "MLIR 23.0.0git"
@@ -22,10 +22,7 @@ _BUILT_IN_MLIR = "MLIR 23.0.0git"
 _STACK_BYTES = 1 << 28
 _MFD_CLOEXEC = 1
 
-_CHILD = (
-    "import sys; sys.path[:] = sys.argv[4:]; from samebytes.mlir.bindings import serve; serve()"
-)
-_REJECTED = 65  # The exit status of that program for bad input, as against its own failures.
+Limits = tuple[int | None, int | None]
 
 
 class Bindings(Bridge):
@@ -39,16 +36,11 @@ class Bindings(Bridge):
     def convert(self, data: bytes, form: Form, locations: bool) -> bytes:
         if find_spec(self.module.partition(".")[0]) is None:
             raise MissingPackageError(f"this syntax needs {self.title}: pip install {self.package}")
-        if not _is_limited("RLIMIT_AS") and not _is_limited("RLIMIT_DATA"):
+        if memory_limits() == (None, None):
             return self.convert_here(data, form, locations)
-        result = run(
-            [sys.executable, "-c", _CHILD, self.package, form, str(locations), *sys.path], data
-        )
-        if result.returncode == _REJECTED:
-            raise RejectedError(result.stderr.decode(errors="replace"))
-        if result.returncode:
-            raise failure(f"out of memory: under this process's limit, {self.title}", result)
-        return result.stdout
+        from samebytes.mlir.servers import convert_apart
+
+        return convert_apart(self, data, form, locations)
 
     def convert_here(self, data: bytes, form: Form, locations: bool) -> bytes:
         try:
@@ -130,29 +122,21 @@ class Triton(Bindings):
 BY_PACKAGE: dict[str, type[Bindings]] = {each.package: each for each in (BuiltIn, Jaxlib, Triton)}
 
 
-def serve() -> None:
-    """The other side of `Bindings`, in its own process."""
-    bindings, form = BY_PACKAGE[sys.argv[1]](), cast(Form, sys.argv[2])
-    try:
-        output = bindings.convert_here(sys.stdin.buffer.read(), form, sys.argv[3] == "True")
-        sys.stdout.buffer.write(output)
-    except RejectedError as error:
-        sys.stderr.buffer.write(str(error).encode(errors="replace"))
-        sys.exit(1 if isinstance(error, FailedError) else _REJECTED)
-    except MemoryError:
-        sys.exit(1)
-
-
 def _jaxlib(extension: str) -> Any:
     return import_module(f"jaxlib.mlir._mlir_libs.{extension}")
 
 
-def _is_limited(name: str) -> bool:
+def memory_limits() -> Limits:
+    return _limit("RLIMIT_AS"), _limit("RLIMIT_DATA")
+
+
+def _limit(name: str) -> int | None:
     if sys.platform == "win32":
-        return False
+        return None
     import resource
 
-    return resource.getrlimit(getattr(resource, name))[0] != resource.RLIM_INFINITY
+    limit = resource.getrlimit(getattr(resource, name))[0]
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def _reprint(ir: Any, context: Any, data: bytes, form: Form, locations: bool) -> bytes:
@@ -182,7 +166,7 @@ def _reprint(ir: Any, context: Any, data: bytes, form: Form, locations: bool) ->
 def _printed(operation: Any, options: dict[str, bool]) -> bytes:
     """Printing to a path is three times as fast as printing to Python, but MLIR aborts if a write
     fails. So the path is that of a file in memory, which no full disk can cut short."""
-    if sys.platform == "linux" and not _is_limited("RLIMIT_FSIZE"):
+    if sys.platform == "linux" and _limit("RLIMIT_FSIZE") is None:
         with suppress(OSError, ValueError), open(_memory_file(), "rb") as file:
             path = f"/proc/self/fd/{file.fileno()}"
             if os.access(path, os.W_OK):

@@ -14,7 +14,8 @@ from samebytes.ir.syntax import quoted
 from samebytes.mlir.aliases import inlining_limit
 
 _DIAGNOSTIC = re.compile(r'(?:(?:<stdin>|"-"):(\d+):(\d+)\)?: )?error: (.*)')
-_OF_THE_INPUT = re.compile(r"<stdin>:\d+:\d+: error: ")
+# It is at a line of the input, or at a location that the input states.
+_OF_THE_INPUT = re.compile(r"(?:<stdin>)?:\d+:\d+: error: |<unknown>:0: error: ")
 _OWN_LOCATION = re.compile(r'"(?:-|<stdin>)"(?=:\d+:\d+)')
 _STACK_FRAME = re.compile(r"\s*#?\d+ .*0x[0-9a-f]{6}")  # Its addresses vary from run to run.
 _FLAGS = {"generic": ["--mlir-print-op-generic"], "custom": [], "bytecode": ["--emit-bytecode"]}
@@ -24,6 +25,10 @@ _TEXT_PER_BYTE = 32  # Of bytecode, generously.
 Form = Literal["generic", "custom", "bytecode"]
 
 
+class NoAnswerError(InputError):
+    """MLIR has failed to run or to finish, so the input may be right."""
+
+
 class Bridge(ABC):
     def to_generic(self, data: bytes, name: str, first_line: int, locations: bool) -> str:
         """Verify `data`, which starts on line `first_line` of the file `name`, and convert it."""
@@ -31,10 +36,11 @@ class Bridge(ABC):
             text = self.convert(b"\n" * (first_line - 1) + data, "generic", locations).decode(
                 errors="replace"
             )
+        except FailedError as error:
+            raise NoAnswerError(str(error), name) from None
         except RejectedError as rejection:
             line, column, message = rejection.first_diagnostic()
-            advice = "" if isinstance(rejection, FailedError) else self._advice()
-            raise InputError(message + advice, name, line, column) from None
+            raise InputError(message + self._advice(), name, line, column) from None
         return _OWN_LOCATION.sub(lambda _: quoted(name), text) if locations else text
 
     def to_custom(self, generic: str, name: str, locations: bool) -> str:
@@ -95,11 +101,15 @@ class Bounded(io.BytesIO):
         return super().write(text)
 
 
-def run(command: list[str], data: bytes) -> subprocess.CompletedProcess[bytes]:
+def start(command: list[str]) -> subprocess.Popen[bytes]:
     try:
-        process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
+        return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     except OSError as error:
-        raise InputError(f"cannot run '{command[0]}': {error.strerror}") from None
+        raise NoAnswerError(f"cannot run '{command[0]}': {error.strerror}") from None
+
+
+def run(command: list[str], data: bytes) -> subprocess.CompletedProcess[bytes]:
+    process = start(command)
     # `communicate` would take any amount of output, so it gets the other two streams only.
     output, process.stdout, printed = process.stdout, None, Bounded(data)
     assert output is not None
