@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from samebytes import InputError, diff
+from samebytes import InputError, Reader, diff
 from tests.support import tools
 
 PROGRAM = """
@@ -77,3 +77,86 @@ def test_what_mlir_cannot_read_is_compared_as_text():
 def test_one_file_that_is_no_log_is_refused():
     with pytest.raises(InputError, match="no log of"):
         diff(PROGRAM)
+
+
+def chain(length):
+    """Each function calls the next, and has something to fold."""
+    function = """func.func @g{0}(%a: i32) -> i32 {{
+        %z = arith.constant 0 : i32  %b = arith.addi %a, %z : i32
+        %c = func.call @g{1}(%b) : (i32) -> i32  return %c : i32 }}\n"""
+    functions = [function.format(n, n + 1) for n in range(length)]
+    return "".join(functions) + f"func.func private @g{length}(i32) -> i32"
+
+
+class CountingReader(Reader):
+    characters = 0
+
+    def read(self, source, *place):
+        self.characters += len(source)
+        return super().read(source, *place)
+
+
+@pytest.mark.parametrize("flags", [[], ["--mlir-print-debuginfo"], ["--mlir-print-op-generic"]])
+def test_what_is_read_grows_as_the_log_does(flags):
+    readers = {5: CountingReader(), 25: CountingReader()}
+    for length, reader in readers.items():
+        text = log("symbol-dce,func.func(canonicalize),symbol-dce", *flags, program=chain(length))
+        assert len(changers(text, reader=reader)) == length
+    assert readers[25].characters < 6 * readers[5].characters
+
+
+CALLERS = {
+    "func.func": """
+        memref.global "private" constant @table : memref<2xi32> = dense_resource<blob>
+        func.func private @inner(%a: memref<4xi32, affine_map<(i) -> (i * 2)>>) { return }
+        func.func @f(%a: memref<4xi32, affine_map<(i) -> (i * 2)>>, %i: index) -> i32 {
+          call @inner(%a) : (memref<4xi32, affine_map<(i) -> (i * 2)>>) -> ()
+          %t = memref.get_global @table : memref<2xi32>  %x = memref.load %t[%i] : memref<2xi32>
+          %y = arith.subi %x, %x : i32  %z = arith.addi %x, %y : i32  return %z : i32 }
+        {-# dialect_resources: { builtin: { blob: "0x040000000100000002000000" } } #-}""",
+    "llvm.func": """
+        llvm.func internal fastcc @inner(%a: i32) -> i32 attributes {no_inline} {
+          llvm.return %a : i32 }
+        llvm.func @f(%a: i32) -> i32 {
+          %x = llvm.call fastcc @inner(%a) : (i32) -> i32
+          %y = arith.subi %x, %x : i32  %z = arith.addi %x, %y : i32  llvm.return %z : i32 }""",
+}
+
+
+@pytest.mark.parametrize("flags", [[], ["--mlir-print-debuginfo"], ["--mlir-print-op-generic"]])
+@pytest.mark.parametrize("function", CALLERS)
+def test_a_function_is_read_with_what_it_names(function, flags):
+    passes = f"symbol-dce,{function}(canonicalize),symbol-dce"
+    assert changers(log(passes, *flags, program=CALLERS[function])) == ["Canonicalizer on @f"]
+
+
+def test_a_tool_that_fails_is_no_answer(tmp_path):
+    (path := tmp_path / "passes.log").write_text(log(WHOLE))
+    for tool in ("false", tmp_path / "missing-opt"):
+        result = tools.samebytes("diff", path, "--mlir-opt", tool)
+        assert (result.returncode, result.stdout) == (2, "")
+        assert result.stderr.startswith(f"{path}:")
+
+
+def test_a_missing_package_names_the_log(tmp_path):
+    (first := tmp_path / "first.log").write_text(log(WHOLE))
+    (second := tmp_path / "second.log").write_text(log(WHOLE).replace("func.func", "tt.func"))
+    with pytest.raises(InputError, match="pip install triton") as caught:
+        diff(first, second)
+    assert caught.value.file == str(second)
+
+
+@pytest.mark.parametrize("other", ["", "the compiler was not found\n", PROGRAM])
+def test_the_file_that_is_no_log_is_named(other, tmp_path):
+    (good := tmp_path / "good.log").write_text(log(WHOLE))
+    (bad := tmp_path / "bad.log").write_text(other)
+    for pair in ((good, bad), (bad, good)):
+        with pytest.raises(InputError, match="no log of") as caught:
+            diff(*pair)
+        assert caught.value.file == str(bad)
+
+
+def test_a_program_may_mention_a_header():
+    header = "// -----// IR Dump After CSE (cse) //----- //\n"
+    assert diff(f"// CHECK: {header}" * 2 + PROGRAM, f"// CHECK: {header}" + PROGRAM) == ""
+    assert diff(header + PROGRAM, PROGRAM) == ""

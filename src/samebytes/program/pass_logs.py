@@ -7,14 +7,23 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from functools import lru_cache
 
-from samebytes import files
 from samebytes.compare.layouts import Layouts
 from samebytes.errors import InputError, MissingPackageError
-from samebytes.mlir.dumps import Dump, mentioned_in, split_log
-from samebytes.program.program import without_heading
+from samebytes.mlir.bridge import NoAnswerError
+from samebytes.mlir.dumps import Dump, split_log
+from samebytes.mlir.excerpts import Symbol, excerpt, symbols_of
+from samebytes.program.program import Program, without_heading
 from samebytes.program.reader import Reader
 
 _LOCATION = re.compile(r"(?m) loc\((?:[^()\n]|\([^()\n]*\))*\)|^#loc\d* = .*\n")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The text of a program, and the last dump that it was made from."""
+
+    text: str
+    dump: Dump
 
 
 @dataclass(frozen=True)
@@ -23,63 +32,48 @@ class State:
     and `before` what that pass was given, or None if the log does not show it."""
 
     cause: str
-    scope: str
-    line: int
-    text: str
-    before: str | None
+    before: Snapshot | None
+    after: Snapshot
+
+    @property
+    def scope(self) -> str:
+        return self.after.dump.scope
 
     def title(self) -> str:
         place = f" on @{self.scope}" if self.scope else ""
-        return f"{self.cause or 'the input'}{place}, line {self.line}"
+        return f"{self.cause or 'the input'}{place}, line {self.after.dump.line}"
 
 
 def states_of(data: bytes, name: str) -> list[State]:
-    dumps = split_log(files.decode(data, name))
+    dumps = split_log(data, name)
     if not dumps:
-        message = "this is no log of --mlir-print-ir-after-all or MLIR_ENABLE_DUMP; name two files"
-        raise InputError(message, name)
+        message = "this is no log of --mlir-print-ir-after-all or MLIR_ENABLE_DUMP; "
+        raise InputError(message + "name one or two logs, or two programs", name)
     # What a function names is shown as the last module had it, or else as the log first does. So it
     # does not depend on how far another thread has got.
-    context = {key: text for dump in reversed(dumps) for key, text in dump.symbols().items()}
-    states, latest, shown = list[State](), dict[str, Dump](), dict[str, str]()
+    context = {key: each for dump in reversed(dumps) for key, each in symbols_of(dump).items()}
+    states, latest, shown = list[State](), dict[str, Dump](), dict[str, Symbol]()
     for dump in dumps:
-        earlier, module = latest.get(dump.scope), latest.get("")
+        earlier, before = latest.get(dump.scope), None
         if earlier is not None and "tt.func" in dump.op and "tt.func" not in earlier.op:
             earlier = None  # Triton has begun its next kernel.
         if dump.scope:
-            old = shown.get(dump.scope)
-            before = old and _whole(old, context, module or dump)
-            text = _whole(dump.op, context, module or dump)
-            shown[dump.scope] = dump.op
+            if old := shown.get(dump.scope):
+                before = Snapshot(excerpt(old, context), old.dump)
+            shown.update(symbols_of(dump))
+            text = excerpt(shown[dump.scope], context)
         else:
-            before = earlier and _updated(earlier, {key: shown[key] for key in latest if key})
-            text, latest, shown = dump.text(), {}, dump.symbols()
+            if earlier is not None:
+                changed = {key: shown[key].text for key in latest if key}
+                before = Snapshot(earlier.text(changed), earlier)
+            text, latest, shown = dump.text({}), {}, symbols_of(dump)
             context.update(shown)
         cause = dump.name
         if dump.is_before:
             cause = earlier.name if earlier and earlier.is_before else ""
-        states.append(State(cause, dump.scope, dump.line, text, before))
+        states.append(State(cause, before, Snapshot(text, dump)))
         latest[dump.scope] = dump
     return states
-
-
-def _whole(op: str, symbols: dict[str, str], source: Dump) -> str:
-    """`op` is made public, or it would be unused, and is given all that it names."""
-    parts, seen = [re.sub(r"^(\S+) private @", r"\1 @", op.strip())], set(mentioned_in(op)[:1])
-    for part in parts:  # Grows as it is read.
-        needed = [each for each in mentioned_in(part) if each in symbols and each not in seen]
-        seen.update(needed)
-        parts += [symbols[each].strip() for each in needed]
-    early, late = source.aliases
-    return early + "\n".join(parts) + late + "\n"
-
-
-def _updated(module: Dump, changed: dict[str, str]) -> str:
-    """With what passes have since done to its symbols."""
-    text = module.text()
-    for name, old in module.symbols().items() if changed else []:
-        text = text.replace(old, changed[name].strip() + "\n", 1) if name in changed else text
-    return text
 
 
 class LogComparer:
@@ -95,7 +89,7 @@ class LogComparer:
     def changes(self, states: list[State]) -> Iterator[str]:
         """A diff for each pass that changed something."""
         for state in states:
-            if state.before is not None and (hunks := self._hunks(state.before, state.text)):
+            if state.before is not None and (hunks := self._hunks(state.before, state.after)):
                 yield self._layouts.shortened(f"=== {state.title()}\n{hunks}")
 
     def parting(self, old: list[State], new: list[State]) -> str:
@@ -104,25 +98,41 @@ class LogComparer:
         for key, state in _numbered(old):
             if (other := partners.pop(key, None)) is None:
                 return f"=== only the first has {state.title()}\n"
-            hunks = self._hunks(state.text, other.text)
+            hunks = self._hunks(state.after, other.after)
             if hunks or state.cause != other.cause:
                 titles = f"{state.title()}, and {other.title()}"
                 return self._layouts.shortened(f"=== they part at {titles}\n{hunks}")
         return next((f"=== only the second has {each.title()}\n" for each in partners.values()), "")
 
-    def _hunks(self, old: str, new: str) -> str:
-        if old == new:
+    def _hunks(self, old: Snapshot, new: Snapshot) -> str:
+        if old.text == new.text:
             return ""
+        first, second = self._program(old), self._program(new)
+        if isinstance(first, str):
+            return _as_text(old, new, first)
+        if isinstance(second, str):
+            return _as_text(old, new, second)
+        return without_heading(first.difference(second, self._normalizes, self._any_order))
+
+    def _program(self, snapshot: Snapshot) -> Program | str:
+        """Or why MLIR rejects it, which a dump of a valid program may well deserve."""
+        dump = snapshot.dump
         try:
-            first, second = self._read(old), self._read(new)
-            return without_heading(first.difference(second, self._normalizes, self._any_order))
-        except MissingPackageError:
-            raise
+            return self._read(snapshot.text)
+        except (MissingPackageError, NoAnswerError) as error:
+            raise type(error)(error.message, dump.file, dump.line, 1) from None
         except InputError as error:
-            lines = [_LOCATION.sub("", each).splitlines(keepends=True) for each in (old, new)]
-            hunks = "".join(list(unified_diff(lines[0], lines[1]))[2:])
             reason = error.message.partition("\n")[0]
-            return hunks and f"(as text, since MLIR cannot read it: {reason})\n{hunks}"
+            if not dump.interruption:
+                return reason
+            message = f"other output interrupts a dump here, and MLIR cannot read it: {reason}"
+            raise InputError(message, dump.file, dump.interruption, 1) from None
+
+
+def _as_text(old: Snapshot, new: Snapshot, reason: str) -> str:
+    lines = [_LOCATION.sub("", each.text).splitlines(keepends=True) for each in (old, new)]
+    hunks = "".join(list(unified_diff(lines[0], lines[1]))[2:])
+    return hunks and f"(as text, since MLIR cannot read it: {reason})\n{hunks}"
 
 
 def _numbered(states: list[State]) -> Iterator[tuple[tuple[str, int], State]]:
