@@ -37,11 +37,11 @@ def diff(
     reader: Reader | None = None,
 ) -> str:
     """What `samebytes diff` prints, for two programs, or for one or two logs of passes."""
-    from samebytes.mlir.dumps import is_log
+    from samebytes.mlir.dumps import are_logs
 
     reader = reader or Reader(locations=True)
     inputs = [contents_of(each, "") for each in (old, new) if each is not None]
-    if new is not None and not all(is_log(data) for data, _ in inputs):
+    if new is not None and not are_logs(inputs):
         first, second = [reader.read(*each) for each in inputs]
         return first.diff(second, normalize=normalize, any_order=any_order)
 
@@ -66,7 +66,7 @@ def compile_shader(
     any_order: bool = False,
     reader: Reader | None = None,
 ) -> "Compiled":
-    """What `samebytes compile` makes. Errors have their lines if `reader` keeps locations."""
+    """What `samebytes compile` makes."""
     from samebytes.lowering import Vulkan, compile_kernels
 
     vulkan = Vulkan(target, features, subgroup_size)
