@@ -3,6 +3,7 @@ import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -61,3 +62,49 @@ def test_no_worker_outlives_the_command(ending, names):
         process.send_signal(ending)
         _, said = process.communicate(timeout=60)  # A worker would hold the pipes open.
     assert (process.returncode, said) == (130 if ending == signal.SIGINT else -9, b"")
+
+
+def hashes(names, jobs, *wrapper):
+    result = tools.run(*wrapper, *COMMAND, "hash", f"-j{jobs}", *names, input="", timeout=120)
+    return result.returncode, result.stdout, result.stderr
+
+
+def test_no_shared_memory_is_needed(names):
+    wrapper = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o ro none /dev/shm && "$@"', "sh"]
+    if tools.run(*wrapper, "true").returncode:
+        pytest.skip("cannot mount a file system")
+    assert hashes(names, 3, *wrapper) == hashes(names, 1)
+
+
+@pytest.mark.parametrize("most", [2, 3, 4, 6])
+def test_few_processes_and_threads_are_enough(most, names):
+    if os.getuid():
+        pytest.skip("only root can become a user that has no other process")
+    user = [f"--reuid={50_000 + os.getpid() % 10_000}"]
+    user += [f"--{kind}-caps=+dac_override" for kind in ("inh", "ambient")]
+    assert hashes(names, 4, "setpriv", *user, "prlimit", f"--nproc={most}") == hashes(names, 1)
+
+
+def test_few_descriptors_are_enough(names):
+    assert hashes(names, 30, "prlimit", "--nofile=24") == hashes(names, 1)
+
+
+def test_a_killed_worker_changes_nothing(names):
+    names = names[:5] * 400
+    with subprocess.Popen([*COMMAND, "hash", "-j2", *names], stdout=-1, text=True) as process:
+        first = process.stdout.readline()
+        workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        os.kill(int(workers[0]), signal.SIGKILL)
+        printed = first + process.stdout.read()
+    assert (process.returncode, printed) == (0, hashes(names[:5], 1)[1] * 400)
+
+
+def test_a_file_that_kills_each_worker_fails_alone(names):
+    Path("tool").write_text("#!/bin/sh\nkill -9 $PPID")
+    Path("tool").chmod(0o755)
+    for name in "ab":
+        Path(name).write_text('"a.b"() : () -> ()')
+    Path("custom").write_text("func.func @f() { return }")
+    status, printed, said = hashes(["--mlir-opt", "./tool", "a", "custom", "b"], 2)
+    assert (status, printed.count("\n")) == (2, 2)
+    assert said == "custom: error: two processes died on this file, the last of signal 9\n"
