@@ -11,23 +11,13 @@ from pathlib import Path
 import pytest
 
 from samebytes.check import Command, check
-from tests.check.support import CHECK, check_shell, is_running, wait_until
-from tests.support import tools
+from tests.check.support import CHECK, check_shell, is_running, wait_until, without_witness
 
 pytestmark = pytest.mark.usefixtures("folder")
 
 # The first run stops here until the test lets it go on.
 PAUSE = "touch paused; until test -e go; do sleep .02; done"
 HANG = "env -i setsid sleep 600 & echo $$ $! $PPID > pids.new; mv pids.new pids; exec sleep 600"
-
-# A process can have only one witness, so a check that this starts gets none.
-WITNESS_TAKEN = """
-import os, sys, types
-from samebytes.check import witness
-listener = witness.listen()
-child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
-witness.watch(listener, child, 99, types.SimpleNamespace(concerns=lambda _: False, tick=int))
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +84,37 @@ def test_a_file_that_is_saved_anew_keeps_both_versions(written):
     assert "x.before-samebytes" in report
 
 
+@pytest.mark.parametrize(
+    "save", ["echo mine > build/x", "echo mine > new; mv new build/x", "sed -i s/a/mine/ build/x"]
+)
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"echo a > build/x; {PAUSE}",
+        f"echo a > build/x; {PAUSE}; echo a > build/x",
+        f"echo a > build/x; {PAUSE}; rm -r build; mkdir build; echo a > build/x",
+        f"exec 3> build/x; echo a >&3; {PAUSE}",
+        f"mkdir stage; echo a > stage/x; rm -r build; mv stage build; {PAUSE}",
+    ],
+)
+def test_what_another_process_saves_over_the_commands_file_stays(script, save):
+    report = check_while(lambda: subprocess.run(save, shell=True, check=True), script)
+    assert files() == {"build/x": "mine\n", "build/x.before-samebytes": "precious"}
+    assert "x.before-samebytes" in report
+
+
+def test_so_does_what_it_saves_over_the_file_of_a_call_in_a_suite():
+    Path("tool").write_text("#!/bin/sh\necho a > build/y; until test -e go; do sleep .02; done")
+    Path("tool").chmod(0o755)
+    words = [*CHECK, "--runs", "3", "--each", "tool", "--", "sh", "-c", "./tool; true"]
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL) as process:
+        wait_until(lambda: files().get("build/y") == "a\n")
+        Path("build/y").write_text("mine")
+        Path("go").touch()
+    assert process.returncode == 0
+    assert files()["build/y.during-samebytes"] == "mine"
+
+
 def test_a_busy_writer_loses_nothing():
     written = {"build/x": "precious"}
     with start("echo a > build/x") as process:
@@ -126,20 +147,20 @@ def test_every_way_of_writing_is_compared_and_undone(script):
     )
 
 
-def test_a_server_may_write_for_the_command():
+@pytest.mark.parametrize("preparing", ["true", "touch build/x"])
+def test_a_server_may_write_for_the_command(preparing):
     os.mkfifo("request")
     os.mkfifo("reply")
     server = "while read _ < request; do echo a > build/x; echo > reply; done"
     with subprocess.Popen(["sh", "-c", server]) as process:
-        result = check_shell("echo > request; read _ < reply", "--output", "build")
+        result = check_shell(f"{preparing}; echo > request; read _ < reply", "--output", "build")
         process.kill()
     assert (result.returncode, files()) == (0, {"build/x": "precious"})
 
 
 def test_where_writers_cannot_be_seen_what_came_only_once_comes_back():
     script = "echo a > build/x; test -e done || echo mine > build/notes; touch done"
-    words = [*CHECK, "--output", "build", "--no-locate", "--", "sh", "-c", script]
-    report = tools.output_of(sys.executable, "-c", WITNESS_TAKEN, *words, input="")
+    report = without_witness("--output", "build", "--no-locate", "--", "sh", "-c", script)
     assert "cannot be seen" in " ".join(report.split())
     assert files() == {"build/x": "precious", "build/notes": "mine\n"}
 

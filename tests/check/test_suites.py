@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from samebytes.check import Command, check_each
-from tests.check.support import CHECK, is_running, wait_until
+from tests.check.support import CHECK, is_running, tree, wait_until
 from tests.support import tools
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -29,17 +29,6 @@ def sweep(program, script, *options):
 def script(name, text):
     Path(name).write_text(f"#!/bin/sh\n{text}\n")
     Path(name).chmod(0o755)
-
-
-def tree():
-    return {
-        str(path): (
-            path.lstat().st_mode,
-            path.lstat().st_nlink,
-            path.is_file() and path.read_bytes(),
-        )
-        for path in Path().rglob("*")
-    }
 
 
 def test_make_builds_what_it_would_have_and_findings_are_grouped():

@@ -1,14 +1,14 @@
 """Copies of the files that a run is about to change in place, replace or remove."""
 
-import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from samebytes.check.trees import free_path, is_folder, open_up, remove
+from samebytes.check.trees import are_alike, free_name, is_folder, open_up, remove
+from samebytes.errors import InputError
 
 
 class Backups:
@@ -20,19 +20,45 @@ class Backups:
         self._homes: dict[Path, Path] = {}
         self.notes: list[str] = []
 
+    @property
+    def places(self) -> Collection[Path]:
+        return self._homes.keys()
+
     def add(self, path: Path, is_leaving: bool = False) -> None:
-        """A file that `is_leaving` its place gets a hard link too, so that it can return itself."""
-        if not (path.is_symlink() or path.is_file() or path.is_dir() or path.is_fifo()):
+        """A file that `is_leaving` its place gets a hard link too, so that it can return itself.
+        Raises `InputError` if the run could destroy what we cannot save."""
+        if not os.path.lexists(path):
             return
         if path not in self._homes:
             home = self._homes[path] = self._folder / f"{len(self._homes):09}"
             home.mkdir(parents=True)
-            with suppress(FileNotFoundError, PermissionError):  # It is gone, or not ours to change.
-                _copy(path, home / "copy")
-                (home / "place").symlink_to(path)
+            if path.is_symlink() or path.is_file() or path.is_dir() or path.is_fifo():
+                with suppress(FileNotFoundError, PermissionError):
+                    _copy(path, home / "copy")
+            (home / "place").symlink_to(path)
+        home = self._homes[path]
         if is_leaving:
             with suppress(OSError):
-                os.link(path, self._homes[path] / "itself", follow_symlinks=False)
+                os.link(path, home / "itself", follow_symlinks=False)
+        if path.is_file() and not os.path.lexists(home / "copy"):
+            is_safe = is_leaving and (home / "itself").exists()
+            if not is_safe and os.access(path.parent if is_leaving else path, os.W_OK):
+                message = "the command would change this file, which cannot be read to save it"
+                raise InputError(message, str(path))
+
+    def has_changed(self, path: Path) -> bool:
+        if path not in self._homes:
+            return False
+        copy = self._homes[path] / "copy"
+        if copy.is_symlink() or copy.is_file():
+            return not are_alike(copy, path)
+        return not os.path.lexists(path)
+
+    def forget(self) -> None:
+        for home in self._folder.glob("*"):  # First, so that half a backup never returns.
+            (home / "place").unlink(missing_ok=True)
+        remove(self._folder)
+        self._homes.clear()
 
     def open_folders(self) -> None:
         """A run may have made them read-only. `restore` gives them their modes again."""
@@ -46,23 +72,30 @@ class Backups:
         # A folder's mode returns last, since it may keep us out.
         for link in [*files, *reversed(folders)]:
             copy, place = link.with_name("copy"), link.readlink()
-            if is_anothers(place) and not _has_same_bytes(copy, place):
-                newer, place = place, free_path(place.with_name(f"{place.name}.before-samebytes"))
+            is_taken = os.path.lexists(copy) and os.path.lexists(place)
+            if is_taken and (
+                _kind(copy) != _kind(place) or (is_anothers(place) and not are_alike(copy, place))
+            ):
+                newer, place = place, free_name(place, "before-samebytes")
                 self.notes.append(f"Another process saved {newer}. What was there is now {place}.")
             place.parent.mkdir(parents=True, exist_ok=True)
             with suppress(OSError):
                 os.link(link.with_name("itself"), place, follow_symlinks=False)
-            _put_back(copy, place)
+            if os.path.lexists(copy):
+                _put_back(copy, place)
             link.unlink()
-        remove(self._folder)
-        self._homes.clear()
+        self.forget()
 
     def _links(self) -> tuple[list[Path], list[Path]]:
-        """To the places of files, and of folders, each of which comes before those within it."""
-        links = [home / "place" for home in self._folder.glob("*")]
-        links = sorted(filter(Path.is_symlink, links), key=Path.readlink)
+        """To the places of files, and of folders, each of which comes before those within it.
+
+        The oldest file comes last: a later one may be a hard link to it, copied after a change.
+        """
+        links = [home / "place" for home in sorted(self._folder.glob("*"), reverse=True)]
+        links = [link for link in links if link.is_symlink()]
         folders = [link for link in links if is_folder(link.with_name("copy"))]
-        return [link for link in links if not is_folder(link.with_name("copy"))], folders
+        files = [link for link in links if not is_folder(link.with_name("copy"))]
+        return files, sorted(folders, key=Path.readlink)
 
 
 def _put_back(copy: Path, place: Path) -> None:
@@ -76,7 +109,7 @@ def _put_back(copy: Path, place: Path) -> None:
         if not os.access(place, os.R_OK | os.W_OK):  # A run may have left it read-only.
             with suppress(OSError):
                 place.chmod(place.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
-        if not _has_same_bytes(copy, place):
+        if not are_alike(copy, place):
             shutil.copyfile(copy, place)
         _copy_status(copy, place)
 
@@ -103,7 +136,5 @@ def _copy_status(source: Path, target: Path) -> None:
         shutil.copystat(source, target, follow_symlinks=False)
 
 
-def _has_same_bytes(a: Path, b: Path) -> bool:
-    filecmp.clear_cache()
-    are_files = all(each.is_file() and not each.is_symlink() for each in (a, b))
-    return are_files and filecmp.cmp(a, b, shallow=False)
+def _kind(path: Path) -> int:
+    return stat.S_IFMT(path.lstat().st_mode)

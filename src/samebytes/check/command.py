@@ -2,11 +2,12 @@
 
 import io
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from samebytes.check.masks import require_sound
+from samebytes.check.variation import CAUSE_OF
 from samebytes.errors import InputError
 
 DEFAULT_TIMEOUT = 300.0
@@ -60,6 +61,8 @@ class Options:
             raise InputError(f"a check takes at least {FEWEST_RUNS} runs")
         if self.jobs is not None and self.jobs < 1:
             raise InputError("a check takes at least 1 job")
+        if all(factor in self.held for factor in CAUSE_OF):
+            raise InputError("with every cause held, a check would vary nothing")
 
 
 def portable(command: Command | Sequence[Argument]) -> Command:
@@ -68,16 +71,17 @@ def portable(command: Command | Sequence[Argument]) -> Command:
         command = Command(command)
     if isinstance(command.arguments, str) or not command.arguments:
         raise InputError("a command is a list of words, the program first")
-    for mask in command.masks:
-        try:
-            re.compile(mask)
-        except re.error as error:
-            raise InputError(f"the mask '{mask}' is no regular expression: {error}") from None
+    for name, given in [("outputs", command.outputs), ("masks", command.masks)]:
+        if isinstance(given, str):
+            raise InputError(f"{name} is a list, not one string")
+    masks = list(command.masks)
+    for mask in masks:
+        require_sound(mask)
     return replace(
         command,
         arguments=command.words,
         outputs=[os.fspath(each) for each in command.outputs],
-        masks=list(command.masks),
+        masks=masks,
         stdin=command.stdin.read() if isinstance(command.stdin, io.BytesIO) else command.stdin,
         cwd=os.fspath(command.cwd),
         env=dict(command.environment),

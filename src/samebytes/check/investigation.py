@@ -16,7 +16,15 @@ from samebytes.check.lane import InconclusiveError
 from samebytes.check.places import Place, guilty_calls, guilty_set_iterations
 from samebytes.check.process import probe_powers
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, Report
-from samebytes.check.result import STATUS, STDERR, STDOUT, differing_parts, ending, printable
+from samebytes.check.result import (
+    STATUS,
+    STDERR,
+    STDOUT,
+    differing_parts,
+    ending,
+    is_blank,
+    printable,
+)
 from samebytes.check.runner import Progress, Run, Runner, runner_for
 from samebytes.check.trees import free_path
 from samebytes.check.triage import Triage, Triageor
@@ -166,6 +174,14 @@ def _proves_nothing(runner: Runner, run: Run) -> Report | None:
         return report
     if unwritten := runner.unwritten_outputs(result):
         return Report(INCONCLUSIVE, f"inconclusive: the command never wrote {unwritten[0]}", runs)
+    files = [name for name in result.parts if name not in (STDOUT, STDERR)]
+    compared = files if runner.command.outputs else [*result.parts, STDERR]
+    hidden = [name for name in compared if name in result.hidden]
+    contents = (result.parts[name].read_bytes() for name in compared if name in result.parts)
+    if hidden and all(map(is_blank, contents)):
+        option = "--mask" if hidden[0] in result.parts else "--ignore-stderr"
+        what = f"{option} hides all of {printable(hidden[0])}, which leaves nothing to compare"
+        return Report(INCONCLUSIVE, f"inconclusive: {what}", runs)
     return None
 
 

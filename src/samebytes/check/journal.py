@@ -18,8 +18,9 @@ from pathlib import Path
 from samebytes.check.backups import Backups
 from samebytes.check.descendants import kill_marked
 from samebytes.check.originals import Original, hidden_name
+from samebytes.check.shelves import Shelves
 from samebytes.check.signals import uninterrupted
-from samebytes.check.trees import entries, fill_in, is_folder, open_up, remove
+from samebytes.check.trees import is_folder, open_up, remove
 from samebytes.errors import InputError
 
 # Not TMPDIR at first, on which two checks may disagree. /var/tmp outlives a restart.
@@ -41,12 +42,14 @@ class Journal:
             for index, path in enumerate(plan["outputs"])
         ]
         self.backups = Backups(folder / "backups")
+        self.shelves = Shelves(folder / "shelves")
         self._log = folder / "made"
         self.made = {Path(os.fsdecode(each)) for each in self._log.read_bytes().split(b"\0")[:-1]}
 
     @property
     def notes(self) -> list[str]:
-        return [note for original in self.originals for note in original.notes] + self.backups.notes
+        keepers: list[Original | Backups | Shelves] = [*self.originals, self.backups, self.shelves]
+        return [note for keeper in keepers for note in keeper.notes]
 
     def record(self, path: Path) -> None:
         if path not in self.made:
@@ -74,17 +77,6 @@ class Journal:
         self.made = {path for path in self.made if is_folder(path) or keep(path)}
         self._log.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in sorted(self.made)))
 
-    def shelve(self, file: Path, run: int) -> None:
-        """Take away a file whose author is unknown. It comes back at the end."""
-        fill_in(file, self._shelf(file, run))
-        file.unlink()
-
-    def discard_shelved(self, file: Path, run: int) -> None:
-        remove(self._shelf(file, run))
-
-    def _shelf(self, file: Path, run: int) -> Path:
-        return self._folder / "shelves" / f"{run:09}" / file.relative_to("/")
-
     def undo(self, is_anothers: Callable[[Path], bool] = lambda _: False) -> None:
         kill_marked(self.mark)
         remove(self.scratch)  # First, since the disk may be full.
@@ -93,7 +85,7 @@ class Journal:
             self.backups.restore(is_anothers)
             for original in self.originals:
                 original.put_back()
-            self._unshelve()
+            self.shelves.restore()
         except OSError as error:
             hidden = " and ".join(str(o.hidden) for o in self.originals) or self._folder
             message = f"cannot restore: {error.strerror}; your files wait in {hidden}"
@@ -110,13 +102,6 @@ class Journal:
             and is_folder(original.hidden / path.relative_to(original.path))
         )
 
-    def _unshelve(self) -> None:
-        for shelf in sorted(self._folder.glob("shelves/*"), reverse=True):
-            for original in self.originals:
-                for file in entries(shelf / original.path.relative_to("/")):
-                    if not is_folder(file):
-                        original.add_doubtful(file, "/" / file.relative_to(shelf))
-
     def undo_for_the_dead(self) -> None:
         last_tick = self._log.stat().st_mtime_ns
         kill_marked(self.mark)
@@ -130,7 +115,7 @@ class Journal:
             if age(path) > _DOUBT_NANOSECONDS * is_output:
                 self.made.remove(path)
             elif age(path) > 0:
-                self.shelve(path, run=0)
+                self.shelves.put([path])
         self.undo(lambda path: age(path) > 0)
 
 

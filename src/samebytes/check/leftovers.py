@@ -1,22 +1,22 @@
 """What one run leaves for the next, outside the outputs and the folders that each gets afresh."""
 
-import ctypes
 import os
-import struct
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
+from samebytes.check import inotify
 from samebytes.check.command import Command
 from samebytes.check.journal import Journal
 from samebytes.check.outputs import Outputs
 from samebytes.check.result import printable
 from samebytes.check.trees import is_folder
-from samebytes.check.witness import Observer
+from samebytes.check.witness import Observer, is_device
+from samebytes.errors import InputError
 
 _MOST_WATCHED = 4096
-
-# From linux/inotify.h.
-_READ, _WRITTEN, _ONCE = 0x1 | 0x10, 0x2 | 0x8, 0x80000000
-_EVENT = struct.Struct("iIII")
+_READ = inotify.ACCESS | inotify.CLOSE_NOWRITE
+_WRITTEN = inotify.MODIFY | inotify.CLOSE_WRITE
 
 
 class Elsewhere(Observer):
@@ -29,9 +29,10 @@ class Elsewhere(Observer):
         self._scratch = Path(os.path.realpath(journal.scratch))
 
     def concerns(self, path: Path) -> bool:
-        is_device = path.parts[1:2] in [("proc",), ("sys",)] or path.parent == Path("/dev")
-        is_ours = path.is_relative_to(self._scratch) or self._outputs.holds(path)
-        return not (is_device or is_ours or "__pycache__" in path.parts)
+        homes = [self._scratch, *(each.hidden for each in self._journal.originals)]
+        is_ours = any(map(path.is_relative_to, homes)) or self._outputs.holds(path)
+        is_module = path.parent.name == "__pycache__" and ".pyc" in path.suffixes
+        return not (is_device(path) or is_ours or is_module or path.name == "__pycache__")
 
     def tick(self) -> None:
         self._journal.tick()
@@ -76,7 +77,7 @@ class Leftovers(Elsewhere):
         self.creating(path)
         return False
 
-    def spoiled_the_run(self) -> bool:
+    def spoiled_the_run(self, is_anothers: Callable[[Path], bool]) -> bool:
         """Call after each run that this has observed."""
         touched, self._touched = self._touched, {}
         left = [path for path in touched if os.path.lexists(path)]
@@ -91,7 +92,7 @@ class Leftovers(Elsewhere):
             self._made = {
                 path: _changed(path)
                 for path in left
-                if touched[path] and path.is_relative_to(self._folder)
+                if touched[path] and path.is_relative_to(self._folder) and not is_anothers(path)
             }
             self._readers = _Readers([path for path in left if path.is_file()])
         elif self._readers:
@@ -125,17 +126,12 @@ class _Readers:
     """Which of `files` are read before they are written."""
 
     def __init__(self, files: list[Path]) -> None:
-        libc = ctypes.CDLL(None)
-        self._events = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if files else -1
-        mask = ctypes.c_uint32(_READ | _WRITTEN | _ONCE)
-        self._files = {
-            libc.inotify_add_watch(self._events, os.fsencode(file), mask): file
-            for file in files[:_MOST_WATCHED]
-        }
+        self._inotify = inotify.Inotify()
+        self._files: dict[int | None, Path] = {}
+        with suppress(InputError):  # Out of watches. What is not seen to be read stays.
+            for file in files[:_MOST_WATCHED]:
+                self._files[self._inotify.watch(file, _READ | _WRITTEN | inotify.ONE_SHOT)] = file
 
     def close(self) -> list[Path]:
-        if self._events < 0:
-            return []
-        with open(self._events, "rb") as events:
-            happened = _EVENT.iter_unpack(events.read() or b"")
-        return [self._files[watch] for watch, kind, _, _ in happened if kind & _READ]
+        with closing(self._inotify):
+            return [self._files[each.watch] for each in self._inotify.events() if each.kind & _READ]

@@ -4,14 +4,11 @@ Nothing here deletes a file unless its contents stay. Each step may be cut short
 """
 
 import errno
-import filecmp
 import os
-import shutil
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
-from samebytes.check.trees import fill_in, is_folder, open_up, remove
+from samebytes.check.trees import are_alike, fill_in, free_name, is_folder, open_up, remove
 from samebytes.errors import InputError
 
 
@@ -64,16 +61,6 @@ class Original:
                 if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):  # Or they saved another.
                     raise
 
-    def add_doubtful(self, file: Path, place: Path) -> None:
-        """After `put_back`, bring `file` to `place` if that is free, since it may be anybody's."""
-        if os.path.lexists(place):
-            if _same(file, place):
-                return
-            wanted, place = place, _free_name(place, "during-samebytes")
-            self.notes.append(f"A {wanted} that the command may not have written is now {place}.")
-        place.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(file, place)
-
     def _merge(self, newer: Path, older: Path) -> None:
         pending, emptied = [(newer, older)], []
         while pending:
@@ -94,24 +81,13 @@ class Original:
     def _make_way(self, older: Path, newer: Path) -> None:
         if not os.path.lexists(older):
             return
-        if _same(older, newer):
+        if are_alike(older, newer):
             older.unlink()
             return
-        kept = _free_name(self.path if older == self.hidden else older, "before-samebytes")
+        kept = free_name(self.path if older == self.hidden else older, "before-samebytes")
         older.rename(kept)
         self.notes.append(f"Another process saved {newer}. What was there is now {kept.name}.")
 
 
 def hidden_name(path: Path) -> Path:
     return path.with_name(f".{path.name}.before-samebytes")
-
-
-def _same(a: Path, b: Path) -> bool:
-    if a.is_symlink() or b.is_symlink():
-        return a.is_symlink() and b.is_symlink() and a.readlink() == b.readlink()
-    return a.is_file() and b.is_file() and (a.samefile(b) or filecmp.cmp(a, b, shallow=False))
-
-
-def _free_name(path: Path, suffix: str) -> Path:
-    names = (f"{path.name}.{suffix}{f'-{number}' * (number > 1)}" for number in count(1))
-    return next(free for free in map(path.with_name, names) if not os.path.lexists(free))

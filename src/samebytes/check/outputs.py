@@ -1,10 +1,10 @@
 """What each run wrote at the `--output` paths, as against what anybody else did."""
 
 import os
-from collections import Counter
 from pathlib import Path
 
 from samebytes.check.command import Command
+from samebytes.check.doubts import Doubts
 from samebytes.check.journal import Journal
 from samebytes.check.originals import Original
 from samebytes.check.result import printable
@@ -42,7 +42,7 @@ class Outputs(Observer):
     """Moves the originals aside, which `journal` undoes.
 
     What the command was not seen to write is left alone. But where none of its writing can be
-    seen, every new file counts, and is shelved until its coming in every run shows whose it is.
+    seen, every new file counts, and goes to `Doubts`.
     """
 
     def __init__(self, command: Command, journal: Journal, is_watched: bool) -> None:
@@ -52,7 +52,6 @@ class Outputs(Observer):
         self._runs = 0
         self._seen: set[Path] = set()  # The outputs at which a write was seen,
         self._unseen = [o.path for o in journal.originals if not is_watched]  # and will not be.
-        self._comings: Counter[Path] = Counter()
         self._strangers: dict[str, None] = {}
         with uninterrupted():
             for original in journal.originals:
@@ -127,19 +126,12 @@ class Outputs(Observer):
                     self._strangers[shown] = None
         return dict(sorted(found.items()))
 
-    def settle_unseen(self) -> None:
+    def settle_unseen(self, doubts: Doubts) -> None:
         """Call after each run, however it ended, when its files have been read."""
-        journal = self._journal
         for path in [each for root in self._unseen for each in entries(root)]:
-            if is_folder(path):
-                journal.record(path)
-            elif path not in journal.made:
-                self._comings[path] += 1
-                if self._comings[path] == self._runs > 1:
-                    journal.discard_shelved(path, run=1)
-                    journal.record(path)
-                else:
-                    journal.shelve(path, self._runs)
+            if path not in self._journal.made:
+                doubts.add(path)
+                self._journal.record(path)
 
     def notes(self) -> list[str]:
         notes = [

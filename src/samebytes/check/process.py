@@ -60,7 +60,8 @@ class Process:
 
         def hold_and_launch() -> None:
             _hold(variation, lane)
-            self._listener = witness.listen() if self._observers else None
+            if self._observers:
+                self._listener = witness.listen(any(each.sees_reading for each in self._observers))
             self._child = launch()
 
         _in_own_thread(hold_and_launch)

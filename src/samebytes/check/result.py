@@ -6,8 +6,10 @@ import re
 import signal
 import stat
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from samebytes.check.masks import Masks
 
 STDOUT = "standard output"
 STDERR = "standard error"
@@ -26,10 +28,12 @@ _SKEW = re.compile(rb"(?i)^.*(?:clock skew|time.* in the future).*\n", re.MULTIL
 @dataclass(frozen=True)
 class Result:
     """`parts` maps a stream or file to a copy of it that is named by its digest, so results are
-    equal if their contents are. `status` is None after a time-out."""
+    equal if their contents are. `status` is None after a time-out. `hidden` are the streams and
+    files that had something to say, of which the options left nothing."""
 
     status: int | None
     parts: dict[str, Path]
+    hidden: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def failed(self) -> bool:
@@ -47,18 +51,27 @@ def ending(status: int | None) -> str:
 class Store:
     """Keeps one copy of each distinct content, without its masked lines."""
 
-    def __init__(self, folder: Path, masks: Iterable[str]) -> None:
+    def __init__(self, folder: Path, masks: Iterable[str], ignores_stderr: bool) -> None:
         self._folder = folder
-        self._masks = [re.compile(mask) for mask in masks]
+        self._masks = Masks(masks)
+        self._ignores_stderr = ignores_stderr
         self.hides_durations = False
 
     def result(self, status: int | None, files: dict[str, Path]) -> Result:
         # A crash report lists addresses, which differ although the crash is the same.
         crashed = status is not None and (status < 0 or status > 128)
-        parts = {name: self._keep(path, name == STDERR, crashed) for name, path in files.items()}
-        return Result(status, parts)
+        parts, hidden = {}, []
+        for name, path in files.items():
+            data = self._steadied(path, name == STDERR, crashed)
+            is_ignored = name == STDERR and self._ignores_stderr
+            shown = b"" if is_ignored else self._masks.applied_to(data)
+            if not is_ignored:
+                parts[name] = self._keep(shown, path)
+            if is_blank(shown) and not is_blank(data):
+                hidden.append(name)
+        return Result(status, parts, tuple(hidden))
 
-    def _keep(self, path: Path, is_stderr: bool, crashed: bool) -> Path:
+    def _steadied(self, path: Path, is_stderr: bool, crashed: bool) -> bytes:
         if path.is_symlink():
             data = b"link to " + os.fsencode(path.readlink())
         else:
@@ -69,10 +82,9 @@ class Store:
             data = _without_durations(data)
         if is_stderr and crashed:
             data = _ADDRESS.sub(b"0x...", data)
-        if self._masks and b"\0" not in data:
-            data = b"".join(
-                line for line in data.splitlines(keepends=True) if not self._hides(line)
-            )
+        return data
+
+    def _keep(self, data: bytes, path: Path) -> Path:
         copy = self._folder / hashlib.sha256(data).hexdigest()
         if not path.is_symlink() and path.stat().st_mode & stat.S_IXUSR:
             copy = copy.with_suffix(".executable")
@@ -80,9 +92,9 @@ class Store:
             copy.write_bytes(data)
         return copy
 
-    def _hides(self, line: bytes) -> bool:
-        text = line.decode(errors="surrogateescape").rstrip("\r\n")
-        return any(mask.search(text) for mask in self._masks)
+
+def is_blank(data: bytes) -> bool:
+    return not data or data.isspace()
 
 
 def differing_parts(a: Result, b: Result) -> list[str]:

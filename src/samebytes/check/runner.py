@@ -11,14 +11,18 @@ from samebytes.check import machine
 from samebytes.check.claims import Claims
 from samebytes.check.command import Command, Options
 from samebytes.check.descendants import mark_descendants, orphans_killed
+from samebytes.check.doubts import Doubts, FirstFiles
+from samebytes.check.inputs import Inputs
 from samebytes.check.journal import Journal, journal_for
 from samebytes.check.lane import Dumping, InconclusiveError, Lane
 from samebytes.check.leftovers import Leftovers
 from samebytes.check.outputs import Outputs, guarded_paths
+from samebytes.check.overwrites import Overwrites
 from samebytes.check.process import Process, can_watch
 from samebytes.check.result import STDERR, STDOUT, Result, Store
 from samebytes.check.shim import Tally
 from samebytes.check.side_effects import SideEffects
+from samebytes.check.signals import uninterrupted
 from samebytes.check.standard_input import StandardInput
 from samebytes.check.variation import ITS_FOLDERS, Variation
 from samebytes.check.witness import Observer
@@ -57,11 +61,15 @@ class Runner:
         self.is_watched = can_watch()
         self.outputs = Outputs(command, journal, self.is_watched)
         self.leftovers = Leftovers(journal, command, self.outputs)
+        self.inputs = Inputs(journal, command, self.outputs)
+        self.doubts = Doubts(journal.shelves)
+        self._first_files = FirstFiles(journal.shelves)
+        self._overwrites = Overwrites(journal, self.doubts)
         self._side_effects: SideEffects | None = None
         self._journal = journal
         self._jobs = jobs or min(_MOST_LANES, machine.processors())
         self._progress = progress
-        self._store = Store(self.folder, command.masks)
+        self._store = Store(self.folder, command.masks, command.ignore_stderr)
         self._lanes: list[Lane] = []
         self.lane = self._lane(0)
 
@@ -69,9 +77,13 @@ class Runner:
     def width(self) -> int:
         """How many runs may go on side by side: one, unless the command was seen to write nothing
         but its streams and its own temporary files."""
-        if self.command.outputs or self._side_effects or not self.leftovers.are_ruled_out:
+        if self.command.outputs or self._undoer or not self.leftovers.are_ruled_out:
             return 1
         return max(1, min(self._jobs, machine.children_that_fit()))
+
+    @property
+    def _undoer(self) -> SideEffects | None:
+        return self._side_effects or (self.inputs if self.inputs.used_up else None)
 
     def narrow(self) -> None:
         self._jobs = 1
@@ -98,6 +110,8 @@ class Runner:
         """At most `width` runs. One that outlasts `patience` has no status."""
         self._progress(f"run {len(self.history) + 1}: {self.activity or _title(variations[0])}")
         self.outputs.clear()
+        self.doubts.begin_run()
+        self._overwrites.begin_run()
         lanes = [*map(self._lane, range(len(variations)))]
         observers = self._observers(variations[0])
         memory_kills, began = machine.memory_kills(), time.monotonic()
@@ -116,10 +130,13 @@ class Runner:
                 run = Run(variation, result, lane.shim.tally(), lane.shim.programs(), seconds)
                 self.history.append(run)
         finally:
-            self.outputs.settle_unseen()
-        if self._side_effects:
-            self._side_effects.undo()
-        if self.leftovers in observers and self.leftovers.spoiled_the_run():
+            with uninterrupted():
+                if self.inputs in observers:
+                    self.inputs.end_run()
+                made = set(self._journal.made)
+                self._overwrites.end_run()
+                self.outputs.settle_unseen(self.doubts)
+        if self._take_back(observers, made, succeeded=statuses[0] == 0):
             return self.run_together(variations, patience, dumping)
         return self.history[-len(variations) :]
 
@@ -131,6 +148,18 @@ class Runner:
             if not any(p == name or p.startswith(os.path.join(name, "")) for p in result.parts)
         ]
 
+    def _take_back(self, observers: list[Observer], made: set[Path], succeeded: bool) -> bool:
+        """After a run that was seen to make `made`. True if it must be made again."""
+        is_stale = False
+        if self.leftovers in observers and not self._undoer:
+            is_stale = self.leftovers.spoiled_the_run(self._overwrites.is_anothers)
+        if is_stale:
+            made = self._journal.made
+        self._first_files.add(made, succeeded, are_first=is_stale)
+        if self._undoer:
+            self._undoer.undo()
+        return is_stale or self.doubts.have_spoiled_the_run
+
     def _lane(self, number: int) -> Lane:
         if number == len(self._lanes):
             self._lanes.append(Lane(self.folder / f"{number:03}", self.command, self._is_output))
@@ -141,13 +170,18 @@ class Runner:
 
     def _observers(self, variation: Variation) -> list[Observer]:
         observers: list[Observer] = [self.outputs] if self.command.outputs else []
-        if self._side_effects:
-            observers.append(self._side_effects)
+        if self._undoer:
+            observers.append(self._undoer)
         elif ITS_FOLDERS in variation.modes:  # Unwatched, a set-user-ID program works too.
             self.narrow()
-        elif self.leftovers.are_of_interest:
-            observers.append(self.leftovers)
-        return observers if self.is_watched else []
+            if observers:
+                observers.append(self.inputs)
+        else:
+            if self.leftovers.are_of_interest:
+                observers.append(self.leftovers)
+            if observers or not self.leftovers.are_ruled_out:
+                observers.append(self.inputs)
+        return [self._overwrites, *observers] if observers and self.is_watched else []
 
     def _start(
         self,
@@ -178,7 +212,7 @@ class Runner:
         files = lane.streams | self.outputs.files(status == 0)
         if self._side_effects:
             files |= self._side_effects.files()
-        if self.command.ignore_stderr or has_dumps:
+        if has_dumps:
             del files[STDERR]
         return self._store.result(status, files)
 
@@ -198,6 +232,10 @@ def runner_for(
         journal.scratch.mkdir(mode=0o700)
         runner = Runner(command, journal, options.jobs, progress)
         if options.undoes:
+            journal.shelves.will_run_again = True
             runner.undo_side_effects(Claims(Path(options.claims)) if options.claims else None)
-        yield runner
-        notes += runner.outputs.notes() + runner.leftovers.notes()
+        try:
+            yield runner
+        finally:
+            runner.doubts.settle()
+        notes += runner.outputs.notes() + runner.leftovers.notes() + runner.inputs.notes()

@@ -30,22 +30,18 @@ class SideEffects(Elsewhere):
     def creating(self, path: Path) -> None:
         self._claim(path)
         if not os.path.lexists(path):  # Or the call fails, and the file is somebody else's.
-            self._journal.record(path)
-            self._written.add(path)
+            self._record(path)
 
     def replacing(self, path: Path) -> None:
         self._claim(path)
         self.removing(path)
-        self._journal.record(path)
-        self._written.add(path)
+        self._record(path)
 
     def removing(self, path: Path) -> None:
-        if path not in self._journal.made:
-            self._journal.backups.add(path, is_leaving=True)
+        self._back_up(path, is_leaving=True)
 
     def altering(self, path: Path) -> None:
-        if path not in self._journal.made:
-            self._journal.backups.add(path)
+        self._back_up(path)
 
     def writing(self, path: Path, flags: int) -> bool:
         """Other jobs may append to a log meanwhile, so there is no taking an addition back."""
@@ -63,7 +59,7 @@ class SideEffects(Elsewhere):
             if flags & os.O_CREAT:
                 self.creating(path)
         elif not flags & os.O_EXCL:
-            self._journal.backups.add(path)
+            self._back_up(path)
             self._written.add(path)
         return False
 
@@ -77,6 +73,14 @@ class SideEffects(Elsewhere):
             self._journal.made -= folders & self._claims.of_others()
         self._journal.delete_made(keep=self._outputs.holds)
         self._journal.backups.restore()
+
+    def _record(self, path: Path) -> None:
+        self._journal.record(path)
+        self._written.add(path)
+
+    def _back_up(self, path: Path, is_leaving: bool = False) -> None:
+        if path not in self._journal.made:
+            self._journal.backups.add(path, is_leaving)
 
     def _claim(self, path: Path) -> None:
         if self._claims:

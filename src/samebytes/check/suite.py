@@ -5,6 +5,7 @@ runs wrote. Then it goes on as it would have.
 """
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -38,6 +39,7 @@ from samebytes.errors import InputError
 
 _PROGRESS_SECONDS = 10
 _GRACE_SECONDS = 3  # For `make` to delete what it has half made.
+_KEPT_FILE = re.compile(r"\.(before|during)-samebytes")
 _CREDENTIALS = struct.Struct("iII")
 
 
@@ -87,7 +89,10 @@ def _sweep(
                 with uninterrupted():
                     server.cancel()
                     _interrupt(process)
-    return SuiteReport(programs, sorted(server.calls, key=Call.order), process.returncode, notes)
+    checked = sorted(server.calls, key=Call.order)
+    # The report shows no other note of a call without a finding.
+    notes += [note for call in checked for note in call.report.notes if _KEPT_FILE.search(note)]
+    return SuiteReport(programs, checked, process.returncode, notes)
 
 
 def _list_programs(folder: Path, programs: list[str], suite: Command) -> None:

@@ -1,5 +1,6 @@
 """Walking, copying and removing trees of files, never through a link."""
 
+import filecmp
 import os
 import shutil
 import stat
@@ -25,6 +26,21 @@ def free_path(path: Path) -> Path:
     """`path`, or else the first of `a-2.b`, `a-3.b` and so on that is not in use."""
     numbered = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
     return next(each for each in chain([path], numbered) if not os.path.lexists(each))
+
+
+def free_name(path: Path, suffix: str) -> Path:
+    """The first of `a.b.suffix`, `a.b.suffix-2` and so on that is not in use."""
+    names = chain([suffix], (f"{suffix}-{number}" for number in count(2)))
+    paths = (path.with_name(f"{path.name}.{name}") for name in names)
+    return next(each for each in paths if not os.path.lexists(each))
+
+
+def are_alike(a: Path, b: Path) -> bool:
+    """Whether they are files with the same bytes, or links with the same text."""
+    if a.is_symlink() or b.is_symlink():
+        return a.is_symlink() and b.is_symlink() and a.readlink() == b.readlink()
+    filecmp.clear_cache()
+    return a.is_file() and b.is_file() and (a.samefile(b) or filecmp.cmp(a, b, shallow=False))
 
 
 def link_entries(real: Path, view: Path, is_shown: Callable[[str], bool]) -> None:

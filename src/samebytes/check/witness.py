@@ -15,7 +15,7 @@ import struct
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from samebytes.check.descendants import end_of
@@ -25,8 +25,13 @@ from samebytes.check.trees import entries
 class Observer:
     """Told of each change that concerns it before it is made. The call may yet fail."""
 
+    sees_reading = False  # Whether a file that is opened only to be read stops the command too.
+
     def concerns(self, path: Path) -> bool:
         return False
+
+    def reading(self, path: Path) -> None:
+        """Its content is passed on: it is opened to be read, or gets another name."""
 
     def creating(self, path: Path) -> None:
         """A name that the call makes only if it is free."""
@@ -50,6 +55,10 @@ class Observer:
         """Called often while the command runs."""
 
 
+def is_device(path: Path) -> bool:
+    return path.parts[1:2] in [("proc",), ("sys",)] or path.parent == Path("/dev")
+
+
 @dataclass(frozen=True)
 class _Call:
     """Fields number its arguments. With `at`, a folder's descriptor comes before each path."""
@@ -60,7 +69,7 @@ class _Call:
     removes: int | None = None
     alters: int | None = None
     opens: bool = False  # It follows a link at the end of the path.
-    flags: int | None = None  # It is of interest only with one of _WRITING.
+    flags: int | None = None
 
 
 _CALLS = {
@@ -105,19 +114,20 @@ _ADDITION = struct.Struct("QIIII")
 _REQUEST, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _PR_SET_NO_NEW_PRIVS = 38
 _AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 _PATH_MAX = 4096
 
 _WRITING = os.O_CREAT | os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _TICK_MILLISECONDS = 20
 
 
-def listen() -> int | None:
+def listen(sees_reading: bool = False) -> int | None:
     """Filter this thread and its future children. None where the system does not let us."""
     kernel = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     if sys.platform != "linux" or platform.machine() not in _MACHINES or kernel < _FIRST_KERNEL:
         return None
     machine, seccomp = _MACHINES[platform.machine()]
-    instructions = _filter(machine)
+    instructions = _filter(machine, sees_reading)
     code = ctypes.create_string_buffer(b"".join(instructions))
     program = struct.pack("HP", len(instructions), ctypes.addressof(code))
     libc = ctypes.CDLL(None, use_errno=True)
@@ -156,14 +166,14 @@ def _names() -> dict[int, str]:
     return {number: name for name, number in numbers.items() if number is not None}
 
 
-def _filter(machine: int) -> list[bytes]:
+def _filter(machine: int, sees_reading: bool) -> list[bytes]:
     """Classic BPF. A test is followed by how many instructions to skip if true, and if false."""
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
     program = [(_LOAD, 0, 0, _MACHINE_AT), (_IF_EQUAL, 1, 0, machine), allow]
     program.append((_LOAD, 0, 0, _NUMBER_AT))
     for number, name in _names().items():
         body = [notify]
-        if (flags := _CALLS[name].flags) is not None:
+        if (flags := _CALLS[name].flags) is not None and not sees_reading:
             load = (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * flags)
             body = [load, (_IF_ANY_BIT, 0, 1, _WRITING), notify, allow]
         program += [(_IF_EQUAL, 0, len(body), number), *body]
@@ -179,7 +189,11 @@ def _answer(listener: int, names: dict[int, str], observers: tuple[Observer, ...
     token, thread, _, number, _, _, *arguments = _REQUEST.unpack(request)
     change = _change(thread, names[number], arguments)
     response = _RESPONSE.pack(token, 0, 0, _CONTINUE)
-    if [observer for observer in observers if _tell(observer, change)]:
+    changes = [change]
+    if names[number] == "renameat2" and arguments[4] & _RENAME_EXCHANGE:
+        back = _Change(created=change.removed, removed=change.created)
+        changes = [replace(change, read=change.created), back]
+    if [observer for each in changes for observer in observers if _tell(observer, each)]:
         response = _diverted(listener, token, change.flags or 0)
     with suppress(FileNotFoundError):
         fcntl.ioctl(listener, _SEND, response)
@@ -193,15 +207,23 @@ class _Change:
     removed: Path | None = None
     flags: int | None = None
     altered: Path | None = None
+    read: Path | None = None
 
 
 def _tell(observer: Observer, change: _Change) -> bool:
     created, removed = change.created, change.removed
+    if change.read and observer.concerns(change.read):
+        observer.reading(change.read)
     if change.altered and observer.concerns(change.altered):
         observer.altering(change.altered)
-    if removed and observer.concerns(removed):
-        for each in entries(removed) if created else [removed]:
-            observer.removing(each)
+    if removed and created:
+        is_concerned = observer.concerns(removed)
+        for each in entries(removed):
+            if is_concerned or observer.concerns(each):
+                observer.reading(each)
+                observer.removing(each)
+    elif removed and observer.concerns(removed):
+        observer.removing(removed)
     if not (created and observer.concerns(created)):
         return False
     if change.flags is not None:
@@ -247,7 +269,9 @@ def _change(thread: int, name: str, arguments: list[int]) -> _Change:
         if name == "openat2":
             flags = int.from_bytes(read(2, 8), sys.byteorder)
         if flags is not None and not flags & _WRITING:
-            return _Change()
-        return _Change(path(call.creates), path(call.removes), flags, path(call.alters))
+            return _Change(read=path(call.creates))
+        created, altered = path(call.creates), path(call.alters)
+        linked = altered if created else None
+        return _Change(created, path(call.removes), flags, altered, read=linked)
     except (OSError, OverflowError):  # The caller has died, or passed a bad pointer.
         return _Change()

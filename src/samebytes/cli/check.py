@@ -48,6 +48,10 @@ def _parse(arguments: list[str]) -> Namespace:
         del options.command[0]
     if not options.command:
         parser.error("name a command after --")
+    for name in ("output", "each", "json", "junit", "keep", "known", "reduce", "replay"):
+        given = getattr(options, name)
+        if "" in (given if isinstance(given, list) else [given]):  # As from an unset variable.
+            parser.error(f"--{name} is empty")
     if not options.timeout > 0:
         parser.error("--timeout must be above 0")
     if options.replay and options.replay.count(",") != 1:
