@@ -76,6 +76,16 @@ def test_too_little_memory(script):
     assert_fails(result, "out of memory")
 
 
+def test_too_few_processes_for_runs_side_by_side():
+    if os.getuid():
+        pytest.skip("only root can become a user that has no other process")
+    limited = ["setpriv", f"--reuid={60_000 + os.getpid() % 5_000}"]
+    limited += [f"--{kind}-caps=+dac_override" for kind in ("inh", "ambient")]
+    limited += ["prlimit", "--nproc=8"]
+    result = tools.run(*limited, *CHECK, "--jobs", "16", "--", "sleep", "0.1", input="")
+    assert (result.returncode, result.stdout[:13]) == (0, "no difference"), result.stderr
+
+
 @pytest.mark.parametrize("closing", ["<&-", "2>&-", "<&- 2>&-"])
 def test_a_stream_that_is_not_needed_may_be_closed(closing):
     command = f"{shlex.join([*CHECK, '--', 'echo', 'code'])} {closing}"

@@ -26,6 +26,7 @@ from samebytes.check.signals import uninterrupted
 from samebytes.check.standard_input import StandardInput
 from samebytes.check.variation import ITS_FOLDERS, Variation
 from samebytes.check.witness import Observer
+from samebytes.errors import InputError
 
 Progress = Callable[[str], None]
 
@@ -108,6 +109,16 @@ class Runner:
         self, variations: Sequence[Variation], patience: float, dumping: Dumping | None = None
     ) -> list[Run]:
         """At most `width` runs. One that outlasts `patience` has no status."""
+        if len(variations) > 1:
+            try:
+                return self._run_at_once(variations, patience, dumping)
+            except (InputError, OSError, RuntimeError):  # The machine may have room for one.
+                self.narrow()
+        return [self._run_at_once([each], patience, dumping)[0] for each in variations]
+
+    def _run_at_once(
+        self, variations: Sequence[Variation], patience: float, dumping: Dumping | None
+    ) -> list[Run]:
         self._progress(f"run {len(self.history) + 1}: {self.activity or _title(variations[0])}")
         self.outputs.clear()
         self.doubts.begin_run()
