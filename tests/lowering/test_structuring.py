@@ -215,3 +215,40 @@ def test_a_global_is_an_argument_only_where_the_host_alone_could_fill_it():
         1,
         1,
     ]
+
+
+def flat_switch(count, shape, type="i32"):
+    """Case n adds n to a number. In pairs, two cases have one block."""
+    blocks = [n // 2 * 2 if shape == "in pairs" else n for n in range(count)]
+    cases = "".join(f", {n - 3}: ^b{block}(%x : {type})" for n, block in enumerate(blocks))
+    text = f"""%i = gpu.block_id x  %x = memref.load %m[%i] : memref<?x{type}>
+        cf.switch %x : {type}, [default: ^end(%x : {type}){cases}]\n"""
+    for n in sorted(set(blocks)):
+        after = f"b{n + 1}" if shape == "falling through" and n + 1 < count else "end"
+        text += f"""^b{n}(%a{n}: {type}): %c{n} = arith.constant {n} : {type}
+            %s{n} = arith.addi %a{n}, %c{n} : {type}  cf.br ^{after}(%s{n} : {type})\n"""
+    text += f"^end(%r: {type}): memref.store %r, %m[%i] : memref<?x{type}>"
+    return kernel(f"%m: memref<?x{type}>", text)
+
+
+ADDED_BY_CASE = {
+    "apart": lambda n, count: n,
+    "in pairs": lambda n, count: n // 2 * 2,
+    "falling through": lambda n, count: sum(range(n, count)),
+}
+
+
+@pytest.mark.parametrize("shape", ADDED_BY_CASE)
+@pytest.mark.parametrize(("type", "dtype"), [("i8", "i1"), ("i32", "i4"), ("i64", "i8")])
+def test_a_switch_takes_its_case(shape, type, dtype):
+    values = [*range(-5, 9), np.iinfo(dtype).min + 1]
+    added = [ADDED_BY_CASE[shape](x + 3, 10) if -3 <= x < 7 else 0 for x in values]
+    text, array = flat_switch(10, shape, type), np.array(values, dtype)
+    (found,) = lowering.run(text, array, grid=len(values), features=lowering.ALL_TYPES)
+    assert found.tolist() == (array + added).tolist()
+
+
+@pytest.mark.parametrize("shape", ADDED_BY_CASE)
+def test_a_flat_switch_is_neither_deep_nor_quadratic(shape):
+    small, large = [len(lowering.binary(flat_switch(n, shape))) for n in (120, 1200)]
+    assert large < 11 * small

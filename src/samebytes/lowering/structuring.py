@@ -1,12 +1,14 @@
-"""From blocks and branches to `scf.if` and `scf.while`, for any graph whose loops have one entry.
+"""From blocks and branches to the constructs of `scf`, for any graph whose loops have one entry.
 
 Code is laid out along the dominator tree, as in Ramsey's "Beyond Relooper". A block with one way in
 goes into that arm. Any other follows the construct in which the ways to it part, or the loop that
 they leave, so threads come together again where they would in the graph. `scf` has no `break`, so a
-construct gives a flag for each block that may be next, and nothing is copied.
+construct gives the number of the block that is next, and nothing is copied. A thread is on its way
+to only one block, so blocks share the results that carry their arguments, and the output is linear.
 """
 
-from typing import Final, TypeAlias, final
+from collections import Counter
+from typing import Final, final
 
 from samebytes.ir import attributes, walk
 from samebytes.ir.building import new_op
@@ -14,14 +16,12 @@ from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.flow import FlowGraph, forwarded_operands
 from samebytes.ir.signature import Signatures
 from samebytes.lowering.regions import RETURNS, types_of
-from samebytes.lowering.types import BOOL
+from samebytes.lowering.types import BOOL, INT, width
 
 _HOLDERS: Final = ("gpu.func", "func.func", "scf.execute_region", "gpu.all_reduce")
 BRANCHES: Final = ("cf.br", "cf.cond_br", "cf.switch")
 _END: Final = -1  # In place of a block's index.
-
-# A block's index stands for its flag. A value of the graph stands for what it now is.
-_Slot: TypeAlias = int | Value
+_FIT_AN_INDEX: Final = ("i8", "i16", INT)
 
 
 def structure_blocks(module: Module) -> bool:
@@ -60,12 +60,17 @@ def _cases(branch: Operation) -> list[int] | None:
 
 @final
 class _Piece:
-    """Code that is being built, and where it may go next. With one of `targets`, it has no flag."""
+    """Code that is being built, and the blocks where it may go next.
+
+    `slots` has what each value that it passes on now is. `flags` has, for some targets, a condition
+    that is at hand and says whether it goes there.
+    """
 
     def __init__(self) -> None:
         self.ops: list[Operation] = []
-        self.targets: list[int] = []
-        self.slots: dict[_Slot, Value] = {}
+        self.targets: set[int] = set()
+        self.slots: dict[Value, Value] = {}
+        self.flags: dict[int, Value] = {}
 
 
 @final
@@ -76,6 +81,7 @@ class _Structurer:
         self._index = {block: number for number, block in enumerate(flow.blocks)}
         self._exit = next(b.operations[-1] for b in flow.blocks if not b.successors())
         self._returned = [Value(each.type) for each in self._exit.operands]
+        self._next = Value(INT)  # The slot for which target it is, where there are several.
         self._current: dict[Value, Value] = {}
         self._position = 0
         self._loops = {h: body for h in range(len(flow.blocks)) if (body := self._loop_at(h))}
@@ -100,6 +106,7 @@ class _Structurer:
             else:
                 self._is_in_arm[block] = True
         self._escaping = self._values_that_leave_loops()
+        self._argument_slots = self._share_slots()
 
     def whole(self) -> Block:
         piece, block = _Piece(), self._flow.blocks[0]
@@ -125,6 +132,19 @@ class _Structurer:
                     escaping[header][value] = None
         return escaping
 
+    def _share_slots(self) -> list[list[Value]]:
+        """For the arguments of each block. A loop keeps its own, so that its counter stays as
+        uniform as it was, and so does a memref, whose accesses branch to all that it may be."""
+        shared: dict[tuple[str, int], Value] = {}
+        slots = [list(block.arguments) for block in self._flow.blocks]
+        for number, own in enumerate(slots):
+            seen = Counter[str]()
+            for index, type in enumerate(types_of(own)):
+                if number not in self._loops and not type.startswith("memref<"):
+                    own[index] = shared.setdefault((type, seen[type]), Value(type))
+                    seen[type] += 1
+        return slots
+
     def _subtree(self, number: int, piece: _Piece) -> walk.Task:
         """A block, whose arguments are in the slots, and all that it dominates."""
         if number in self._loops:
@@ -137,42 +157,35 @@ class _Structurer:
     def _block(self, number: int, piece: _Piece) -> walk.Task:
         block = self._flow.blocks[number]
         *ops, end = block.operations
-        self._current |= {each: piece.slots[each] for each in block.arguments if number}
+        if number:
+            for argument, slot in zip(block.arguments, self._argument_slots[number], strict=True):
+                self._current[argument] = piece.slots[slot]
         for op in _with_inner(block.operations):
             op.operands = [self._current.get(each, each) for each in op.operands]
         piece.ops += ops
-        piece.slots, self._position = {}, end.position
+        piece.slots, piece.flags, self._position = {}, {}, end.position
         if end.successors:
-            order = list(range(len(end.successors)))
-            is_switch = end.signature.name == "cf.switch"
-            yield self._branch(number, end, order[1:] + order[:1] if is_switch else order, piece)
+            yield self._branch(number, end, piece)
         else:
-            piece.targets = [_END]
+            piece.targets = {_END}
             piece.slots = dict(zip(self._returned, end.operands, strict=True))
         for each in self._after_branch[number]:
             yield self._guarded(each, piece)
 
-    def _branch(self, source: int, end: Operation, ways: list[int], piece: _Piece) -> walk.Task:
-        """To one of the successors `ways`, of which the last is the default."""
-        if len(ways) == 1:
-            yield self._jump(source, end, ways[0], piece)
-            return
-        condition = end.operands[0]
+    def _branch(self, source: int, end: Operation, piece: _Piece) -> walk.Task:
+        passed = [[end.operands[n] for n in each] for each in forwarded_operands(end)]
+        arms = [_Piece() for _ in passed] if len(passed) > 1 else [piece]
+        for block, values, arm in zip(end.successors, passed, arms, strict=True):
+            yield self._jump(source, self._index[block], values, arm)
+        self._position = end.position
         if cases := _cases(end):
-            case = self._constant(piece, f"{cases[ways[0] - 1]} : {condition.type}", condition.type)
-            condition = self._emit(
-                piece, "arith.cmpi", "{predicate = 0 : i64}", [condition, case], [BOOL]
-            )[0]
-        yes, no = _Piece(), _Piece()
-        yield self._jump(source, end, ways[0], yes)
-        yield self._branch(source, end, ways[1:], no)
-        self._join(piece, condition, yes, no)
+            self._switch(piece, end.operands[0], cases, arms)
+        elif len(arms) > 1:
+            self._if(piece, end.operands[0], arms[0], arms[1])
 
-    def _jump(self, source: int, end: Operation, way: int, piece: _Piece) -> walk.Task:
-        block = end.successors[way]
-        target = self._index[block]
-        values = [end.operands[each] for each in forwarded_operands(end)[way]]
-        piece.targets, piece.slots = [target], dict(zip(block.arguments, values, strict=True))
+    def _jump(self, source: int, target: int, values: list[Value], piece: _Piece) -> walk.Task:
+        piece.targets = {target}
+        piece.slots = dict(zip(self._argument_slots[target], values, strict=True))
         for header in self._loops_left(source, target):
             defined = [v for v in self._escaping[header] if self._dominates(self._homes[v], source)]
             piece.slots |= {each: self._current.get(each, each) for each in defined}
@@ -181,61 +194,95 @@ class _Structurer:
 
     def _guarded(self, number: int, piece: _Piece) -> walk.Task:
         """A block that is one of the targets of `piece`."""
-        if piece.targets == [number]:
+        if piece.targets == {number}:
             yield self._subtree(number, piece)
             return
         yes, no = _Piece(), _Piece()
         yes.slots, no.slots = dict(piece.slots), dict(piece.slots)
-        no.targets = [each for each in piece.targets if each != number]
+        no.targets = piece.targets - {number}
         yield self._subtree(number, yes)
-        self._join(piece, piece.slots[number], yes, no)
+        self._if(piece, self._goes_to(piece, number), yes, no)
 
-    def _join(self, piece: _Piece, condition: Value, yes: _Piece, no: _Piece) -> None:
-        piece.targets = sorted({*yes.targets, *no.targets})
-        flags: dict[_Slot, Value] = {}
-        if len(yes.targets) == 1 and yes.targets[0] not in no.targets:
-            flags[yes.targets[0]] = condition
-        slots = [each for each in _needed(piece.targets, yes.slots | no.slots) if each not in flags]
-        arms = [self._region(each, "scf.yield", slots) for each in (yes, no)]
-        results = self._emit(piece, "scf.if", "", [condition], _types(slots))
-        piece.ops[-1].regions = tuple(arms)
-        piece.slots = flags | dict(zip(slots, results, strict=True))
+    def _if(self, piece: _Piece, condition: Value, yes: _Piece, no: _Piece) -> None:
+        self._join(piece, "scf.if", "", condition, [yes, no])
+        if len(yes.targets) == 1 and yes.targets.isdisjoint(no.targets):
+            piece.flags[min(yes.targets)] = condition
+
+    def _switch(self, piece: _Piece, value: Value, cases: list[int], arms: list[_Piece]) -> None:
+        """The first arm is the default."""
+        if value.type in _FIT_AN_INDEX and len(set(cases)) == len(cases):
+            half = 1 << width(value.type) - 1
+            cases = [(each + half) % (2 * half) - half for each in cases]
+        else:
+            value, cases = self._first_match(piece, value, cases), list(range(len(cases)))
+        (index,) = self._emit(piece, "arith.index_cast", "", [value], ["index"])
+        properties = f"{{cases = array<i64: {', '.join(map(str, cases))}>}}"
+        self._join(piece, "scf.index_switch", properties, index, arms)
+
+    def _first_match(self, piece: _Piece, value: Value, cases: list[int]) -> Value:
+        """The position of `value` among the cases, or -1."""
+        found = self._constant(piece, -1, INT)
+        for position in reversed(range(len(cases))):
+            matches = self._equals(piece, value, cases[position])
+            choice = [matches, self._constant(piece, position, INT), found]
+            (found,) = self._emit(piece, "arith.select", "", choice, [INT])
+        return found
+
+    def _join(
+        self, piece: _Piece, name: str, properties: str, selector: Value, arms: list[_Piece]
+    ) -> None:
+        piece.targets = set[int]().union(*[arm.targets for arm in arms])
+        slots = self._needed(piece.targets, arms)
+        regions = [self._region(arm, "scf.yield", [], slots) for arm in arms]
+        results = self._emit(piece, name, properties, [selector], types_of(slots))
+        piece.ops[-1].regions = tuple(regions)
+        piece.slots, piece.flags = dict(zip(slots, results, strict=True)), {}
 
     def _loop(self, header: int, piece: _Piece) -> walk.Task:
         carried, body, latch = self._flow.blocks[header].arguments, _Piece(), _Piece()
         state = [Value(each.type) for each in carried]
         body.slots = dict(zip(carried, state, strict=True))
         yield self._block(header, body)
-        targets = [each for each in body.targets if each != header]
-        slots = _needed(targets, body.slots)
-        before = self._region(body, "scf.condition", [header, *slots])
-        latch.slots = {slot: Value(type) for slot, type in zip(slots, _types(slots), strict=True)}
-        after = self._region(latch, "scf.yield", [*carried])
+        targets = body.targets - {header}
+        slots = self._needed(targets, [body])
+        before = self._region(body, "scf.condition", [self._goes_to(body, header)], slots)
+        latch.slots = {slot: Value(slot.type) for slot in slots}
+        after = self._region(latch, "scf.yield", [], carried)
         before.blocks[0].arguments, after.blocks[0].arguments = state, list(latch.slots.values())
         results = self._emit(
-            piece, "scf.while", "", [piece.slots[v] for v in carried], _types(slots)
+            piece, "scf.while", "", [piece.slots[v] for v in carried], types_of(slots)
         )
         piece.ops[-1].regions = (before, after)
-        piece.targets, piece.slots = targets, dict(zip(slots, results, strict=True))
+        piece.targets, piece.flags = targets, {}
+        piece.slots = dict(zip(slots, results, strict=True))
         self._current |= {v: piece.slots[v] for v in self._escaping[header] if v in piece.slots}
 
-    def _region(self, piece: _Piece, terminator: str, slots: list[_Slot]) -> Region:
-        self._emit(piece, terminator, "", [self._slot(piece, each) for each in slots], [])
+    def _needed(self, targets: set[int], pieces: list[_Piece]) -> list[Value]:
+        """The slots of a construct around the pieces."""
+        slots = {slot: None for each in pieces for slot in each.slots if slot is not self._next}
+        return [*slots, self._next] if len(targets) > 1 else [*slots]
+
+    def _region(self, piece: _Piece, end: str, first: list[Value], slots: list[Value]) -> Region:
+        self._emit(piece, end, "", first + [self._slot(piece, each) for each in slots], [])
         (block := Block()).operations = piece.ops
         return Region([block])
 
-    def _slot(self, piece: _Piece, slot: _Slot) -> Value:
-        if isinstance(slot, Value):
-            return (
-                piece.slots.get(slot)
-                or self._emit(piece, "ub.poison", "{value = #ub.poison}", [], [slot.type])[0]
-            )
-        if slot in piece.targets and len(piece.targets) > 1:
+    def _slot(self, piece: _Piece, slot: Value) -> Value:
+        if slot is self._next and len(piece.targets) == 1:
+            return self._constant(piece, min(piece.targets), INT)
+        if slot in piece.slots:
             return piece.slots[slot]
-        return self._constant(piece, "true" if slot in piece.targets else "false", BOOL)
+        return self._emit(piece, "ub.poison", "{value = #ub.poison}", [], [slot.type])[0]
 
-    def _constant(self, piece: _Piece, value: str, type: str) -> Value:
-        return self._emit(piece, "arith.constant", f"{{value = {value}}}", [], [type])[0]
+    def _goes_to(self, piece: _Piece, target: int) -> Value:
+        return piece.flags.get(target) or self._equals(piece, self._slot(piece, self._next), target)
+
+    def _equals(self, piece: _Piece, value: Value, number: int) -> Value:
+        operands = [value, self._constant(piece, number, value.type)]
+        return self._emit(piece, "arith.cmpi", "{predicate = 0 : i64}", operands, [BOOL])[0]
+
+    def _constant(self, piece: _Piece, number: int, type: str) -> Value:
+        return self._emit(piece, "arith.constant", f"{{value = {number} : {type}}}", [], [type])[0]
 
     def _emit(
         self, piece: _Piece, name: str, properties: str, operands: list[Value], types: list[str]
@@ -253,15 +300,6 @@ class _Structurer:
         while second > first:
             second = self._dominators[second]
         return first == second
-
-
-def _needed(targets: list[int], slots: dict[_Slot, Value]) -> list[_Slot]:
-    values: list[_Slot] = [each for each in slots if isinstance(each, Value)]
-    return [*values, *(targets if len(targets) > 1 else [])]
-
-
-def _types(slots: list[_Slot]) -> list[str]:
-    return [each.type if isinstance(each, Value) else BOOL for each in slots]
 
 
 def _with_inner(ops: list[Operation]) -> list[Operation]:
