@@ -2,7 +2,7 @@
 and an access branches on that to each array that can come there."""
 
 from collections.abc import Callable
-from typing import TypeAlias, final
+from typing import Final, TypeAlias, final
 
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.errors import InputError
@@ -11,12 +11,14 @@ from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.lowering.compounds import BUNDLE, cancel_bundles
+from samebytes.lowering.growth import MOST_ADDED
 from samebytes.lowering.regions import NO_CONTROL
 from samebytes.lowering.types import BOOL, INT
 from samebytes.lowering.views import identity, storage_of_array
 from samebytes.spirv.dialect import type_parts
 
 _Error: TypeAlias = Callable[[Operation, str], InputError]
+_OPS_PER_BRANCH: Final = 6
 
 
 def resolve_choices(function: Operation, signatures: Signatures, error: _Error) -> None:
@@ -48,6 +50,7 @@ class _Resolver:
     ) -> None:
         self._signatures = signatures
         self._error = error
+        self._added = 0
         self._arrays: list[Value] = []
         self._numbers: dict[Value, int] = {}
         self._candidates: dict[Value, list[int]] = {}
@@ -80,6 +83,10 @@ class _Resolver:
         if not self._candidates[tag]:
             raise self._error(op, "its memref is always poison")
         *others, last = self._candidates[tag]
+        self._added += _OPS_PER_BRANCH * len(others)
+        if self._added > MOST_ADDED:
+            message = f"branching to each buffer would add over {MOST_ADDED:,} ops, the limit"
+            raise self._error(op, message)
         ops = self._access(op, chain, self._arrays[last])
         for number in reversed(others):
             ops = self._branch(tag, number, self._access(op, chain, self._arrays[number]), ops)

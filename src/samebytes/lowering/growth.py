@@ -6,28 +6,48 @@ from typing import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature
-from samebytes.ir.types import element_count
-from samebytes.lowering.types import is_wide
+from samebytes.ir.types import element, element_count
+from samebytes.lowering.types import BFLOAT, is_wide
 from samebytes.lowering.views import stated_sizes
 
 MOST_ADDED: Final = 200_000
 _DEEPEST: Final = 1023  # SPIR-V's limit on nested control flow.
 
-# About how many instructions the longer formulas take.
+# About how many instructions the longer formulas and the guarded accesses take.
 _COSTS: Final = {
     **dict.fromkeys("erf erfc expm1 log1p powf fpowi remf".split(), 50),
     **dict.fromkeys("cbrt atan2 clampf ctlz cttz maximumf minimumf reduction".split(), 15),
+    **dict.fromkeys("sinh asinh ipowi subgroup_reduce all_reduce".split(), 15),
+    **dict.fromkeys("tanh cosh acosh round copysign floordivsi ceildivsi".split(), 7),
+    **dict.fromkeys("maskedload maskedstore expandload compressstore gather scatter".split(), 7),
 }
-_FREE: Final = ("vector.extract", "vector.insert", "vector.shape_cast", "arith.constant")
+_OF_BFLOAT: Final = 10  # To round each result.
+_FREE: Final = ("vector.shape_cast", "arith.constant")
+_STATIC_OPERANDS: Final = {"vector.extract": 1, "vector.insert": 2}  # Any others are positions.
 _ELEMENTS_PER_OP: Final = 16  # Of a constant table, which is spelled out even if it is a splat.
 
 
+def _cost(signature: Signature) -> int:
+    """For one lane."""
+    dialect, _, name = signature.name.rpartition(".")
+    if name.startswith("transfer_") and "false" in (signature.attribute("in_bounds") or "false"):
+        name = "maskedload"
+    is_rounded = dialect in ("arith", "math") and BFLOAT in map(element, signature.result_types)
+    if is_rounded and name not in ("constant", "select"):
+        return _COSTS.get(name, 1) + _OF_BFLOAT * (4 if name == "fma" else 1)
+    return _COSTS.get(name, 1)
+
+
 def _copies(signature: Signature) -> int:
-    """An op on wide vectors becomes one for each lane, and a contraction one for each product."""
+    """An op on wide vectors becomes one for each lane, and a contraction one for each product. A
+    position that only the run knows takes a test and a choice for each lane."""
     types = signature.operand_types + signature.result_types
     counts = [element_count(each) for each in types if is_wide(each)]
     if not counts or signature.name in _FREE:
         return 1
+    if signature.name in _STATIC_OPERANDS:
+        is_dynamic = len(signature.operand_types) > _STATIC_OPERANDS[signature.name]
+        return 2 * max(counts) if is_dynamic else 1
     if signature.name == "vector.contract":
         return isqrt(prod([element_count(each) for each in signature.operand_types]))
     return max(counts)
@@ -50,7 +70,7 @@ class Growth:
         for region_op, depth in region_ops:  # Grows as it is read.
             deepest = max(deepest, depth)
             for op in walk.ops_of(region_op):
-                own = _COSTS.get(op.signature.name.rpartition(".")[2], 1)
+                own = _cost(op.signature)
                 self._written += own
                 cost += own * _copies(op.signature)
                 if op.regions:
