@@ -105,7 +105,8 @@ for name in sys.argv[1:]:
 def test_webgpu_loads_the_examples(tmp_path):
     names = [each.entry for each in EXAMPLES[:5]]
     for each in EXAMPLES[:5]:
-        (tmp_path / f"{each.entry}.spv").write_bytes(lowering.binary(each.path.read_text()))
+        binary = lowering.binary(each.path.read_text(), features=["relaxed-floats"])
+        (tmp_path / f"{each.entry}.spv").write_bytes(binary)
     environment = os.environ | shaders.lavapipe_environment()
     command = [sys.executable, "-c", LOAD_IN_WGPU, *names]
     assert tools.output_of(*command, cwd=tmp_path, env=environment).split() == names

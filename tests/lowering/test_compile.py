@@ -310,7 +310,7 @@ def test_the_command(tmp_path, monkeypatch):
         1,
     ]
     assert re.search(
-        r"matmul.mlir:30:17: math.fma\n  fma \(depth 1, benefit 1\): chosen", result.stderr
+        r"matmul.mlir:30:17: math.fma\n  fma \(depth 2, benefit 1\): chosen", result.stderr
     )
 
     (tmp_path / "bad.mlir").write_text(re.sub(r"attributes \{.*?}", "", source.read_text()))

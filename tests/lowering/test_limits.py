@@ -50,9 +50,11 @@ def test_newer_devices_guarantee_more():
 def test_a_shader_is_held_against_its_target_env():
     stated = """spirv.target_env = #spirv.target_env<#spirv.vce<v1.0, [Shader], []>,
         #spirv.resource_limits<max_compute_shared_memory_size = 64>>"""
-    assert lowering.compiled(sharing(16, attributes=stated), "vulkan1.0").warnings == []
+    fitting = sharing(16, attributes=stated)
+    assert lowering.compiled(fitting, "vulkan1.0", ["relaxed-floats"]).warnings == []
     (warning,) = lowering.compiled(sharing(17, attributes=stated)).warnings
     assert "SPIR-V 1.3" in warning
+    assert "SignedZeroInfNanPreserve (or pass --enable relaxed-floats)" in warning
     assert "max_compute_shared_memory_size of 68" in warning
 
 
@@ -93,6 +95,37 @@ def doubling(depth, leaf, around=""):
 def test_what_would_grow_without_bound_is_refused(text):
     with pytest.raises(InputError, match="would add over 200,000 ops, the limit"):
         lowering.compiled(text)
+
+
+ON_1024_LANES = {
+    "extract": """%x{n} = vector.extract %v{n}[%t] : f32 from V
+        %v{next} = vector.insert %x{n}, %v{n}[0] : f32 into V""",
+    "insert": "%v{next} = vector.insert %x, %v{n}[%t] : f32 into V",
+    "masked": "%v{next} = vector.maskedload %m[%t], %k, %v{n} : M, vector<1024xi1>, V into V",
+}
+
+
+@pytest.mark.parametrize("step", ON_1024_LANES.values(), ids=ON_1024_LANES)
+def test_so_is_what_tests_each_lane(step):
+    body = f"""%t = gpu.thread_id x  %v0 = vector.load %m[%t] : M, V
+        %k = vector.create_mask %t : vector<1024xi1>
+        {" ".join(step.format(n=n, next=n + 1) for n in range(150))}
+        vector.store %v150, %m[%t] : M, V"""
+    text = kernel("%m: M, %x: f32", body).replace("M", "memref<?xf32>")
+    with pytest.raises(InputError, match="would add over 200,000 ops, the limit"):
+        lowering.compiled(text.replace("V", "vector<1024xf32>"))
+
+
+def test_and_what_branches_to_many_buffers():
+    type = "memref<?xf32>"
+    cases = "".join(f"case {n} {{ scf.yield %m{n} : {type} }}\n" for n in range(1, 200))
+    body = f"%m = scf.index_switch %i -> {type} {cases} default {{ scf.yield %m0 : {type} }}"
+    body += "".join(
+        f"%c{n} = index.constant {n}  memref.store %x, %m[%c{n}] : {type}\n" for n in range(200)
+    )
+    buffers = "".join(f", %m{n}: {type}" for n in range(200))
+    with pytest.raises(InputError, match="each buffer would add over 200,000 ops"):
+        lowering.compiled(kernel(f"%i: index, %x: f32{buffers}", body))
 
 
 def test_control_flow_may_nest_only_as_deep_as_spirv_allows():

@@ -80,3 +80,18 @@ def test_what_is_missing_is_named():
     arrays = [np.zeros((16, 32), "f2")] * 2 + [np.zeros((16, 16), "f4")]
     with pytest.raises(InputError, match=r"needs the matrices 16x16xf16.* but it has only 8x8"):
         lowering.run(matrix_product(16), *arrays, features=FEATURES)
+
+
+@pytest.mark.parametrize("lanes", [2, 4])
+@pytest.mark.parametrize("transpose", ["", ", transpose"])
+def test_in_a_memref_of_vectors_the_lead_dimension_counts_those(lanes, transpose):
+    rows, tile = f"memref<8x{16 // lanes}xvector<{lanes}xf32>>", '!gpu.mma_matrix<8x8xf32, "COp">'
+    lead = f"leadDimension = {16 // lanes} : index"
+    body = f"""%z = index.constant 0  %half = index.constant {8 // lanes}
+        %x = gpu.subgroup_mma_load_matrix %a[%z, %half] {{{lead}{transpose}}} : {rows} -> {tile}
+        gpu.subgroup_mma_store_matrix %x, %b[%z, %z] {{{lead}}} : {tile}, {rows}"""
+    source = np.arange(128, dtype="f4").reshape(8, -1, lanes)
+    text = kernel(f"%a: {rows}, %b: {rows}", body, size=8)
+    _, found = lowering.run(text, source, source * 0, features=FEATURES)
+    right = source.reshape(8, 16)[:, 8:]
+    assert found.reshape(8, 16)[:, :8].tolist() == (right.T if transpose else right).tolist()

@@ -134,12 +134,13 @@ def test_threads_share_the_words_of_a_buffer(type, dtype, top, features):
     values, old = np.random.default_rng(0).integers(0, top, (2, 63)).astype(dtype)
     _, found = lowering.run(reversing(type), values, old, features=features)
     assert found.tolist() == values[::-1].tolist()
-    assert bool(lowering.compiled(reversing(type), features=features).features) == bool(features)
+    result = lowering.compiled(reversing(type), features=[*features, "relaxed-floats"])
+    assert bool(result.features) == bool(features)
 
 
 def test_a_device_that_has_the_type_loads_and_stores_it():
     """No driver here has it, so this is only validated."""
-    result = lowering.compiled(reversing("bf16"), features=["bfloat16"])
+    result = lowering.compiled(reversing("bf16"), features=["bfloat16", "relaxed-floats"])
     assert result.features == ["shaderBFloat16Type", "storageBuffer16BitAccess"]
     assert result.device_extensions == ["VK_KHR_shader_bfloat16"]
     assert "Atomic" not in shaders.disassemble(result.shader.spirv())

@@ -297,7 +297,7 @@ def test_every_op_agrees_with_the_cpu(type):
     memref = f"memref<{len(rows)}xi64>"
     program = [*arrays, arrays[0] * 0], [memref] * 4, body_for(cases, type, memref), len(rows)
     cpu = lowering.on_the_cpu(*program)
-    for extra in [], ["signed-remainder", "preserve-nan"]:
+    for extra in [], ["signed-remainder"]:
         device = lowering.on_the_device(*program, features=lowering.ALL_TYPES + extra)
         wrong = {}
         for (number, a, b), *bits in zip(rows, cpu, device, strict=True):

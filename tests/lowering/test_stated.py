@@ -112,29 +112,6 @@ def test_another_rounding_mode_is_refused_wherever_it_is_spelled():
             lowering.compiled(each, features=["float16"])
 
 
-@pytest.mark.parametrize(
-    ("test", "attributes", "is_kept"),
-    [
-        ("math.isnan %x", "", True),
-        ("arith.cmpf une, %x, %x", "", True),
-        ("arith.cmpf uno, %x, %y", "", True),
-        ("arith.cmpf olt, %x, %y", "", False),
-        (
-            "arith.cmpf olt, %x, %y",
-            "spirv.entry_point_abi = #spirv.entry_point_abi<target_width = 32>",
-            True,
-        ),
-    ],
-)
-def test_a_kernel_that_looks_for_nan_keeps_it(test, attributes, is_kept):
-    body = (
-        f"%b = {test} : f32  %r = arith.extui %b : i1 to i32  memref.store %r, %m[] : memref<i32>"
-    )
-    result = lowering.compiled(kernel("%x: f32, %y: f32, %m: memref<i32>", body, "", 1, attributes))
-    assert result.features == ["shaderSignedZeroInfNanPreserveFloat32"] * is_kept
-    assert ("NanPreserve 32" in shaders.disassemble(result.shader.spirv())) == is_kept
-
-
 FLOATS = np.array([np.nan, np.inf, -0.0, -1, 1e10, 2049.5, 65520, 7.5], "f4")
 ZERO = "%z = arith.constant 0.0 : f32"
 THREES = "%z = arith.constant dense<[3.0, 1.0e-20]> : vector<2xf32>"
@@ -184,10 +161,12 @@ def test_every_feature_is_named():
     described = json.loads(result.interface_json())
     assert described["features"] == [
         *["VK_SUBGROUP_FEATURE_ARITHMETIC_BIT", "VK_SUBGROUP_FEATURE_BASIC_BIT", "shaderFloat16"],
+        "shaderSignedZeroInfNanPreserveFloat16",
         *["shaderSubgroupExtendedTypes", "storageBuffer16BitAccess", "storagePushConstant16"],
     ]
     assert described["device_extensions"] == [
         "VK_KHR_shader_float16_int8",
+        "VK_KHR_shader_float_controls",
         "VK_KHR_shader_subgroup_extended_types",
     ]
     for type, is_extended in (("i64", True), ("i8", True), ("f64", False), ("i32", False)):

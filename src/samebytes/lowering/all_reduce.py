@@ -1,4 +1,4 @@
-"""`gpu.all_reduce`. MLIR has all threads of a workgroup come to it, so it may have barriers."""
+"""`gpu.all_reduce`. It has barriers, so all threads of a workgroup must come to it together."""
 
 from functools import partial
 from typing import Final
@@ -12,8 +12,9 @@ from samebytes.lowering.formulas import emitted_by, evaluate, operands
 from samebytes.lowering.gpu import BUILT_IN, SHARED_BARRIER, built_in
 from samebytes.lowering.indices import Index, value_of
 from samebytes.lowering.instructions import COMBINING, combining_kind
+from samebytes.lowering.reducing import REDUCING, reduced
 from samebytes.lowering.regions import SELECTING, inlined, only_if
-from samebytes.lowering.subgroups import REDUCING, check_tradable, has_instruction, reduced, scratch
+from samebytes.lowering.subgroups import check_tradable, scratch
 from samebytes.lowering.types import BOOL, INT
 from samebytes.spirv.dialect import SUBGROUP_SCOPE
 
@@ -69,10 +70,9 @@ def _by_a_tree(builder: Builder, op: Operation, value: Value, threads: int) -> l
 
 
 def _by_subgroups(builder: Builder, op: Operation, value: Value, threads: int) -> list[Value]:
-    if op.regions[0].blocks or not has_instruction(
-        kind := combining_kind(op, value.type), value.type
-    ):
+    if op.regions[0].blocks:
         raise UnsuitedError("no instruction combines in that way")
+    kind = combining_kind(op, value.type)
     array, part = scratch(builder, threads, value.type), reduced(builder, kind, value)
     leads = builder.value("spv.GroupNonUniformElect", [value_of(builder, SUBGROUP_SCOPE)], BOOL)
     only_if(builder, leads, partial(_store, array, built_in(builder, "SubgroupId"), part), [])
@@ -89,8 +89,16 @@ def _by_subgroups(builder: Builder, op: Operation, value: Value, threads: int) -
 
 
 def rules(context: Context) -> list[Rule]:
+    def check(op: Operation, value: Value) -> None:
+        check_tradable(value.type)
+        if op.signature.attribute("uniform") is None and not context.is_convergent(op):
+            raise DeclinedError(
+                "threads may part before it, and Vulkan cannot wait for only some; "
+                "mark it 'uniform' if all or none of a workgroup come to it"
+            )
+
     def by_subgroups(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        check_tradable(values[0].type)
+        check(op, values[0])
         if not context.subgroup_size():
             raise UnsuitedError(
                 "the device is not known to reduce in subgroups; pass --subgroup-size"
@@ -98,7 +106,7 @@ def rules(context: Context) -> list[Rule]:
         return _by_subgroups(builder, op, values[0], context.threads())
 
     def by_a_tree(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        check_tradable(values[0].type)
+        check(op, values[0])
         return _by_a_tree(builder, op, values[0], context.threads())
 
     return [

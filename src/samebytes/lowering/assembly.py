@@ -10,9 +10,10 @@ from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import Signature
 from samebytes.lowering import features
 from samebytes.lowering.context import Context
+from samebytes.lowering.fma import PROMISED
 from samebytes.lowering.interface import Interface
-from samebytes.lowering.types import INT, MATRIX, NATIVE_BFLOAT, width
-from samebytes.lowering.vulkan import MATRICES, PRESERVE_NAN, TYPE_FEATURES
+from samebytes.lowering.types import FLOAT_WIDTHS, INT, MATRIX, NATIVE_BFLOAT, width
+from samebytes.lowering.vulkan import MATRICES, TYPE_FEATURES
 from samebytes.spirv.dialect import ID_TYPE, listed, with_literals
 
 PRESERVING: Final = "SignedZeroInfNanPreserve"
@@ -27,6 +28,14 @@ _STORAGE: Final = {
     ("PushConstant", "8"): "StoragePushConstant8",
     ("PushConstant", "16"): "StoragePushConstant16",
 }
+
+
+def float_widths(ops: list[Operation]) -> list[int]:
+    """Those that the instructions among `ops` take or give."""
+    signatures = {op.signature: None for op in ops if op.signature.name.startswith("spv.")}
+    types = [type for each in signatures for type in each.operand_types + each.result_types]
+    scalars = set(_SCALAR.findall(" ".join(types)))
+    return [bits for name, bits in FLOAT_WIDTHS.items() if name in scalars]
 
 
 def _group_capability(signature: Signature) -> str:
@@ -55,13 +64,14 @@ class Assembly:
         if self.has_vulkan_model:
             self.capabilities |= {"CooperativeMatrixKHR": None, "VulkanMemoryModel": None}
         self.features: list[str] = []  # Those that no capability stands for.
+        if self.has_vulkan_model and self.vulkan.spirv < "1.6":  # Which implies it.
+            self.features.append(features.FULL_SUBGROUPS)
         self.extensions: list[str] = []  # Likewise.
         self._declarations: list[Operation] = []
         self._functions: list[Operation] = []
         self._entry_points: list[Operation] = []
         self._constants: dict[object, Value] = {}
         self._noted: set[Signature] = set()
-        self._scalars: set[str] = set()
 
     def make(
         self, name: str, properties: str, operands: list[Value], *types: str, decorations: str = ""
@@ -85,6 +95,9 @@ class Assembly:
             type = signature.result_types[0]
             if width(type) not in (1, 32) and "f64" not in type:
                 self.features.append(features.EXTENDED_SUBGROUP_TYPES)
+        if signature.name == PROMISED:
+            self.capabilities["FMAKHR"] = None
+            self.features.append(f"shaderFmaFloat{width(signature.result_types[0])}")
         if signature.name == "spv.SRem":
             self.features.append(features.MAINTENANCE_8)
         if "Subgroup" in signature.attributes or signature.name.startswith("spv.GroupNonUniform"):
@@ -97,7 +110,6 @@ class Assembly:
         if NATIVE_BFLOAT in text:
             self.capabilities["BFloat16TypeKHR"] = None
         for scalar in _SCALAR.findall(text):
-            self._scalars.add(scalar)
             if scalar in TYPE_FEATURES:
                 self.capabilities[TYPE_FEATURES[scalar].capitalize()] = None
 
@@ -158,10 +170,6 @@ class Assembly:
         name = syntax.quoted(interface.name)
         self._state("spv.EntryPoint", ['"GLCompute"', name], reference.results + used)
         modes = [['"LocalSize"', *[str(size) for size in interface.workgroup_size]]]
-        if PRESERVE_NAN in self.vulkan.features:
-            controls = controls | {
-                (PRESERVING, n) for n in (16, 32, 64) if f"f{n}" in self._scalars
-            }
         for control, bits in sorted(controls):
             self.capabilities[control] = None
             self.features.append(f"shader{control}Float{bits}")

@@ -2,7 +2,7 @@
 
 A device that has the type may round a conversion either way, so integer ops do it everywhere. An
 `f32` has over twice the digits, so that a sum, product, quotient or root suffers nothing from being
-rounded twice. A conversion from a wider type would, so that first rounds to odd.
+rounded twice. A conversion from a wider type or an `fma` would, so those first round to odd.
 """
 
 from typing import Final
@@ -11,9 +11,11 @@ from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
 from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
 from samebytes.lowering.compounds import BUNDLE, BUNDLING, parts_of
+from samebytes.lowering.fma import FMA_TO_ODD, FUSING
 from samebytes.lowering.forms import ELEMENTWISE, FORMS
 from samebytes.lowering.formulas import Formula, emitted_by, evaluate, operands
-from samebytes.lowering.types import BFLOAT, INT, SINGLE, width
+from samebytes.lowering.instructions import is_loose
+from samebytes.lowering.types import BFLOAT, BOOL, INT, SINGLE, width
 
 _EXACT: Final = """arith.negf arith.minnumf arith.maxnumf arith.minimumf arith.maximumf arith.remf
     math.absf math.copysign math.clampf math.ceil math.floor math.trunc math.round
@@ -45,9 +47,19 @@ def _integer_to_odd(bits: int, is_signed: bool) -> Formula:
     return chosen
 
 
+def _fused_to_odd() -> Formula:
+    """The product is exact in an `f32` unless it overflows, and the sum may be finite even so."""
+    a, b, c = operands(is_real=True)
+    return (a * b).cast("math.isinf", BOOL).choose(a.then("math.fma", b, c), FMA_TO_ODD)
+
+
+_FUSED_TO_ODD: Final = _fused_to_odd()
 _ROUNDED: Final = _rounded()
 _DOUBLE_TO_ODD: Final = _double_to_odd()
-_EMITS: Final = [*BUNDLING, *emitted_by([_ROUNDED, _DOUBLE_TO_ODD, _integer_to_odd(32, True)])]
+_EMITS: Final = [
+    *BUNDLING,
+    *emitted_by([_ROUNDED, _DOUBLE_TO_ODD, _FUSED_TO_ODD, _integer_to_odd(32, True)]),
+]
 
 
 def _in_single(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
@@ -66,6 +78,8 @@ def _in_single(builder: Builder, op: Operation, values: list[Value]) -> list[Val
         )
     elif name == "arith.extf" and types == [SINGLE]:
         results = values
+    elif name in FUSING and not is_loose(signature):
+        results = evaluate(builder, [_FUSED_TO_ODD], values)
     else:
         if name.endswith("itofp"):
             odd = _integer_to_odd(width(values[0].type), name == "arith.sitofp")

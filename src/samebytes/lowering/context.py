@@ -4,10 +4,8 @@ from dataclasses import replace
 from math import prod
 from typing import Final, final
 
-from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.kernels import ALLOCATIONS, Kernel, kernels
 from samebytes.analysis.liveness import Liveness
-from samebytes.analysis.uniformity import Uniformity
 from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.atomics import Author, atomic_numberings
@@ -25,9 +23,10 @@ from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name
 from samebytes.ir.types import is_workgroup_space, parse_memref
 from samebytes.legalize import DeclinedError, KnockOnError
+from samebytes.lowering.convergence import convergent_ops
 from samebytes.lowering.growth import Growth
 from samebytes.lowering.interface import Interface, interface_of
-from samebytes.lowering.special_values import TESTS, tested_widths
+from samebytes.lowering.special_values import kept_widths
 from samebytes.lowering.stated import argument_attributes, check_attributes
 from samebytes.lowering.types import FLOAT_WIDTHS
 from samebytes.lowering.vulkan import SUBGROUP_SIZE, SUBGROUP_SIZES, Vulkan
@@ -41,7 +40,7 @@ _SEEING_SUBGROUPS: Final = ("gpu.lane_id", "gpu.num_subgroups", "gpu.subgroup_")
 class Context:
     """`symbols` has the op that each call or `get_global` names, or why it cannot be used.
     `uses` has an op for each signature that the kernels reach. `exact_widths` has, for each
-    function, the widths of the floats in which it looks for NaN or infinity.
+    kernel, the widths of the floats in which it keeps NaN, infinity and -0.
     """
 
     def __init__(
@@ -67,8 +66,9 @@ class Context:
         self.numberings = atomic_numberings(module.signatures.all, author)
         self._no_alias = no_alias
         self._kernel: Kernel | None = None  # The one that is being lowered.
-        self._uniformity: Uniformity | None = None
-        self._seeing: set[Operation] = set()  # Functions that depend on the device's subgroups.
+        self._convergent: set[Operation] | None = None  # Among its ops, once that is asked.
+        self._sees_subgroups = False  # Whether it depends on those of the device.
+        self._named: dict[Operation, list[Operation]] = {}  # By each function that was visited.
         self._table = SymbolTable(module.root)
         self._growth = Growth()
         self._open: set[Operation] = set()  # The functions that are being visited.
@@ -76,7 +76,7 @@ class Context:
         self._repeating: set[Operation] = set()  # Functions with a callee's allocation in a loop.
         self._names: set[str] = set()
         for op in self.kernels:
-            if op not in self.exact_widths:
+            if op not in self._named:
                 walk.run(self._visit(op))
             # Not a rule's objection: the engine would still convert the body, for its errors.
             if excess := self._growth.add_kernel(op):
@@ -108,10 +108,17 @@ class Context:
         descriptors = {argument: each for argument, each in enumerate(stated) if each}
         environment = self._environment_of(op)
         launch = self._launch_of(op, environment)
+        signatures = {
+            each.signature: None
+            for function in [op, *self._callees_of(op)]
+            for each in walk.all_ops(function)
+        }
+        self._sees_subgroups = any(_sees_subgroups(each) for each in signatures)
+        self.exact_widths[op] = kept_widths(signatures, self.vulkan)
         if launch.exact_width:
             self.exact_widths[op].add(launch.exact_width)
         self.interfaces.append(interface_of(name, launch, types, descriptors, apart, self.vulkan))
-        self._kernel, self._uniformity = kernel, None
+        self._kernel, self._convergent = kernel, None
         self.environments.append(environment)
         return self.interfaces[-1]
 
@@ -130,13 +137,18 @@ class Context:
             return stated if SUBGROUP_SIZE in self.vulkan.features else 0
         return self.vulkan.subgroup_size
 
+    def is_convergent(self, op: Operation) -> bool:
+        """Whether all threads of the workgroup are proved to come to an input op together."""
+        if self._kernel is None:
+            raise KnockOnError("its kernel could not be lowered")
+        if self._convergent is None:
+            callees = self._callees_of(self._kernel.op)
+            self._convergent = convergent_ops(self._kernel, callees, self.symbols)
+        return op in self._convergent
+
     def may_have_barrier(self, op: Operation) -> bool:
-        """Whether shared memory can stand in for subgroups at one of the kernel's own ops."""
-        if self._kernel is None or self._kernel.op in self._seeing:
-            return False
-        if self._uniformity is None:
-            self._uniformity = Uniformity(self._kernel, ControlFlow(self._kernel.unit))
-        return self._uniformity.is_uniform(op)
+        """Whether shared memory can stand in for subgroups there."""
+        return not self._sees_subgroups and self.is_convergent(op)
 
     def check_allocations(self) -> None:
         """One variable serves all the trips of a loop. Ask this only once the rules have found the
@@ -177,27 +189,32 @@ class Context:
     def _visit(self, function: Operation) -> walk.Task:
         self._open.add(function)
         self.uses.setdefault(function.signature, function)
-        widths = self.exact_widths[function] = set()
+        self._named[function] = []
         for op in walk.all_ops(function):
             name = op.signature.name
             if op.signature not in self.uses:
                 self.uses[op.signature] = op
                 if name.startswith(("spv.", "lowering.")):  # They would pass for our own.
                     raise self.error(op, f"cannot legalize '{name}': no rule converts it")
-            if name.startswith(_SEEING_SUBGROUPS) and not op.signature.attribute("cluster_size"):
-                self._seeing.add(function)
-            if name in TESTS:
-                widths.update(tested_widths(op))
             if name in _REFERENCES:
                 named = self.symbols[op] = self._resolve(function, op, _REFERENCES[name])
                 if not isinstance(named, str):
-                    if named not in self.exact_widths:
+                    self._named[function].append(named)
+                    if named not in self._named:
                         yield self._visit(named)
-                    widths |= self.exact_widths[named]
-                    self._seeing.update([function] * (named in self._seeing))
         self._open.remove(function)
         self._growth.measure(function, self.symbols)
         self._note_allocations(function)
+
+    def _callees_of(self, kernel: Operation) -> list[Operation]:
+        """At any depth."""
+        found, seen = [kernel], {kernel}
+        for function in found:  # Grows as it is read.
+            for named in self._named[function]:
+                if named.regions and named not in seen:
+                    seen.add(named)
+                    found.append(named)
+        return found[1:]
 
     def _resolve(self, function: Operation, op: Operation, key: str) -> Operation | str:
         symbol = op.signature.attribute(key) or "@"
@@ -225,6 +242,10 @@ class Context:
                     self._allocating.add(function)
                     if block in in_loop or callee in self._repeating:
                         self._repeating.add(function)
+
+
+def _sees_subgroups(signature: Signature) -> bool:
+    return signature.name.startswith(_SEEING_SUBGROUPS) and not signature.attribute("cluster_size")
 
 
 def _is_shared(op: Operation) -> bool:

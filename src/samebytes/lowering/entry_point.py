@@ -7,7 +7,7 @@ from samebytes.ir import attributes, syntax, walk
 from samebytes.ir.building import replace_uses, retype
 from samebytes.ir.core import Operation, Value
 from samebytes.lowering import matrices
-from samebytes.lowering.assembly import PRESERVING, ROUNDING, Assembly
+from samebytes.lowering.assembly import PRESERVING, ROUNDING, Assembly, float_widths
 from samebytes.lowering.buffer_use import LOADS, STORES
 from samebytes.lowering.choices import resolve_choices
 from samebytes.lowering.features import SUBGROUP_SIZE_CONTROL
@@ -16,12 +16,11 @@ from samebytes.lowering.indices import known
 from samebytes.lowering.instructions import ROUNDS_TO_EVEN
 from samebytes.lowering.interface import Interface, Message
 from samebytes.lowering.messages import MESSAGE, STOP
-from samebytes.lowering.special_values import foldable_widths
 from samebytes.lowering.subgroups import NEEDS_SUBGROUPS
 from samebytes.lowering.types import INT
 from samebytes.lowering.variables import Variables
 from samebytes.lowering.views import buffer_of, storage_of
-from samebytes.lowering.vulkan import SUBGROUP_SIZE
+from samebytes.lowering.vulkan import RELAXED_FLOATS, SUBGROUP_SIZE
 from samebytes.lowering.words import WordAccess, chains_into_words
 from samebytes.spirv.dialect import (
     ACQUIRE_RELEASE,
@@ -55,7 +54,8 @@ class EntryPointBuilder:
         self.variables = Variables(function, interface, assembly)
         self.loaded: dict[object, Value] = {}
         self.same: dict[Value, Value] = {}
-        self.controls = {(PRESERVING, bits) for bits in exact_widths}
+        self.exact_widths = exact_widths
+        self.controls: set[tuple[str, int]] = set()
         self.messages: dict[str, Message] = {}
         self.least_subgroup_size = 1
         self.shared_pointers: set[Value] = set()  # To what other threads may rely on.
@@ -66,7 +66,7 @@ class EntryPointBuilder:
         sees_subgroups = any(_sees_subgroups(op) for op in ops)
         if self.interface.subgroup_size and sees_subgroups:
             self.fix_subgroup_size()
-        self.controls.update([(PRESERVING, bits) for bits in foldable_widths(ops)])
+        self.controls.update([(PRESERVING, n) for n in float_widths(ops) if n in self.exact_widths])
         may_stop = not sees_subgroups and not any(op.signature.name in _BARRIERS for op in ops)
         blocks, in_words = walk.all_blocks(self.function), chains_into_words(ops)
         for block in blocks:
@@ -147,7 +147,9 @@ class EntryPointBuilder:
         if name == "spv.AccessChain" and (buffer := buffer_of(op)):
             self.point_into(buffer, op)
         elif name == ROUNDS_TO_EVEN:
-            self.controls.add((ROUNDING, attributes.integer(op.signature, "width")))
+            is_stated = op.signature.attribute("by_default") is None
+            if is_stated or RELAXED_FLOATS not in assembly.vulkan.features:
+                self.controls.add((ROUNDING, attributes.integer(op.signature, "width")))
         elif name == NEEDS_SUBGROUPS:
             size = attributes.integer(op.signature, "size")
             self.least_subgroup_size = max(size, self.least_subgroup_size)

@@ -7,6 +7,7 @@ from samebytes.lowering.vulkan import Vulkan
 
 EXTENDED_SUBGROUP_TYPES: Final = "shaderSubgroupExtendedTypes"
 SUBGROUP_SIZE_CONTROL: Final = "subgroupSizeControl"
+FULL_SUBGROUPS: Final = "computeFullSubgroups"
 MAINTENANCE_8: Final = "maintenance8"
 
 _FEATURES: Final = {
@@ -23,7 +24,7 @@ _FEATURES: Final = {
     "GroupNonUniformArithmetic": "VK_SUBGROUP_FEATURE_ARITHMETIC_BIT",
     "GroupNonUniformShuffle": "VK_SUBGROUP_FEATURE_SHUFFLE_BIT",
     "GroupNonUniformClustered": "VK_SUBGROUP_FEATURE_CLUSTERED_BIT",
-    "GroupNonUniformRotateKHR": "shaderSubgroupRotateClustered",
+    "GroupNonUniformRotateKHR": "shaderSubgroupRotate shaderSubgroupRotateClustered",
     "BFloat16TypeKHR": "shaderBFloat16Type",
     "CooperativeMatrixKHR": "cooperativeMatrix",
     "VulkanMemoryModel": "vulkanMemoryModel",
@@ -41,6 +42,7 @@ _SPIRV_EXTENSIONS: Final = {
     "VulkanMemoryModel": ("SPV_KHR_vulkan_memory_model", "1.5"),
     "SPV_KHR_non_semantic_info": ("SPV_KHR_non_semantic_info", "1.6"),
     "GroupNonUniformRotateKHR": ("SPV_KHR_subgroup_rotate", ""),
+    "FMAKHR": ("SPV_KHR_fma", ""),
     "BFloat16TypeKHR": ("SPV_KHR_bfloat16", ""),
     "CooperativeMatrixKHR": ("SPV_KHR_cooperative_matrix", ""),
 }
@@ -54,18 +56,20 @@ _DEVICE_EXTENSIONS: Final = {
     "SPV_KHR_vulkan_memory_model": ("VK_KHR_vulkan_memory_model", "vulkan1.2"),
     "SPV_KHR_non_semantic_info": ("VK_KHR_shader_non_semantic_info", "vulkan1.3"),
     "SPV_KHR_subgroup_rotate": ("VK_KHR_shader_subgroup_rotate", "vulkan1.4"),
+    "SPV_KHR_fma": ("VK_KHR_shader_fma", ""),
     "SPV_KHR_bfloat16": ("VK_KHR_shader_bfloat16", ""),
     "SPV_KHR_cooperative_matrix": ("VK_KHR_cooperative_matrix", ""),
     "shaderInt8": ("VK_KHR_shader_float16_int8", "vulkan1.2"),
     "shaderFloat16": ("VK_KHR_shader_float16_int8", "vulkan1.2"),
     EXTENDED_SUBGROUP_TYPES: ("VK_KHR_shader_subgroup_extended_types", "vulkan1.2"),
     SUBGROUP_SIZE_CONTROL: ("VK_EXT_subgroup_size_control", "vulkan1.3"),
+    FULL_SUBGROUPS: ("VK_EXT_subgroup_size_control", "vulkan1.3"),
     MAINTENANCE_8: ("VK_KHR_maintenance8", ""),
 }
 
 
 def features_for(capabilities: Iterable[str]) -> list[str]:
-    return [_FEATURES[each] for each in capabilities if each in _FEATURES]
+    return [name for each in capabilities for name in _FEATURES.get(each, "").split()]
 
 
 def spirv_extensions(capabilities: Iterable[str], vulkan: Vulkan) -> list[str]:

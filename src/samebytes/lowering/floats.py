@@ -170,10 +170,36 @@ def _angles() -> list[Rule]:
     is_flat = y.compare("oeq", 0) & (_is_nan(x) ^ 1)
     return [
         formula_rule("tanh", "math.tanh", tanh),
+        formula_rule("atan", "math.atan", _unless_tiny(y, y.then(f"{GLSL}Atan"))),
         formula_rule("atan2", "math.atan2", is_flat.choose(on_axis, y.then(f"{GLSL}Atan2", x))),
         formula_rule("sincos", "math.sincos", y.then("math.sin"), y.then("math.cos")),
     ]
 
 
+def _unless_tiny(x: Formula, odd: Formula) -> Formula:
+    """For a function that starts as `x` does. Its instruction may lose that, and the sign of 0."""
+    return _size(x).compare("olt", 2.0**-12).choose(x, odd)
+
+
+def _hyperbolic() -> list[Rule]:
+    """Vulkan defines these by `exp(x)` or `x * x`, which overflow before the result does."""
+    x, _, _ = operands(is_real=True)
+    root = (_size(x) * 0.5).then("math.exp")
+    half_exp, log_of_double = root * 0.5 * root, _size(x).then("math.log") + math.log(2)
+    is_steep, is_far = _size(x).compare("ogt", 10), _size(x).compare("ogt", 4096)
+    sinh = is_steep.choose(half_exp.then("math.copysign", x), x.then(f"{GLSL}Sinh"))
+    asinh = is_far.choose(log_of_double.then("math.copysign", x), x.then(f"{GLSL}Asinh"))
+    acosh = is_far.choose(log_of_double, x.then(f"{GLSL}Acosh"))
+    return [
+        formula_rule("sinh", "math.sinh", _unless_tiny(x, sinh)),
+        formula_rule("cosh", "math.cosh", is_steep.choose(half_exp, x.then(f"{GLSL}Cosh"))),
+        formula_rule("asinh", "math.asinh", _unless_tiny(x, asinh), only=_SINGLE),
+        formula_rule(
+            "acosh", "math.acosh", x.compare("olt", 1).choose(math.nan, acosh), only=_SINGLE
+        ),
+        formula_rule("atanh", "math.atanh", _unless_tiny(x, x.then(f"{GLSL}Atanh"))),
+    ]
+
+
 def rules() -> list[Rule]:
-    return [*_extremes(), *_exact(), *_powers(), *_series(), *_angles()]
+    return [*_extremes(), *_exact(), *_powers(), *_series(), *_angles(), *_hyperbolic()]

@@ -5,6 +5,7 @@ from typing import Final
 from samebytes.ir import attributes
 from samebytes.ir.attributes import FLOAT_PREDICATES, INTEGER_PREDICATES
 from samebytes.ir.core import Operation, Value
+from samebytes.ir.signature import Signature
 from samebytes.ir.types import element, element_count, like
 from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering.compounds import BUNDLING, CONSTRUCT, gather, spread
@@ -14,7 +15,10 @@ from samebytes.spirv.dialect import with_literals
 
 GLSL: Final = "spv.GLSL.std.450."
 AS_SINGLE: Final = "formula.as_single"  # From any float to f32.
-ROUNDS_TO_EVEN: Final = "lowering.rounds_to_even"  # Asks for that mode, for floats of `width`.
+TO_NEAREST_EVEN: Final = "{roundingmode = 0 : i32}"
+
+# Asks for that mode, for floats of `width`. With `by_default`, the op itself stated none.
+ROUNDS_TO_EVEN: Final = "lowering.rounds_to_even"
 
 # The `arith` ops that reductions combine by.
 KINDS: Final = """addi addf muli mulf andi ori xori minsi minui maxsi maxui
@@ -32,9 +36,9 @@ _CORE: Final = """
 _LOGICAL: Final = "andi LogicalAnd  ori LogicalOr  xori LogicalNotEqual"
 _EXTENDED: Final = "minsi SMin  minui UMin  maxsi SMax  maxui UMax  minnumf NMin  maxnumf NMax"
 _MATH: Final = """
-    absf FAbs  absi SAbs  ceil Ceil  floor Floor  trunc Trunc  roundeven RoundEven  fma Fma
+    absf FAbs  absi SAbs  ceil Ceil  floor Floor  trunc Trunc  roundeven RoundEven
     sqrt Sqrt  rsqrt InverseSqrt  exp Exp  exp2 Exp2  log Log  log2 Log2  sin Sin  cos Cos  tan Tan
-    asin Asin  acos Acos  atan Atan  sinh Sinh  cosh Cosh  asinh Asinh  acosh Acosh  atanh Atanh
+    asin Asin  acos Acos
 """
 _MATH_CORE: Final = "ctpop BitCount  isnan IsNan  isinf IsInf"
 _RELATIONS: Final = {
@@ -53,12 +57,18 @@ _WIDENED_SIGNED: Final = """arith.addi arith.subi arith.muli arith.divsi arith.m
     arith.shli arith.shrsi arith.sitofp arith.fptosi math.absi"""
 _WIDENED_UNSIGNED: Final = """arith.divui arith.remui arith.minui arith.maxui arith.shrui
     arith.uitofp arith.fptoui arith.cmpi math.ctpop"""
-_WIDENED_FLOAT: Final = "math.erf math.erfc math.expm1 math.log1p math.cbrt math.powf math.log10"
+_WIDENED_FLOAT: Final = """math.erf math.erfc math.expm1 math.log1p math.cbrt math.powf math.log10
+    math.asinh math.acosh"""
 
 
 def pairs(table: str) -> list[tuple[str, str]]:
     words = table.split()
     return list(zip(words[::2], words[1::2], strict=True))
+
+
+def is_loose(signature: Signature) -> bool:
+    """Whether a driver may fuse, split and reorder it."""
+    return attributes.allows(signature, "reassoc", "contract")
 
 
 def direct(name: str, root: str, instruction: str, benefit: int = 1) -> Rule:
@@ -67,9 +77,7 @@ def direct(name: str, root: str, instruction: str, benefit: int = 1) -> Rule:
             raise DeclinedError("Vulkan cannot see a memref as another type")
         if instruction == "spv.Bitcast" and [operands[0].type] == builder.result_types():
             return operands
-        is_exact = instruction in _ROUNDED and not attributes.allows(
-            op.signature, "reassoc", "contract"
-        )
+        is_exact = instruction in _ROUNDED and not is_loose(op.signature)
         decorations = "{NoContraction}" if is_exact else ""
         return builder.op(instruction, operands, builder.result_types(), "", decorations)
 
@@ -82,10 +90,12 @@ def _truncate(builder: Builder, op: Operation, operands: list[Value]) -> list[Va
     if mode not in ("", "to_nearest_even"):
         raise DeclinedError(f"Vulkan cannot round one op {mode}")
     result = builder.value("spv.FConvert", operands, type)
-    if not mode:
-        return [result]
-    builder.op(ROUNDS_TO_EVEN, properties=f"{{width = {width(type)}}}")
-    return [_fenced(builder, result)]
+    if mode:
+        builder.op(ROUNDS_TO_EVEN, properties=f"{{width = {width(type)}}}")
+        return [_fenced(builder, result)]
+    if not attributes.allows(op.signature, "afn"):
+        builder.op(ROUNDS_TO_EVEN, properties=f"{{by_default, width = {width(type)}}}")
+    return [result]
 
 
 def _extend(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:

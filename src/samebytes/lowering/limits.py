@@ -8,9 +8,10 @@ from samebytes.analysis.shapes import Shapes
 from samebytes.ir.core import Module
 from samebytes.ir.launch import TargetEnvironment
 from samebytes.ir.syntax import unquoted_bytes
+from samebytes.lowering.assembly import PRESERVING, ROUNDING
 from samebytes.lowering.interface import Interface
 from samebytes.lowering.views import least_bytes
-from samebytes.lowering.vulkan import SPIRV_VERSIONS, Vulkan
+from samebytes.lowering.vulkan import RELAXED_FLOATS, SPIRV_VERSIONS, Vulkan
 from samebytes.spirv.constants import Constants
 from samebytes.spirv.dialect import items_of, shader_of
 from samebytes.spirv.shader import Shader
@@ -71,7 +72,12 @@ def beyond_environment(
         found.append(f"SPIR-V {vulkan.spirv}" + f" (pass --target {target})" * bool(target))
     implies_basic = any(each.startswith("GroupNonUniform") for each in stated.capabilities)
     offered = [*stated.capabilities, *["GroupNonUniform"] * implies_basic]
-    found += [f"the capability {each}" for each in capabilities if each not in offered]
+    for each in capabilities:
+        if each not in offered:
+            remedy = (
+                f" (or pass --enable {RELAXED_FLOATS})" if each in (PRESERVING, ROUNDING) else ""
+            )
+            found.append(f"the capability {each}{remedy}")
     for key, amount in (
         ("max_compute_shared_memory_size", interface.shared_bytes),
         ("max_compute_workgroup_invocations", prod(interface.workgroup_size)),

@@ -51,18 +51,21 @@ def used_in(ops: list[Operation]) -> list[list[Matrix]]:
 
 
 def _addressing(builder: Builder, op: Operation, operands: list[Value], type: str) -> list[Value]:
-    """The pointer, the layout and the stride. `operands` begin at the memref."""
+    """The pointer, the layout and the stride. `operands` begin at the memref. In MLIR and in
+    SPIR-V alike, the stride counts elements of the memref, which may be vectors."""
     view, held = views.unpack(operands[0]), builder.convert(views.element_in(operands[0]))
     if element(held) != matrix_of(type).type or is_wide(held):
         raise DeclinedError(f"it needs a memref of {matrix_of(type).type}")
+    if element_count(held) == 3:
+        raise DeclinedError("vectors of 3 leave gaps in its rows")
     if views.storage_of_array(view.array) in ("Function", "Private"):
         raise DeclinedError("it needs a buffer or shared memory")
     lead = attributes.integer(op.signature, "leadDimension")
-    if lead < 0 or lead % element_count(held):
-        raise DeclinedError(f"its leadDimension must count whole elements of {held}")
+    if lead < 0:
+        raise DeclinedError("its leadDimension cannot be negative")
     place = view.place(builder, [known(each) for each in operands[1:]])
     is_transposed = op.signature.attribute("transpose") is not None
-    numbers = [value_of(builder, n) for n in (int(is_transposed), lead // element_count(held))]
+    numbers = [value_of(builder, n) for n in (int(is_transposed), lead)]
     return [pointer(builder, view.array, place, held), *numbers]
 
 

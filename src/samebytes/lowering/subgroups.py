@@ -10,64 +10,30 @@ from typing import Final, TypeAlias, final
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.types import element, like
 from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
 from samebytes.lowering import views
 from samebytes.lowering.accesses import READING, WRITING, read, write
-from samebytes.lowering.compounds import BUNDLING, gather, spread
+from samebytes.lowering.compounds import gather, spread
 from samebytes.lowering.constants import CONSTANTS, scalar_constant
 from samebytes.lowering.context import Context
-from samebytes.lowering.formulas import Formula, emitted_by, evaluate, operands
 from samebytes.lowering.gpu import BUILT_IN, SHARED_BARRIER, built_in
 from samebytes.lowering.indices import Index, known, value_of
-from samebytes.lowering.instructions import COMBINING, GLSL, combining_kind, pairs
-from samebytes.lowering.types import BFLOAT, BOOL, INT, MATRIX, SINGLE, is_view
+from samebytes.lowering.instructions import COMBINING, GLSL, combining_kind
+from samebytes.lowering.reducing import GROUP, REDUCING, reduced, reduced_in_turns
+from samebytes.lowering.types import BOOL, INT, MATRIX, is_view
 from samebytes.lowering.vulkan import ROTATE
-from samebytes.spirv.dialect import SUBGROUP_SCOPE, with_literals
+from samebytes.spirv.dialect import SUBGROUP_SCOPE
 
 NEEDS_SUBGROUPS: Final = "lowering.needs_subgroups"  # Of at least `size` threads.
 
-_GROUP: Final = "spv.GroupNonUniform"
-_INSTRUCTIONS: Final = dict(
-    pairs("""addi IAdd  addf FAdd  muli IMul  mulf FMul  minsi SMin  minui UMin  maxsi SMax
-        maxui UMax  minnumf FMin  maxnumf FMax  andi BitwiseAnd  ori BitwiseOr  xori BitwiseXor""")
-)
 _WARP: Final = 32
 
-
-def _largest(bits: int) -> int:
-    return (1 << bits - 1) - 1
-
-
-def _least(bits: int) -> int:
-    return -(1 << bits - 1)
-
-
-def _flipped(bits: Formula) -> Formula:
-    """Between a float's bits and an integer that is ordered as the float is, with -0 below 0."""
-    return bits.compare("slt", 0).choose(bits ^ _largest, bits)
-
-
-def _rank(of_nan: Callable[[int], int]) -> Formula:
-    """The two extreme integers are themselves the ranks of NaNs."""
-    bits = operands(is_real=True)[0].bits()
-    is_nan = (bits & _largest).compare("sgt", lambda width: _INFINITIES[width])
-    return is_nan.choose(of_nan, _flipped(bits))
-
-
-_INFINITIES: Final = {32: 0xFF << 23, 64: 0x7FF << 52}
-_RANKS: Final = {"minimumf": _rank(_least), "maximumf": _rank(_largest)}
-_OF_RANK: Final = _flipped(operands(is_real=False)[0]).real()
-
-REDUCING: Final = [
-    *(*BUNDLING, "spv.Constant", "arith.extf", "arith.truncf"),
-    *[_GROUP + each for each in _INSTRUCTIONS.values()],
-]
 _EMITS: Final = [
     *(*REDUCING, *COMBINING, *READING, *WRITING, *views.ALLOCATING, *CONSTANTS),
     *(BUILT_IN, SHARED_BARRIER, NEEDS_SUBGROUPS, "cf.assert", f"{GLSL}UMin"),
-    *[_GROUP + each for each in ("Shuffle", "ShuffleXor", "RotateKHR")],
-    *[f"spv.{each}" for each in "ISub UMod ULessThan ULessThanEqual BitwiseXor LogicalAnd".split()],
+    *[GROUP + each for each in ("Shuffle", "ShuffleXor", "RotateKHR")],
+    *[f"spv.{each}" for each in "ISub ULessThan ULessThanEqual BitwiseAnd BitwiseXor".split()],
+    "spv.LogicalAnd",
 ]
 
 
@@ -125,7 +91,7 @@ class _Team:
         builder = self.builder
         scope = value_of(builder, SUBGROUP_SCOPE)
         parts = [
-            builder.value(_GROUP + name, [scope, each, *others], each.type)
+            builder.value(GROUP + name, [scope, each, *others], each.type)
             for each in spread(builder, [value])
         ]
         return gather(builder, parts, [value.type])[0]
@@ -134,24 +100,6 @@ class _Team:
 def scratch(builder: Builder, count: int, type: str) -> Value:
     """An array in shared memory, which all ops of a kernel may use between their barriers."""
     return views.new_buffer(builder, f"memref<{count}x{type}>", "Workgroup", f"global = {type}")
-
-
-def has_instruction(kind: str, type: str) -> bool:
-    return kind in _INSTRUCTIONS and element(type) != BOOL
-
-
-def reduced(builder: Builder, kind: str, value: Value, cluster: int = 0) -> Value:
-    """Over the subgroup, or over each cluster of it."""
-    if element(value.type) == BFLOAT:
-        wide = builder.value("arith.extf", [value], like(value.type, SINGLE))
-        return builder.value("arith.truncf", [reduced(builder, kind, wide, cluster)], value.type)
-    scope, size = value_of(builder, SUBGROUP_SCOPE), [value_of(builder, cluster)] * bool(cluster)
-    how = with_literals(['"ClusteredReduce"' if cluster else '"Reduce"'])
-    parts = [
-        builder.value(_GROUP + _INSTRUCTIONS[kind], [scope, each, *size], each.type, how)
-        for each in spread(builder, [value])
-    ]
-    return gather(builder, parts, [value.type])[0]
 
 
 def check_tradable(type: str) -> None:
@@ -225,36 +173,45 @@ def _span(op: Operation, operands: list[Value]) -> Index:
 
 def _reduce_clusters(team: _Team, op: Operation, operands: list[Value]) -> list[Value]:
     (size, stride), total = _cluster(op), operands[0]
-    kind = combining_kind(op, total.type)
-    if not team.threads and stride == 1 and has_instruction(kind, total.type):
-        return [reduced(team.builder, kind, total, size)]
+    builder, context, kind = team.builder, team.context, combining_kind(op, total.type)
+    if team.threads and team.threads % (size * stride):
+        return [_reduce_with_a_partial_cluster(team, kind, total, size, stride)]
+    if not team.threads and stride == 1:
+        return [reduced(builder, kind, total, size)]
+    if not team.threads and not _has_every_lane(context, op, size * stride):
+        return [reduced_in_turns(builder, kind, total, size, stride)]
     for step in range(size.bit_length() - 1):
-        other = team.value_across(total, stride << step)
-        total = team.builder.value(f"arith.{kind}", [total, other])
+        total = builder.value(f"arith.{kind}", [total, team.value_across(total, stride << step)])
     return [total]
+
+
+def _has_every_lane(context: Context, op: Operation, span: int) -> bool:
+    """A shuffle from a lane that is not there gives anything."""
+    if context.interface().workgroup_size[0] % span:
+        return False
+    return op.signature.attribute("uniform") is not None or context.is_convergent(op)
+
+
+def _reduce_with_a_partial_cluster(
+    team: _Team, kind: str, total: Value, size: int, stride: int
+) -> Value:
+    """All threads of a half have its total, and its first is there if any is. So that is asked."""
+    builder, member = team.builder, team.member()
+    for step in range(size.bit_length() - 1):
+        distance = stride << step
+        across = team.compute("spv.BitwiseXor", member, distance)
+        first = team.compute("spv.BitwiseAnd", across, ~(distance - stride))
+        both = builder.value(f"arith.{kind}", [total, team.value_at(total, first)])
+        is_there = team.compute("spv.ULessThan", first, team.threads, BOOL)
+        total = builder.value("arith.select", [is_there, both, total], total.type)
+    return total
 
 
 def _reduce(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     check_tradable(operands[0].type)
     if _cluster(op)[0]:
         raise UnsuitedError("it is for a whole subgroup")
-    kind, type = combining_kind(op, operands[0].type), operands[0].type
-    if has_instruction(kind, type):
-        return [reduced(builder, kind, operands[0])]
-    if element(type) == BOOL:  # Extending its sign keeps both kinds of order.
-        total = reduced(builder, kind, builder.value("arith.extsi", operands, like(type, INT)))
-        return [builder.value("arith.trunci", [total], type)]
-    return [_extreme(builder, kind, operands[0])]
-
-
-def _extreme(builder: Builder, kind: str, value: Value) -> Value:
-    """`minimumf` or `maximumf`, as that of integers in the same order."""
-    if element(value.type) in ("f16", BFLOAT):
-        single = builder.value("arith.extf", [value], like(value.type, SINGLE))
-        return builder.value("arith.truncf", [_extreme(builder, kind, single)], value.type)
-    (rank,) = evaluate(builder, [_RANKS[kind]], [value])
-    best = reduced(builder, "maxsi" if kind == "maximumf" else "minsi", rank)
-    return evaluate(builder, [_OF_RANK], [best])[0]
+    return [reduced(builder, combining_kind(op, operands[0].type), operands[0])]
 
 
 _Width: TypeAlias = Callable[[Operation, list[Value]], Index]
@@ -304,9 +261,8 @@ def _three_ways(context: Context, name: str, width_of: _Width, trade: _Trade) ->
 
 
 def rules(context: Context) -> list[Rule]:
-    emits = [*REDUCING, *emitted_by([*_RANKS.values(), _OF_RANK]), "arith.extsi", "arith.trunci"]
     return [
-        Rule("subgroup_reduce", "gpu.subgroup_reduce", emits, _reduce, benefit=3),
+        Rule("subgroup_reduce", "gpu.subgroup_reduce", REDUCING, _reduce, benefit=3),
         *_three_ways(context, "subgroup_reduce", _span, _reduce_clusters),
         *_three_ways(context, "shuffle", lambda _, operands: known(operands[2]), _shuffle),
         *_three_ways(context, "rotate", lambda op, operands: _rotation(op, operands)[1], _rotate),

@@ -41,6 +41,9 @@ TYPE_FEATURES: Final = {
 }
 SIGNED_REMAINDER: Final = "signed-remainder"
 PRESERVE_NAN: Final = "preserve-nan"
+RELAXED_FLOATS: Final = "relaxed-floats"
+FMA: Final = "fma"
+SOFTWARE_FMA: Final = "software-fma"
 SUBGROUP_SIZE: Final = "subgroup-size-control"
 BFLOAT_TYPE: Final = "bfloat16"
 MATRICES: Final = "cooperative-matrix"
@@ -48,7 +51,8 @@ ROTATE: Final = "subgroup-rotate"
 DEBUG_PRINTF: Final = "debug-printf"
 FEATURES: Final = [
     *TYPE_FEATURES.values(),
-    *(BFLOAT_TYPE, SIGNED_REMAINDER, PRESERVE_NAN, SUBGROUP_SIZE, ROTATE, MATRICES, DEBUG_PRINTF),
+    *(BFLOAT_TYPE, SIGNED_REMAINDER, SUBGROUP_SIZE, ROTATE, MATRICES, DEBUG_PRINTF),
+    *(FMA, SOFTWARE_FMA, PRESERVE_NAN, RELAXED_FLOATS),
 ]
 SUBGROUP_SIZES: Final = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # 0 is for one that is not known.
 
@@ -83,6 +87,8 @@ class Vulkan:
         ]:
             if name not in known:
                 raise InputError(f"'{name}' is not one of {', '.join(known)}")
+        if PRESERVE_NAN in self.features and RELAXED_FLOATS in self.features:
+            raise InputError(f"enable either {PRESERVE_NAN} or {RELAXED_FLOATS}")
         self.spirv = SPIRV_VERSIONS[version]
         self._objections: dict[Signature, str] = {}
 

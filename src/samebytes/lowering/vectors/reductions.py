@@ -29,6 +29,7 @@ EMITS: Final = [
     *("math.fma", "arith.select", "arith.constant", "arith.extf", "arith.extsi"),
 ]
 
+_LOOSELY: Final = "{fastmath = #arith.fastmath<reassoc,contract>}"
 _NEUTRAL_FLOATS: Final = {
     "addf": -0.0,
     "mulf": 1.0,
@@ -37,6 +38,15 @@ _NEUTRAL_FLOATS: Final = {
     "minimumf": math.inf,
     "maximumf": -math.inf,
 }
+
+
+def neutral(builder: Builder, kind: str, type: str) -> Value:
+    """What changes nothing that it is combined with."""
+    if kind in _NEUTRAL_FLOATS:
+        return constant(builder, _NEUTRAL_FLOATS[kind], type)
+    least = -(1 << width(type) - 1)
+    integers = {"muli": 1, "andi": -1, "minui": -1, "maxsi": least, "minsi": ~least}
+    return constant(builder, integers.get(kind, 0), type)
 
 
 @final
@@ -55,6 +65,8 @@ class _Totals:
         self._type = builder.result_types()[0]
         self._scalar = element(self._type)
         self._kind = combining_kind(op, self._type)
+        # MLIR promises that an outer product is fused, and leaves a contraction open.
+        self._fusing = _LOOSELY if op.signature.name == "vector.contract" else ""
         expect_types([each.type for each in start], [self._type][: len(start)])
         self._totals = by_position(builder, start[0]) if start else {}
         if mask is not None:
@@ -66,15 +78,14 @@ class _Totals:
         """The term at `at`, which is one factor or the product of two."""
         builder, old = self._builder, self._totals.get(place)
         if len(factors) == 2 and old and self._kind == "addf":
-            new = builder.value("math.fma", [*factors, old])
+            new = builder.value("math.fma", [*factors, old], self._scalar, self._fusing)
         else:
             product = "arith.mulf" if is_float(self._scalar) else "arith.muli"
             term = builder.value(product, factors) if len(factors) == 2 else factors[0]
             new = builder.value(f"arith.{self._kind}", [old, term]) if old else term
         if self._mask:
-            new = builder.value(
-                "arith.select", [self._mask[at], new, old or self._neutral()], self._scalar
-            )
+            old = old or neutral(builder, self._kind, self._scalar)
+            new = builder.value("arith.select", [self._mask[at], new, old], self._scalar)
         self._totals[place] = new
 
     def widened(self, vector: Value) -> dict[Position, Value]:
@@ -90,13 +101,6 @@ class _Totals:
     def result(self) -> list[Value]:
         lanes = [self._totals[at] for at in positions(shape_of(self._type))]
         return [from_lanes(self._builder, lanes, self._type)]
-
-    def _neutral(self) -> Value:
-        if self._kind in _NEUTRAL_FLOATS:
-            return constant(self._builder, _NEUTRAL_FLOATS[self._kind], self._scalar)
-        least = -(1 << width(self._scalar) - 1)
-        integers = {"muli": 1, "andi": -1, "minui": -1, "maxsi": least, "minsi": ~least}
-        return constant(self._builder, integers.get(self._kind, 0), self._scalar)
 
 
 def _reduction(

@@ -10,7 +10,6 @@ from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
 from samebytes.legalize.rules import Rewrite
 from samebytes.lowering.compounds import EXTRACT
 from samebytes.lowering.indices import Index, mixed
-from samebytes.lowering.instructions import GLSL, direct
 from samebytes.lowering.regions import expect_types
 from samebytes.lowering.types import is_wide
 from samebytes.spirv.dialect import with_literals
@@ -81,5 +80,4 @@ def rules() -> list[Rule]:
         *[_short(name, _EXTRACTING, _extract) for name in ("extract", "extractelement")],
         *[_short(name, _INSERTING, _insert) for name in ("insert", "insertelement")],
         _short("shuffle", ["spv.VectorShuffle"], _shuffle),
-        direct("vector-fma", "vector.fma", f"{GLSL}Fma"),
     ]
