@@ -1,6 +1,7 @@
 """Making, checking and running SPIR-V with the Khronos tools and lavapipe."""
 
 import atexit
+import os
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -70,10 +71,52 @@ def lavapipe_environment():
     }
 
 
+def validating_environment(log):
+    """Lavapipe under Khronos's validation layers, which write their errors to the file `log`."""
+    layers = tools.VULKAN.with_name("validation")
+    if not layers.exists():
+        tools.missing("VK_LAYER_KHRONOS_validation")
+    return lavapipe_environment() | {
+        "LD_LIBRARY_PATH": os.pathsep.join([str(tools.VULKAN / "lib"), str(layers / "lib")]),
+        "VK_LAYER_PATH": str(layers / "share/vulkan/explicit_layer.d"),
+        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+        "VK_KHRONOS_VALIDATION_LOG_FILENAME": log,
+        "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error",
+        "VK_KHRONOS_VALIDATION_ENABLE_MESSAGE_LIMIT": "false",
+        "VK_KHRONOS_VALIDATION_CHECK_SHADERS_CACHING": "false",
+        "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
+    }
+
+
+class ValidatedDevice(Device):
+    """A request that breaks a rule of Vulkan fails the test."""
+
+    def __init__(self):
+        self._log = tempfile.NamedTemporaryFile("r")  # noqa: SIM115 - It lasts until `close`.
+        super().__init__(environment=validating_environment(self._log.name))
+
+    def _ask(self, request):
+        answer = super()._ask(request)
+        errors = self._log.read()
+        assert not errors, errors
+        return answer
+
+    def close(self):
+        super().close()
+        self._log.close()
+
+
+def debian_lavapipe():
+    """An older driver, which fuses no `Fma` and has no clusters."""
+    drivers = list(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
+    driver = str(drivers[0]) if drivers else tools.missing("mesa-vulkan-drivers")
+    return Device(environment={"VK_DRIVER_FILES": driver, "MESA_SHADER_CACHE_DISABLE": "true"})
+
+
 @cache
 def lavapipe():
     """One for all the tests of a process. After a failure the next test gets another."""
-    device = Device(environment=lavapipe_environment())
+    device = ValidatedDevice()
     atexit.register(device.close)
     return device
 

@@ -1,12 +1,23 @@
 """What a kernel needs, against what a device has."""
 
 from collections.abc import Sequence
+from math import prod
 
 from samebytes.lowering import Vulkan
+from samebytes.lowering.features import SUBGROUP_SIZE_CONTROL
 from samebytes.lowering.interface import Interface, Matrix
 from samebytes.lowering.limits import demands
-from samebytes.lowering.vulkan import BFLOAT_TYPE, MATRICES, ROTATE, SIGNED_REMAINDER, SUBGROUP_SIZE
+from samebytes.lowering.vulkan import (
+    BFLOAT_TYPE,
+    MATRICES,
+    ROTATE,
+    SIGNED_REMAINDER,
+    SUBGROUP_SIZE,
+    SUBGROUP_SIZES,
+)
+from samebytes.program import Program
 from samebytes.running.device import Device
+from samebytes.running.fusing import fusing_features
 
 # For each of `--enable`, all that a device must have.
 ENABLED_BY = {
@@ -18,18 +29,48 @@ ENABLED_BY = {
     BFLOAT_TYPE: "shaderBFloat16Type storageBuffer16BitAccess",
     SIGNED_REMAINDER: "maintenance8",
     SUBGROUP_SIZE: "subgroupSizeControl",
-    ROTATE: "shaderSubgroupRotateClustered",
-    MATRICES: "cooperativeMatrix vulkanMemoryModel",
+    ROTATE: "shaderSubgroupRotate shaderSubgroupRotateClustered",
+    MATRICES: "cooperativeMatrix vulkanMemoryModel computeFullSubgroups",
 }
+_BASIC = "VK_SUBGROUP_FEATURE_BASIC_BIT"
 _TRADING = [f"VK_SUBGROUP_FEATURE_{each}_BIT" for each in ("ARITHMETIC", "SHUFFLE", "CLUSTERED")]
 
 
-def vulkan_of(device: Device) -> Vulkan:
-    """Later versions would let the size of a subgroup vary."""
+def vulkan_of(device: Device, program: Program) -> Vulkan:
+    """Later versions would let the size of a subgroup vary. Even in this one a driver may run fewer
+    lanes than its `subgroupSize`, as Intel's does."""
     offered = set(device.features)
     features = [name for name, needed in ENABLED_BY.items() if offered.issuperset(needed.split())]
-    size = device.limits["subgroupSize"] if offered.issuperset(_TRADING) else 0
-    return Vulkan("vulkan1.1", features, size)
+    size = device.limits["minSubgroupSize"] if offered.issuperset(_TRADING) else 0
+    return Vulkan("vulkan1.1", features + fusing_features(device, program), size)
+
+
+def required_subgroup_size(interface: Interface, features: list[str], device: Device) -> int | None:
+    """What its pipeline must ask for, so that the lanes that run are those that the kernel sees.
+    None if it has no use for subgroups, or the device leaves no choice."""
+    limits = device.limits
+    least, most, usual = (
+        limits["minSubgroupSize"],
+        limits["maxSubgroupSize"],
+        limits["subgroupSize"],
+    )
+    if least == most or not (interface.matrices or _BASIC in features):
+        return None
+    needed = max(least, interface.least_subgroup_size)
+    sizes = [
+        size
+        for size in SUBGROUP_SIZES
+        if needed <= size <= most
+        and prod(interface.workgroup_size) <= size * limits["maxComputeWorkgroupSubgroups"]
+    ]
+    if _is_stated(interface, features):
+        return interface.subgroup_size if interface.subgroup_size in sizes else None
+    return usual if usual in sizes else max(sizes, default=None)
+
+
+def _is_stated(interface: Interface, features: list[str]) -> bool:
+    """Whether the kernel relies on a size that it states."""
+    return interface.subgroup_size is not None and SUBGROUP_SIZE_CONTROL in features
 
 
 def shortfalls(
@@ -37,7 +78,9 @@ def shortfalls(
 ) -> list[str]:
     """Each is what the kernel needs and the device lacks. Its largest buffer is `longest`."""
     limits = dict(device.limits)
-    lanes = limits["subgroupSize"] = interface.subgroup_size or limits["subgroupSize"]
+    least, most = limits["minSubgroupSize"], limits["maxSubgroupSize"]
+    sure = least if least == most else required_subgroup_size(interface, features, device)
+    limits["subgroupSize"] = sure or least
     found = [f"needs {each}, which it lacks" for each in features if each not in device.features]
     if longest > limits["maxStorageBufferRange"]:
         found.append(
@@ -56,11 +99,14 @@ def shortfalls(
             for axis, amount, limit in zip("xyz", amounts, limits[key], strict=True)
             if amount > limit
         ]
-    least, most = limits["minSubgroupSize"], limits["maxSubgroupSize"]
-    if "subgroupSizeControl" in features and not least <= lanes <= most:
-        found.append(f"needs subgroups of {lanes}, but it has those of {least} to {most}")
-    if interface.matrices and interface.workgroup_size[0] % lanes:
-        found.append(f"has matrices, so its threads along x must be a multiple of {lanes}")
+    if _is_stated(interface, features) and interface.subgroup_size != sure:
+        found.append(
+            f"needs subgroups of {interface.subgroup_size}, but it has those of {least} to {most}, "
+            f"and at most {limits['maxComputeWorkgroupSubgroups']} of a size that is asked for"
+        )
+    full = sure or device.limits["subgroupSize"]
+    if interface.matrices and interface.workgroup_size[0] % full:
+        found.append(f"has matrices, so its threads along x must be a multiple of {full}")
     offered = [_matrices_of(*each) for each in device.products]
     for needed in interface.matrices if offered else []:
         if not any(_serves(each, needed) for each in offered):

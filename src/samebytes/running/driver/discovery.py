@@ -14,8 +14,12 @@ _FEATURES = {
     "KHR_maintenance8": (1000574000, "maintenance8"),
     "KHR_shader_bfloat16": (1000141000, "shaderBFloat16Type - -"),
     "KHR_shader_float16_int8": (1000082000, "shaderFloat16 shaderInt8"),
+    "KHR_shader_fma": (1000579000, "shaderFmaFloat16 shaderFmaFloat32 shaderFmaFloat64"),
     "KHR_shader_subgroup_extended_types": (1000175000, "shaderSubgroupExtendedTypes"),
-    "KHR_shader_subgroup_rotate": (1000416000, "- shaderSubgroupRotateClustered"),
+    "KHR_shader_subgroup_rotate": (
+        1000416000,
+        "shaderSubgroupRotate shaderSubgroupRotateClustered",
+    ),
     "KHR_vulkan_memory_model": (1000211000, "vulkanMemoryModel - -"),
     "KHR_workgroup_memory_explicit_layout": (1000336000, "workgroupMemoryExplicitLayout - - -"),
     "EXT_subgroup_size_control": (1000225002, "subgroupSizeControl computeFullSubgroups"),
@@ -87,19 +91,30 @@ class Adapter:
         if "VK_KHR_shader_float_controls" in self.extensions:
             controls = self._query(vk.VkPhysicalDeviceFloatControlsProperties())
             features += [each for each in _FLOAT_CONTROLS if getattr(controls, each)]
-        stated, sizes = self.properties.limits, [subgroups.subgroupSize] * 2
-        if "subgroupSizeControl" in features:
-            control = self._query(vk.VkPhysicalDeviceSubgroupSizeControlProperties())
-            sizes = [control.minSubgroupSize, control.maxSubgroupSize]
+        stated = self.properties.limits
         limits = {name: getattr(stated, name) for name in _LIMITS} | {
             "maxComputeWorkGroupSize": list(stated.maxComputeWorkGroupSize),
             "maxComputeWorkGroupCount": list(stated.maxComputeWorkGroupCount),
             "subgroupSize": subgroups.subgroupSize,
-            "minSubgroupSize": sizes[0],
-            "maxSubgroupSize": sizes[1],
+            **self._subgroup_limits(subgroups.subgroupSize, "subgroupSizeControl" in features),
         }
         products = self._products() if "cooperativeMatrix" in features else []
         return {"name": self.name, "features": features, "limits": limits, "products": products}
+
+    def _subgroup_limits(self, usual: int, has_control: bool) -> dict[str, int]:
+        """A driver may run fewer lanes than are `usual`, and only an extension says how few. The
+        count of subgroups bounds a kernel that asks for a size, and is 0 where none may ask."""
+        least, most, count = 1, usual, 0
+        if "VK_EXT_subgroup_size_control" in self.extensions:
+            control = self._query(vk.VkPhysicalDeviceSubgroupSizeControlProperties())
+            least, most = control.minSubgroupSize, control.maxSubgroupSize
+            if has_control and control.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT:
+                count = control.maxComputeWorkgroupSubgroups
+        return {
+            "minSubgroupSize": least,
+            "maxSubgroupSize": most,
+            "maxComputeWorkgroupSubgroups": count,
+        }
 
     def _query(self, structure: Any) -> Any:
         vk.vkGetPhysicalDeviceProperties2(
