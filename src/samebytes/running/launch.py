@@ -19,7 +19,7 @@ from samebytes.program import Program
 from samebytes.running import faults, log
 from samebytes.running.arguments import Array, Buffer, constant_bytes
 from samebytes.running.device import Device, Dispatch, Resident
-from samebytes.running.requirements import shortfalls, vulkan_of
+from samebytes.running.requirements import required_subgroup_size, shortfalls, vulkan_of
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def lowered_for(
     checks: bool,
     no_alias: bool,
 ) -> Compiled:
-    vulkan = vulkan_of(device)
+    vulkan = vulkan_of(device, prepared)
 
     def with_features(features: list[str]) -> Compiled:
         target = Vulkan(vulkan.version, features, vulkan.subgroup_size)
@@ -183,9 +183,7 @@ def launch(
         interface.name,
         pushed,
         {place: number for number, place in enumerate(bound)},
-        subgroup_size=interface.subgroup_size
-        if "subgroupSizeControl" in compiled.features
-        else None,
+        subgroup_size=required_subgroup_size(interface, compiled.features, device),
         has_full_subgroups=bool(interface.matrices) and "computeFullSubgroups" in device.features,
         rounds=rounds,
     )
