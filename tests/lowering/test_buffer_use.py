@@ -1,6 +1,7 @@
 """What is said of each buffer, and what drivers make of that."""
 
 import os
+import re
 import sys
 
 import numpy as np
@@ -89,7 +90,8 @@ def test_the_driver_keeps_a_sum_in_a_register_once_it_has_the_promise():
 
 
 def test_the_tile_that_is_read_by_columns_comes_first():
-    binary = lowering.binary(EXAMPLES[0].path.read_text())
+    text = re.sub(r"(.*store %from_a.*\n)(.*\n)", r"\2\1", EXAMPLES[0].path.read_text())
+    binary = lowering.binary(text)  # With the stores swapped, their order would be the worse one.
     ordered, by_first_use = radv.measure([(binary, {}), (shaders.optimized(binary), {})])
     assert ordered.instructions < 0.8 * by_first_use.instructions
 
