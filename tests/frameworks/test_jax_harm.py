@@ -10,6 +10,7 @@ import pytest
 
 import samebytes
 from samebytes.jax import compilation
+from samebytes.jax.constants import LargeConstants
 from tests.frameworks import jax_programs
 from tests.support import tools
 
@@ -74,6 +75,18 @@ def test_a_large_constant_is_never_printed_and_still_counts(dtype, monkeypatch, 
         assert numpy.array_equal(results[1], table[1:])
     assert max(sizes) < 10_000
     assert "samebytes.digest" in journal.why("jit__lambda")
+
+
+def test_a_large_constant_is_not_copied_into_each_loop():
+    look = jax.jit(lambda i: (jnp.asarray(TABLE)[i] * 9).astype("i4"))
+
+    def loops(i):
+        for step in range(4):
+            i = jax.lax.fori_loop(0, 3, lambda _, i, step=step: look(i) + step, i)
+        return i
+
+    text = LargeConstants(jax.jit(loops).lower(1).compiler_ir()).text
+    assert compilation._normal_form(text, False).count("samebytes.digest") == 1
 
 
 SCRIPT = """if True:

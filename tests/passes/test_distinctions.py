@@ -116,6 +116,10 @@ def test_an_unknown_op_keeps_the_loops_that_it_may_need(passes):
         acc.yield } attributes {independent = [#acc.device_type<none>], collapse = [2],
           collapseDeviceType = [#acc.device_type<none>]}  return }"""
     assert "scf.parallel" in tools.mlir_opt(optimize(tools.generic(nest), passes))
+    guarded = """func.func @f(%n: index, %c: i1) { acc.loop {
+        scf.if %c { scf.for %i = %n to %n step %n { } }
+        acc.yield } attributes {independent = [#acc.device_type<none>]}  return }"""
+    assert "scf.for" in tools.mlir_opt(optimize(tools.generic(guarded), passes))
 
 
 ASSUMING = """func.func @f(%x: i32, %y: i32, %c: i1) {{

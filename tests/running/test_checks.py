@@ -71,6 +71,21 @@ def test_each_kind_of_access_is_checked_at_both_ends(access, last):
         assert caught.value.line == 6
 
 
+@pytest.mark.parametrize("transpose", ["", ", transpose"])
+def test_a_matrix_must_end_within_its_memref(transpose):
+    rows, matrix = "memref<9x8xf32>", '!gpu.mma_matrix<8x8xf32, "COp">'
+    lead = f"{{leadDimension = 8 : index {transpose}}}"
+    body = f"""%z = index.constant 0
+        %c = gpu.subgroup_mma_load_matrix %m[%from, %z] {lead} : {rows} -> {matrix}
+        gpu.subgroup_mma_store_matrix %c, %m[%to, %z] {lead} : {matrix}, {rows}"""
+    text = kernel(f"%m: {rows}, %from: index, %to: index", body, size=8)
+    numbers = np.arange(72, dtype="f4").reshape(9, 8)
+    assert run(text, numbers, 1, 0)[0][:8].tolist() == numbers[1:].tolist()
+    for starts in (2, 0), (0, 2):
+        with pytest.raises(KernelError, match="out of bounds"):
+            run(text, numbers, *starts)
+
+
 def test_a_tile_may_reach_past_the_edge_if_no_access_does():
     body = f"""{PRELUDE} %t = memref.subview %m[%n, 0][2, 4][1, 1] : {GRID} to {TILE}
         memref.store %one, %t[%z, %z] : {TILE}"""

@@ -36,13 +36,13 @@ class Effects:
 
 
 def _required_loops(unit: Unit) -> set[Operation]:
-    """An op that we do not know may be valid only around a nest of loops, as `acc.loop` is."""
-    required: set[Operation] = set()
-    for holder in unit.region_ops:
+    """An op that we do not know may be valid only with loops inside, as `acc.loop` is."""
+    inside: set[Operation] = set()
+    for holder in unit.region_ops:  # Outer ones come first.
         signature = holder.signature
-        if holder in required or not (signature.facts.known or signature.attribute("sym_name")):
-            required.update([op for op in ops_of(holder) if op.signature.facts.control.iterates])
-    return required
+        if holder in inside or not (signature.facts.known or signature.attribute("sym_name")):
+            inside.update([op for op in ops_of(holder) if op.regions])
+    return {op for op in inside if op.signature.facts.control.iterates}
 
 
 def effects_of_calling(function: Operation) -> int:

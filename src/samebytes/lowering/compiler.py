@@ -199,7 +199,7 @@ def built_in_rules(context: Context, checks: Checks | None = None) -> list[Rule]
         *global_memory.rules(context),
         *subgroups.rules(context),
         *all_reduce.rules(context),
-        *matrices.rules(),
+        *matrices.rules(checks),
         *messages.rules(context),
         *affine.rules(),
         *memory.rules(context, checks),

@@ -1,5 +1,6 @@
 """`gpu.subgroup_mma_*`, as cooperative matrices."""
 
+from functools import partial
 from typing import Final
 
 from samebytes.ir import attributes
@@ -8,6 +9,7 @@ from samebytes.ir.types import element, element_count
 from samebytes.legalize import Builder, DeclinedError, Rule
 from samebytes.lowering import views
 from samebytes.lowering.accesses import POINTING, pointer
+from samebytes.lowering.checks import Checks
 from samebytes.lowering.compounds import CONSTRUCT
 from samebytes.lowering.indices import known, value_of
 from samebytes.lowering.instructions import pairs
@@ -50,7 +52,9 @@ def used_in(ops: list[Operation]) -> list[list[Matrix]]:
     return found + [[matrix_of(t)] for t in types if t.startswith(MATRIX) and t not in covered]
 
 
-def _addressing(builder: Builder, op: Operation, operands: list[Value], type: str) -> list[Value]:
+def _addressing(
+    checks: Checks, builder: Builder, op: Operation, operands: list[Value], type: str
+) -> list[Value]:
     """The pointer, the layout and the stride. `operands` begin at the memref. In MLIR and in
     SPIR-V alike, the stride counts elements of the memref, which may be vectors."""
     view, held = views.unpack(operands[0]), builder.convert(views.element_in(operands[0]))
@@ -65,17 +69,21 @@ def _addressing(builder: Builder, op: Operation, operands: list[Value], type: st
         raise DeclinedError("its leadDimension cannot be negative")
     place = view.place(builder, [known(each) for each in operands[1:]])
     is_transposed = op.signature.attribute("transpose") is not None
+    rows, columns = matrix_of(type).rows, matrix_of(type).columns
+    lines, length = (columns, rows) if is_transposed else (rows, columns)
+    reach = (lines - 1) * lead + -(-length // element_count(held))
+    place = checks.run(builder, op, view, place, reach)
     numbers = [value_of(builder, n) for n in (int(is_transposed), lead)]
     return [pointer(builder, view.array, place, held), *numbers]
 
 
-def _load(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _load(checks: Checks, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     type = builder.result_types()[0]
-    return [builder.value(LOAD, _addressing(builder, op, operands, type), type)]
+    return [builder.value(LOAD, _addressing(checks, builder, op, operands, type), type)]
 
 
-def _store(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    address, *layout = _addressing(builder, op, operands[1:], operands[0].type)
+def _store(checks: Checks, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    address, *layout = _addressing(checks, builder, op, operands[1:], operands[0].type)
     return builder.op(STORE, [address, operands[0], *layout])
 
 
@@ -155,14 +163,14 @@ def _own_component(builder: Builder, op: Operation, operands: list[Value]) -> li
     return [builder.value("spv.Load", [variable], matrix.type)]
 
 
-def rules() -> list[Rule]:
+def rules(checks: Checks) -> list[Rule]:
     arithmetic = [f"spv.{each}" for each in _ARITHMETIC.values()] + list(_EXTREMES.values())
     looping = [*_BY_COMPONENTS, _LENGTH, "spv.reference", "spv.Constant", "scf.for", "scf.yield"]
     return [
         Rule(f"mma-{name}", f"gpu.subgroup_mma_{name}", emits, rewrite)
         for name, emits, rewrite in [
-            ("load_matrix", [*POINTING, LOAD], _load),
-            ("store_matrix", [*POINTING, STORE], _store),
+            ("load_matrix", [*POINTING, *checks.emits, LOAD], partial(_load, checks)),
+            ("store_matrix", [*POINTING, *checks.emits, STORE], partial(_store, checks)),
             ("compute", [PRODUCT], _compute),
             ("constant_matrix", [CONSTRUCT], _constant),
             ("elementwise", arithmetic + looping, _elementwise),

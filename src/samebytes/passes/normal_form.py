@@ -3,6 +3,7 @@ options does."""
 
 from functools import partial
 
+from samebytes.analysis.distinctions import NO_DISTINCTIONS, distinctions_of
 from samebytes.analysis.symbol_uses import has_symbols_to_settle
 from samebytes.ir.core import Module
 from samebytes.ir.walk import Unit, units
@@ -22,6 +23,8 @@ def normalize(
 ) -> dict[str, int]:
     simplifier = Simplifier(module.signatures, Layout(any_order, schedule, verify))
     reducer = CallGraphReducer(module, simplifier)
+    if distinctions_of(module) != NO_DISTINCTIONS:
+        live_symbols(module)  # A dead one must keep nothing apart.
     for _ in while_pinned(module):
         _normalize(module, simplifier, reducer)
     remove_dead_resources(module)

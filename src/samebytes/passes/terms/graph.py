@@ -134,9 +134,9 @@ class _Builder:
         crosses_walls = self.crosses_walls and not effects & (READS | CONTEXTUAL)
         term.boundary = (scope.seal if crosses_walls else scope.wall).number
         if effects & LOCAL:
-            term.boundary = -1 - (scope.number << 30)
+            term.boundary = _within(scope, 0)
         if self.may_be_dead and not (term.floats or op.regions):
-            term.boundary = -1 - (scope.number << 30 | scope.guards)
+            term.boundary = _within(scope, scope.guards)
         return term
 
     def end(self, op: Operation, term: Term, effects: int) -> None:
@@ -297,6 +297,11 @@ class _Builder:
             projection.floats = True
             self.add_term(projection)
             self.define(result, projection)
+
+
+def _within(scope: Scope, stretch: int) -> int:
+    """A boundary around one stretch of a block. It is negative, unlike those that scopes are."""
+    return -1 - (scope.number << 30 | stretch)
 
 
 def _is_edge_value(value: Value) -> bool:

@@ -33,16 +33,16 @@ def spare_all_but_carriers(graph: TermGraph) -> int:
         if term.same_as is None:
             continue
         if term.op is None:  # One of several results comes after its op.
-            if term.operands[0].op is None or not _carries(term.operands[0].op):
+            if term.operands[0].op is None or not carries_several(term.operands[0].op):
                 term.same_as = None
-        elif _carries(term.op):
+        elif carries_several(term.op):
             count += 1
         else:
             term.same_as = None
     return count
 
 
-def _carries(op: Operation) -> bool:
+def carries_several(op: Operation) -> bool:
     return op.signature.facts.control.carries and len(op.results) > 1
 
 

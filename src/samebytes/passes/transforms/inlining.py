@@ -12,6 +12,7 @@ from samebytes.ir.core import Operation, Value
 # call out by hand cannot change what becomes of another.
 SMALL: Final = 64
 
+_LONGEST_CONSTANT: Final = 4_000  # In characters. XLA stores each copy of a table.
 _LONGEST_LOCATION: Final = 2_000  # Of a chain of call sites.
 
 
@@ -107,7 +108,10 @@ def _may_be_copied(op: Operation) -> bool:
         return False
     if facts.declares and op.operands:
         return False
-    return "distinct[" not in signature.properties + signature.attributes
+    text = signature.properties + signature.attributes
+    if facts.constant and (len(text) > _LONGEST_CONSTANT or "dense_resource<" in text):
+        return False
+    return "distinct[" not in text
 
 
 def _stops(op: Operation) -> bool:

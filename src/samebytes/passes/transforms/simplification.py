@@ -12,6 +12,7 @@ from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
 from samebytes.passes.ordering.inputs import InputOrder
 from samebytes.passes.terms.graph import TermGraph
+from samebytes.passes.terms.in_place import carries_several
 from samebytes.passes.transforms.affine_accesses import merge_affine_operands
 from samebytes.passes.transforms.dead_code import (
     remove_dead_blocks,
@@ -44,7 +45,10 @@ class Simplifier:
 
     def run(self, unit: Unit, is_last: bool = False, label: Label | None = None) -> None:
         if _may_have_copies(unit):
-            self._settle(unit, label, trims=False, is_last=False)
+            if self.layout.any_order:
+                self._settle(unit, label, trims=False, is_last=False)
+            else:
+                self._merge_in_place(self._remove_dead(unit, False, False)[0], may_be_dead=True)
             unit = Unit(unit.root, unit.captures)
         self._settle(unit, label, trims=True, is_last=is_last)
 
@@ -68,6 +72,16 @@ class Simplifier:
                 return
             numbered.graph.release()
             unit = Unit(unit.root, unit.captures)
+            if change is _Change.MERGED and not self.layout.any_order:
+                # Of the ops that fed two equal values, the earlier stay, whichever value does.
+                self._merge_in_place(unit, may_be_dead=False)
+                unit = Unit(unit.root, unit.captures)
+
+    def _merge_in_place(self, unit: Unit, may_be_dead: bool) -> None:
+        numbered = self.layout.number(unit, self.signatures, may_be_dead)
+        self.duplicates += numbered.merged
+        numbered.write(is_last=False)
+        numbered.graph.release()
 
     def _remove_dead(self, unit: Unit, trims: bool, may_repeat: bool) -> tuple[Unit, Junctions]:
         if remove_dead_blocks(unit):
@@ -99,11 +113,9 @@ def _has_maps(graph: TermGraph) -> bool:
 
 def _may_have_copies(unit: Unit) -> bool:
     """Of an op that carries values. They must merge before each loses what its own users leave."""
-    names = [
-        op for op in unit.region_ops if op.signature.facts.control.carries and len(op.results) > 1
-    ]
-    if len(names) < 2:
+    carriers = [op for op in unit.region_ops if carries_several(op)]
+    if len(carriers) < 2:
         return False
     effects = Effects(unit)
-    pure = [op.signature.name for op in names if not effects.of(op) & PINNED]
+    pure = [op.signature.name for op in carriers if not effects.of(op) & PINNED]
     return len(set(pure)) < len(pure)
