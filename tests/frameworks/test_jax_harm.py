@@ -85,7 +85,7 @@ def test_a_large_constant_is_not_copied_into_each_loop():
             i = jax.lax.fori_loop(0, 3, lambda _, i, step=step: look(i) + step, i)
         return i
 
-    text = LargeConstants(jax.jit(loops).lower(1).compiler_ir()).text
+    text = LargeConstants(jax.jit(loops).lower(numpy.int32(1)).compiler_ir()).text
     assert compilation._normal_form(text, False).count("samebytes.digest") == 1
 
 

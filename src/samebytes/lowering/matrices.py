@@ -7,6 +7,7 @@ from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_count
 from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize.rules import Rewrite
 from samebytes.lowering import views
 from samebytes.lowering.accesses import POINTING, pointer
 from samebytes.lowering.checks import Checks
@@ -166,15 +167,15 @@ def _own_component(builder: Builder, op: Operation, operands: list[Value]) -> li
 def rules(checks: Checks) -> list[Rule]:
     arithmetic = [f"spv.{each}" for each in _ARITHMETIC.values()] + list(_EXTREMES.values())
     looping = [*_BY_COMPONENTS, _LENGTH, "spv.reference", "spv.Constant", "scf.for", "scf.yield"]
+    table: list[tuple[str, list[str], Rewrite]] = [
+        ("load_matrix", [*POINTING, *checks.emits, LOAD], partial(_load, checks)),
+        ("store_matrix", [*POINTING, *checks.emits, STORE], partial(_store, checks)),
+        ("compute", [PRODUCT], _compute),
+        ("constant_matrix", [CONSTRUCT], _constant),
+        ("elementwise", arithmetic + looping, _elementwise),
+        ("extract_thread_local", _BY_COMPONENTS, _own_component),
+        ("insert_thread_local", _BY_COMPONENTS, _own_component),
+    ]
     return [
-        Rule(f"mma-{name}", f"gpu.subgroup_mma_{name}", emits, rewrite)
-        for name, emits, rewrite in [
-            ("load_matrix", [*POINTING, *checks.emits, LOAD], partial(_load, checks)),
-            ("store_matrix", [*POINTING, *checks.emits, STORE], partial(_store, checks)),
-            ("compute", [PRODUCT], _compute),
-            ("constant_matrix", [CONSTRUCT], _constant),
-            ("elementwise", arithmetic + looping, _elementwise),
-            ("extract_thread_local", _BY_COMPONENTS, _own_component),
-            ("insert_thread_local", _BY_COMPONENTS, _own_component),
-        ]
+        Rule(f"mma-{n}", f"gpu.subgroup_mma_{n}", emits, rewrite) for n, emits, rewrite in table
     ]
