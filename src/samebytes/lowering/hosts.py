@@ -90,7 +90,7 @@ class Hosts:
 
     def _is_work(self, op: Operation) -> bool:
         signature = op.signature
-        if op in self.kernels or signature.name in (*BOOKKEEPING, *ALLOCATIONS):
+        if op in self.kernels or signature.name in BOOKKEEPING + ALLOCATIONS:
             return False
         if signature.is_unit or hands_over(op):
             return False
