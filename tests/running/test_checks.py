@@ -86,6 +86,77 @@ def test_a_matrix_must_end_within_its_memref(transpose):
             run(text, numbers, *starts)
 
 
+SQUARE = "memref<2x2xi32, strided<[4, 1], offset: ?>>"
+COLUMNS = f"%t = memref.subview %m[0, %n][2, 2][1, 1] : {GRID} to {SQUARE}  %l = index.constant 1"
+
+
+@pytest.mark.parametrize(
+    ("access", "last"),
+    [
+        (f"{COLUMNS}  memref.store %one, %t[%z, %l] : {SQUARE}", 2),
+        (f"{COLUMNS}  vector.transfer_write %ones, %t[%z, %z] : vector<2xi32>, {SQUARE}", 2),
+        (f"{WRITE.replace('[%n', '[%z')} {{in_bounds = [true]}} : vector<2xi32>, {GRID}", 2),
+        (f"vector.store %ones, %m[%z, %n] : {GRID}, vector<2xi32>", 3),
+    ],
+    ids=range(4),
+)
+def test_an_access_may_not_land_in_the_next_row(access, last):
+    text, zeros = kernel(f"%m: {GRID}, %n: index", PRELUDE + access), np.zeros((4, 4), "i4")
+    assert run(text, zeros, last)[0].any()
+    with pytest.raises(KernelError, match="out of bounds"):
+        run(text, zeros, last + 1)
+
+
+def test_a_stride_may_be_negative():
+    row, back = "memref<4xi32>", "memref<4xi32, strided<[?], offset: 3>>"
+    body = f"""{PRELUDE} %t = memref.subview %m[3][4][%n] : {row} to {back}
+        %v = vector.transfer_read %t[%z], %one : {back}, vector<4xi32>
+        vector.store %v, %o[%z] : {row}, vector<4xi32>"""
+    numbers = np.arange(4, dtype="i4")
+    result = run(kernel(f"%m: {row}, %o: {row}, %n: index", body), numbers, numbers, -1)
+    assert result[1].tolist() == [3, 2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("cast", "type", "fitting", "others"),
+    [
+        ("arith.index_cast", "i64", [-(1 << 31), (1 << 31) - 1], [1 << 31, 1 << 32, -(1 << 32)]),
+        ("index.casts", "i64", [-5], [1 << 32]),
+        ("arith.index_castui", "i64", [(1 << 31) - 1], [1 << 31, -1]),
+        ("arith.index_castui", "i32", [(1 << 31) - 1], [-1]),
+        ("index.castu", "i32", [7], [-1]),
+    ],
+)
+def test_a_number_that_no_index_can_hold_is_reported(cast, type, fitting, others):
+    body = f"%i = {cast} %n : {type} to index  memref.store %i, %m[] : memref<index>"
+    text, out = kernel(f"%m: memref<index>, %n: {type}", body), np.zeros((), "i8")
+    assert [run(text, out, each)[0] for each in fitting] == fitting
+    for each in others:
+        with pytest.raises(KernelError, match="needs over 32 bits"):
+            run(text, out, each)
+
+
+@pytest.mark.parametrize("lanes", [2, 8])
+def test_each_lane_of_a_vector_of_indices_must_fit(lanes):
+    wide, indices = f"vector<{lanes}xi64>", f"vector<{lanes}xindex>"
+    body = f"""%z = index.constant 0  %v = vector.load %a[%z] : memref<{lanes}xi64>, {wide}
+        %i = arith.index_cast %v : {wide} to {indices}
+        vector.store %i, %m[%z] : memref<{lanes}xindex>, {indices}"""
+    text = kernel(f"%a: memref<{lanes}xi64>, %m: memref<{lanes}xindex>", body)
+    numbers = np.arange(lanes)
+    assert run(text, numbers, 0 * numbers)[1][1] == 1
+    with pytest.raises(KernelError, match="needs over 32 bits"):
+        run(text, numbers << 32, numbers)
+
+
+def test_a_global_that_is_defined_elsewhere_is_refused():
+    body = """%g = memref.get_global @g : memref<i32>  %v = memref.load %g[] : memref<i32>
+        memref.store %v, %m[] : memref<i32>"""
+    text = kernel("%m: memref<i32>", body, around="memref.global @g : memref<i32>")
+    with pytest.raises(InputError, match="defined elsewhere"):
+        run(text, np.zeros((), "i4"))
+
+
 def test_a_tile_may_reach_past_the_edge_if_no_access_does():
     body = f"""{PRELUDE} %t = memref.subview %m[%n, 0][2, 4][1, 1] : {GRID} to {TILE}
         memref.store %one, %t[%z, %z] : {TILE}"""

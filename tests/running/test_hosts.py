@@ -156,6 +156,29 @@ def test_any_other_effect_is_refused_at_its_line(work, reason):
     assert caught.value.line == 2
 
 
+@pytest.mark.parametrize(
+    ("work", "reason"),
+    [
+        ("%w = arith.constant -3 : i4  %e = arith.sitofp %w : i4 to f32", "needs this"),
+        (
+            "%g = memref.get_global @g : memref<f32>  %e = memref.load %g[] : memref<f32>",
+            "elsewhere",
+        ),
+    ],
+    ids=range(2),
+)
+def test_a_number_that_the_host_cannot_know_is_refused(work, reason):
+    fill = f"{work}  linalg.fill ins(%e : f32) outs(%b : {ROW}) {adding('%b', '%a')}"
+    with pytest.raises(InputError, match=reason):
+        run(host(fill, around="memref.global @g : memref<f32>"), NUMBERS, NUMBERS)
+
+
+def test_the_host_rounds_a_float_to_a_narrower_one():
+    work = f"""%d = arith.constant 0.1 : f64  %e = arith.truncf %d : f64 to f32
+        linalg.fill ins(%e : f32) outs(%a : {ROW}) {adding("%b", "%a")}"""
+    assert run(host(work), NUMBERS, 0 * NUMBERS)[1][0] == np.float32(0.1)
+
+
 def test_a_fault_stops_the_host():
     text = host(
         adding("%b", "%a", threads="%n") + adding("%a", "%a"), f"%a: {ROW}, %b: {ROW}, %n: index"

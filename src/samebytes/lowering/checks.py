@@ -1,4 +1,5 @@
-"""What a kernel checks about itself under `run`: its accesses, and that its loops ran to the end.
+"""What a kernel checks about itself under `run`: its accesses, that each index fits in 32 bits, and
+that its loops ran to the end.
 
 Each check has a word in one buffer of zeros. A thread that fails it leaves there the complement of
 its number, unless a lower thread has, so the report does not depend on timing.
@@ -8,14 +9,16 @@ from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.types import like
 from samebytes.legalize import Builder, Rule
 from samebytes.lowering import views
 from samebytes.lowering.accesses import POINTING, pointer
+from samebytes.lowering.compounds import lanes_of
 from samebytes.lowering.gpu import BUILT_IN
 from samebytes.lowering.indices import ARITHMETIC, Index, add, multiply, value_of
 from samebytes.lowering.regions import SELECTING, only_if
-from samebytes.lowering.types import BOOL, INT
-from samebytes.lowering.views import View
+from samebytes.lowering.types import BOOL, INT, width
+from samebytes.lowering.views import Cut, View
 from samebytes.spirv.dialect import DEVICE_SCOPE
 
 FAULTS: Final = "samebytes.faults"  # The name of that buffer among an interface's globals.
@@ -23,9 +26,13 @@ CUT_SHORT: Final = 0  # The word for loops. The word before those for accesses i
 FIRST_ACCESS: Final = 2
 
 _ZERO: Final = 1
+_EQUAL: Final = "{predicate = 0 : i64}"
 _REPORT: Final = "check.report"
 _LAST_LOOP: Final = "check.last_loop"
-_COMPARING: Final = ["spv.ULessThan", "spv.LogicalAnd", "spv.Select", *ARITHMETIC]
+_COMPARING: Final = [
+    *("spv.ULessThan", "spv.SLessThan", "spv.LogicalAnd", "spv.Select", *ARITHMETIC),
+    *("arith.cmpi", "arith.extsi", "arith.trunci", "spv.CompositeExtract"),
+]
 
 
 @final
@@ -39,20 +46,42 @@ class Checks:
         self.accesses: list[Operation] = []
         self._words: dict[tuple[int, str], int] = {}
         self._wholes: dict[Value, View] = {}  # By their arrays.
+        self._cuts: dict[Value | None, Cut] = {}  # By the subviews.
         self._length = FIRST_ACCESS + len(walk.all_ops(module.root)) if is_on else 0
 
-    def note_source(self, view: View) -> None:
-        """Of a reshaping. The first for an array is the whole, which no part may reach beyond.
+    def note_reshaping(self, source: View, result: Value, cut: Cut | None) -> None:
+        """The first source for an array is the whole, which no part may reach beyond.
         One of no dimensions is the base of a memref whose size is not known."""
-        self._wholes.setdefault(view.array, view)
+        self._wholes.setdefault(source.array, source)
+        if cut is not None:
+            self._cuts[result] = cut
 
     def element(self, builder: Builder, op: Operation, view: View, indices: list[Index]) -> Index:
         """The place of one element. If that is out of bounds, it is reported and is the first."""
         place = view.place(builder, indices)
         if not self.is_on:
             return place
-        limits = list(zip(indices, view.sizes, strict=True))
-        return self._kept_within(builder, op, place, limits + self._in_whole(builder, view, place))
+        limits = list(zip(indices, view.sizes, strict=True)) + self._in_whole(builder, view, place)
+        while (cut := self._cuts.get(view.packed)) is not None:
+            view, indices = cut.source, cut.in_source(builder, indices)
+            limits += list(zip(indices, view.sizes, strict=True))
+        return self._kept_within(builder, op, place, limits)
+
+    def index_cast(self, builder: Builder, op: Operation, given: Value, is_signed: bool) -> None:
+        """`given` becomes an index or was one, and must mean in 32 bits what it would in 64."""
+        if not self.is_on or (is_signed and width(given.type) <= 32):
+            return
+        narrow, wide = like(given.type, INT), width(given.type) > 32
+        low = builder.value("arith.trunci", [given], narrow) if wide else given
+        tests: list[Value] = []
+        if wide:
+            pair = [given, builder.value("arith.extsi", [low], given.type)]
+            is_same = builder.value("arith.cmpi", pair, like(given.type, BOOL), _EQUAL)
+            tests += lanes_of(builder, is_same)
+        for lane in [] if is_signed else lanes_of(builder, low):
+            tests.append(builder.value("spv.SLessThan", [value_of(builder, -1), lane], BOOL))
+        for test in tests:
+            builder.op(_REPORT, [test, value_of(builder, self._word_for(op))])
 
     def run(self, builder: Builder, op: Operation, view: View, first: Index, count: int) -> Index:
         """As `element`, for `count` of them from the place `first`. They may span rows."""
@@ -164,11 +193,20 @@ def _extent(builder: Builder, view: View) -> tuple[Index, Index]:
     lowest: Index = view.offset
     span: Index = 1
     for size, stride in zip(view.sizes, view.strides, strict=True):
-        last = add(builder, size, -1)
-        if isinstance(stride, int) and stride < 0:
-            lowest, stride = add(builder, lowest, multiply(builder, last, stride)), -stride
-        span = add(builder, span, multiply(builder, last, stride))
+        last, backwards = add(builder, size, -1), _if_negative(builder, stride)
+        lowest = add(builder, lowest, multiply(builder, last, backwards))
+        length = add(builder, stride, multiply(builder, backwards, -2))
+        span = add(builder, span, multiply(builder, last, length))
     return lowest, span
+
+
+def _if_negative(builder: Builder, number: Index) -> Index:
+    """Otherwise 0."""
+    if isinstance(number, int):
+        return min(number, 0)
+    zero = value_of(builder, 0)
+    is_negative = builder.value("spv.SLessThan", [number, zero], BOOL)
+    return builder.value("spv.Select", [is_negative, number, zero], INT)
 
 
 def _thread_number(builder: Builder) -> Value:

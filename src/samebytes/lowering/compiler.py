@@ -59,7 +59,7 @@ class Compiled:
     """`capabilities` and `extensions` are SPIR-V's names for what the device must have, and
     `features` and `device_extensions` are Vulkan's. Each warning is a line, with its place, and so
     is each of `host_work`, which the shader leaves out. `launches` are those of its hosts.
-    `checked_places` has the line and column of each access that it checks."""
+    `checked_ops` has the name, line and column of each op that it checks."""
 
     shader: Program
     interfaces: list[Interface]
@@ -71,7 +71,7 @@ class Compiled:
     warnings: list[str]
     host_work: list[str]
     launches: list[HostLaunch]
-    checked_places: list[tuple[int, int]]
+    checked_ops: list[tuple[str, int, int]]
 
     def interface_json(self) -> str:
         described = {
@@ -164,7 +164,7 @@ def lower_kernels(
     if checks_limits:
         warnings += _check_limits(context, interfaces, capabilities)
     host_work, launches = _of_the_hosts(context)
-    places = [place_of(prepared.module, each) for each in checks.accesses]
+    places = [(op.signature.name, *place_of(prepared.module, op)) for op in checks.accesses]
     return Compiled(
         shader,
         interfaces,
@@ -185,7 +185,7 @@ def built_in_rules(context: Context, checks: Checks | None = None) -> list[Rule]
     guard = Guard(context.uses)
     rules = [
         *instructions.rules(),
-        *integers.rules(),
+        *integers.rules(checks),
         *floats.rules(),
         *fma.rules(context.vulkan),
         *remainder.rules(),
@@ -196,7 +196,7 @@ def built_in_rules(context: Context, checks: Checks | None = None) -> list[Rule]
         *reductions.rules(),
         *masking.rules(checks),
         *accesses.rules(),
-        *global_memory.rules(context),
+        *global_memory.rules(context, checks.is_on),
         *subgroups.rules(context),
         *all_reduce.rules(context),
         *matrices.rules(checks),

@@ -82,15 +82,21 @@ def _contents(type: str, initial: str) -> str:
 
 def initial_bytes(declared: Operation) -> bytes:
     """Of a `memref.global`, to be repeated until it is full. Empty if it has none."""
+    expect_defined(declared)
     type = declared.signature.attribute("type") or ""
     return bytes.fromhex(_contents(type, _initial_value(declared)))
+
+
+def expect_defined(declared: Operation) -> None:
+    if declared.signature.attribute("initial_value") is None:
+        raise DeclinedError("its global is defined elsewhere; give it a value, or `uninitialized`")
 
 
 def _initial_value(declared: Operation) -> str:
     return (declared.signature.attribute("initial_value") or "").rpartition(" : ")[0]
 
 
-def rules(context: Context) -> list[Rule]:
+def rules(context: Context, is_for_run: bool) -> list[Rule]:
     lent: list[set[Operation]] = []  # Found when it is first needed.
 
     def never_changes(declared: Operation) -> bool:
@@ -115,6 +121,8 @@ def rules(context: Context) -> list[Rule]:
             raise DeclinedError(
                 "a global that changes must be in global memory, or be shared and uninitialized"
             )
+        if is_for_run:
+            expect_defined(declared)
         name = declared.signature.attribute("sym_name")
         stated = f'{origin}, initial = "{_contents(type, initial)}", name = {name}, type = {type}'
         return [views.whole_view(builder, type, "StorageBuffer", stated)]

@@ -16,8 +16,9 @@ ARITHMETIC: Final = ["spv.Constant", "spv.IAdd", "spv.IMul"]
 _EXACT: Final = """arith.addi index.add arith.subi index.sub arith.muli index.mul arith.shli
     index.shl""".split()
 _SHIFTS: Final = "arith.shli arith.shrsi arith.shrui index.shl index.shrs index.shru".split()
-_SIGNED_CASTS: Final = ["arith.index_cast", "index.casts"]
-_CASTS: Final = [*_SIGNED_CASTS, "arith.index_castui", "index.castu"]
+SIGNED_CASTS: Final = ["arith.index_cast", "index.casts"]
+UNSIGNED_CASTS: Final = ["arith.index_castui", "index.castu"]
+_CASTS: Final = SIGNED_CASTS + UNSIGNED_CASTS
 FOLDED: Final = [*_EXACT, *_SHIFTS, *_CASTS]
 
 
@@ -79,7 +80,7 @@ def fold(op: Operation, operands: list[Value]) -> int | None:
     if element(type) != "index":
         return None
     if name in _CASTS:
-        numbers = [checked(n) for n in _constant_elements(operands[0], name in _SIGNED_CASTS)]
+        numbers = [checked(n) for n in _constant_elements(operands[0], name in SIGNED_CASTS)]
         return numbers[0] if numbers and type == "index" else None
     left, right = _constant_elements(operands[0], True), _constant_elements(operands[1], True)
     if name in _SHIFTS and not all(0 <= each < 32 for each in right):

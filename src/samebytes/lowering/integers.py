@@ -4,7 +4,9 @@ from typing import Final
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
+from samebytes.ir.types import element
 from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.lowering.checks import Checks
 from samebytes.lowering.formulas import (
     RESULT,
     Formula,
@@ -13,13 +15,14 @@ from samebytes.lowering.formulas import (
     loop_rule,
     operands,
 )
+from samebytes.lowering.indices import SIGNED_CASTS, UNSIGNED_CASTS
 from samebytes.lowering.instructions import GLSL, pairs
 from samebytes.lowering.types import BOOL, INT, width
 
 _NAMESAKES: Final = """add addi  sub subi  mul muli  divs divsi  divu divui  rems remsi  remu remui
     ceildivs ceildivsi  ceildivu ceildivui  floordivs floordivsi  maxs maxsi  maxu maxui
     mins minsi  minu minui  shl shli  shrs shrsi  shru shrui  and andi  or ori  xor xori
-    constant constant  bool.constant constant  casts index_cast  castu index_castui"""
+    constant constant  bool.constant constant"""
 
 
 def _divisions() -> list[Rule]:
@@ -97,17 +100,25 @@ def _booleans() -> list[Rule]:
     ]
 
 
-def _index_cast(root: str, extension: str) -> Rule:
+def _index_cast(root: str, extension: str, checks: Checks) -> Rule:
     def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
         type = builder.result_types()[0]
         if type.startswith("!"):
             raise DeclinedError("Vulkan cannot see a memref as another type")
+        bits, results = width(values[0].type), op.signature.result_types
+        if bits > 32 or (bits == 32 and (width(type) > 32 or element(results[0]) == "index")):
+            checks.index_cast(builder, op, values[0], is_signed=extension == "arith.extsi")
         if type == values[0].type:
             return values
         name = extension if width(type) > width(values[0].type) else "arith.trunci"
         return [builder.value(name, values, type)]
 
-    return Rule(root, f"arith.{root}", [extension, "arith.trunci"], rewrite)
+    return Rule(
+        root.removeprefix("arith.").replace(".", "-"),
+        root,
+        [extension, "arith.trunci", *checks.emits],
+        rewrite,
+    )
 
 
 def _namesake(root: str, name: str) -> Rule:
@@ -128,14 +139,14 @@ def _size_of_index(builder: Builder, op: Operation, values: list[Value]) -> list
     return [constant(builder, 32, INT)]
 
 
-def rules() -> list[Rule]:
+def rules(checks: Checks) -> list[Rule]:
     return [
         *_divisions(),
         *_bit_counts(),
         *_booleans(),
         _power(),
-        _index_cast("index_cast", "arith.extsi"),
-        _index_cast("index_castui", "arith.extui"),
+        *[_index_cast(root, "arith.extsi", checks) for root in SIGNED_CASTS],
+        *[_index_cast(root, "arith.extui", checks) for root in UNSIGNED_CASTS],
         *[_namesake(f"index.{root}", f"arith.{name}") for root, name in pairs(_NAMESAKES)],
         *[_namesake(former, name) for name, former in attributes.FORMER_OP_NAMES.items()],
         Rule("index-cmp", "index.cmp", ["arith.cmpi"], _compare),

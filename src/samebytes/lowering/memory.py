@@ -87,7 +87,9 @@ def _subview(builder: Builder, op: Operation, view: View, dynamic: list[Value]) 
         if size != 1 or wanted[len(kept) : len(kept) + 1] == [1]:
             kept.append(axis)
     offset = view.place(builder, offsets)
-    return View(view.array, offset, [sizes[n] for n in kept], [strides[n] for n in kept])
+    part = View(view.array, offset, [sizes[n] for n in kept], [strides[n] for n in kept])
+    part.cut = views.Cut(view, offsets, steps, kept)
+    return part
 
 
 def _reinterpret_cast(builder: Builder, op: Operation, view: View, dynamic: list[Value]) -> View:
@@ -251,13 +253,14 @@ def _reshaping(reshape: Reshape, root: str, checks: Checks) -> Rule:
 
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         source = unpack(operands[0])
-        checks.note_source(source)
         dynamic = operands[1:]
         view = reshape(builder, op, source, dynamic)
         if dynamic or len(view.sizes) != len(views.stated_sizes(op.signature.result_types[0])):
             raise DeclinedError("its attributes do not agree with its operands and its result")
         view.start = view.offset if name in ("view", "type_cast") else source.start
-        return [view.pack(builder, op.signature.result_types[0])]
+        packed = view.pack(builder, op.signature.result_types[0])
+        checks.note_reshaping(source, packed, view.cut)
+        return [packed]
 
     emits = [*MAKING_A_VIEW, ARRAY, "spv.UDiv", "spv.IEqual", "spv.Select", *checks.emits]
     return Rule(name, root, emits, rewrite)

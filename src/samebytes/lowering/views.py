@@ -37,13 +37,16 @@ _MOST_PRIVATE_BYTES: Final = 1 << 24
 
 @final
 class View:
-    """`start` is the element from which `memref.reinterpret_cast` counts."""
+    """`start` is the element from which `memref.reinterpret_cast` counts. One that was just made
+    by a `memref.subview` has its `cut`, and one that was unpacked has the value as `packed`."""
 
     def __init__(
         self, array: Value, offset: Index, sizes: list[Index], strides: list[Index]
     ) -> None:
         self.array = array
         self.start: Index = 0
+        self.cut: Cut | None = None
+        self.packed: Value | None = None
         self.offset = offset
         self.sizes = sizes
         self.strides = strides
@@ -72,6 +75,25 @@ class View:
         return self.array.definer.operands[0]
 
 
+@final
+class Cut:
+    """How a subview lies in its `source`, whose axes `kept` are its own."""
+
+    def __init__(
+        self, source: View, offsets: list[Index], steps: list[Index], kept: list[int]
+    ) -> None:
+        self.source = source
+        self._offsets = offsets
+        self._steps = steps
+        self._kept = kept
+
+    def in_source(self, builder: Builder, indices: list[Index]) -> list[Index]:
+        found = list(self._offsets)
+        for axis, index in zip(self._kept, indices, strict=True):
+            found[axis] = add(builder, found[axis], multiply(builder, index, self._steps[axis]))
+        return found
+
+
 def storage_of_array(array: Value) -> str:
     is_known = array.definer is not None and array.definer.signature.name == ARRAY
     return storage_of(array.definer.operands[0]) if array.definer and is_known else UNDECIDED
@@ -93,7 +115,7 @@ def unpack(value: Value) -> View:
     start, offset, *indices = [known(each) for each in value.definer.operands[1:]]
     rank = len(indices) // 2
     view = View(value.definer.operands[0], offset, indices[:rank], indices[rank:])
-    view.start = start
+    view.start, view.packed = start, value
     return view
 
 

@@ -98,6 +98,8 @@ def _dtypes(scalar: str) -> tuple[str, str]:
         return {BOOL: ("b", "bool"), BFLOAT: ("u", "bfloat16, or its bits as uint16")}.get(
             scalar, ("", "an integer of 32 or 64 bits")
         )
+    if scalar.startswith("complex<"):
+        raise InputError("Vulkan has no complex numbers")
     bits = width(scalar)
     return ("f", f"float{bits}") if is_float(scalar) else ("iu", f"int{bits} or uint{bits}")
 

@@ -8,6 +8,7 @@ import numpy as np
 from samebytes.errors import InputError
 from samebytes.lowering import Compiled
 from samebytes.lowering.checks import CUT_SHORT, FIRST_ACCESS
+from samebytes.lowering.indices import SIGNED_CASTS, UNSIGNED_CASTS
 from samebytes.lowering.interface import Interface
 
 
@@ -33,8 +34,10 @@ def first_in(
         return None
     access = int(complements.argmax())
     who = _thread(~int(complements[access]) & 0xFFFFFFFF, groups, interface.workgroup_size)
-    message = f"an access of '{interface.name}' is out of bounds, in {who}"
-    return Fault(message, *compiled.checked_places[access])
+    name, line, column = compiled.checked_ops[access]
+    if name in SIGNED_CASTS + UNSIGNED_CASTS:
+        return Fault(f"an index of '{interface.name}' needs over 32 bits, in {who}", line, column)
+    return Fault(f"an access of '{interface.name}' is out of bounds, in {who}", line, column)
 
 
 def _thread(number: int, groups: list[int], size: list[int]) -> str:

@@ -117,8 +117,12 @@ class HostRun(ExitStack):
     def call(self, function: Operation, arguments: Sequence[Any]) -> list[Any]:
         block = function.regions[0].blocks[0]
         walk.run(self._run(block, arguments))
+        returned = block.operations[-1].operands
         with self._about(block.operations[-1]):
-            return self._needed(block.operations[-1].operands)
+            for type in [each.type for each in returned if each.type not in scalars.TYPES]:
+                if not type.startswith(("memref<", "vector<")) or "<*" in type:
+                    raise InputError(f"no array can hold {type}")
+            return self._needed(returned)
 
     def buffer(self, size: int, data: bytes = b"") -> Resident:
         buffer = self.enter_context(self._device.allocate(size))
@@ -238,7 +242,7 @@ class HostRun(ExitStack):
         if name == "memref.dim":
             sizes, axis = operands[0].sizes, operands[1]
             return [sizes[axis]] if 0 <= axis < len(sizes) else None
-        if name == "memref.load" and "<" not in op.results[0].type:
+        if name == "memref.load" and op.results[0].type in scalars.TYPES:
             data = memrefs.contents(self._device, operands[0].at(operands[1:]))
             return [scalars.from_bytes(data, op.results[0].type)]
         if name == "memref.extract_strided_metadata":

@@ -52,8 +52,9 @@ class MemRef:
 
 def item_size(type: str) -> int:
     """Of an element of this memref, on the device."""
-    size = element_size(views.memref(type).element.replace("index", INT))
-    if size is None:
+    stated = views.memref(type).element
+    size = element_size(stated.replace("index", INT))
+    if size is None or stated.startswith("complex<"):
         raise InputError(f"Vulkan has no type for the elements of {type}")
     return size
 

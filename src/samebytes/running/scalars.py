@@ -16,6 +16,8 @@ from samebytes.lowering.constants import bits_of
 from samebytes.lowering.types import BFLOAT, BOOL, INT, SINGLE, is_float, width
 from samebytes.running.arguments import constant_bytes
 
+TYPES = "i1 i8 i16 i32 i64 index f16 bf16 f32 f64".split()
+
 _EXACT = (operator.add, operator.sub, operator.mul, min, max)  # For negative numbers too.
 _CEILINGS = ("arith.ceildivsi", "arith.ceildivui", "index.ceildivs", "index.ceildivu")
 _CASTS = ("arith.index_cast", "arith.extsi", "arith.trunci", "index.casts")
@@ -33,8 +35,11 @@ _OF_FLOATS = {
 def given(argument: object, type: str) -> Any:
     if "<" in type:
         return argument  # A vector, which only a kernel can use.
+    if type not in TYPES:
+        raise InputError("the host has no such numbers")
     pushed = {BOOL: INT, BFLOAT: SINGLE, "index": INT}.get(type, type)
-    return from_bytes(constant_bytes(argument, type, pushed), pushed)
+    number = from_bytes(constant_bytes(argument, type, pushed), pushed)
+    return from_bytes(to_bytes(number, type), type) if type == BFLOAT else number
 
 
 def from_bytes(data: bytes, type: str) -> Any:
@@ -63,7 +68,7 @@ def to_bytes(number: Any, type: str) -> bytes:
 def computed(op: Operation, operands: list[Any]) -> Any:
     """None if `op` is not one that we know, or its result would wrap or be undefined."""
     name, type = op.signature.name, op.signature.result_types[0]
-    if "<" in type:
+    if type not in TYPES:
         return None
     if name in ("arith.constant", "index.constant", "index.bool.constant"):
         return _constant(op, type)
@@ -72,6 +77,9 @@ def computed(op: Operation, operands: list[Any]) -> Any:
     if name in _OF_FLOATS and type != BFLOAT:
         with np.errstate(all="ignore"):
             return _OF_FLOATS[name](*operands)
+    if name in ("arith.extf", "arith.truncf") and type != BFLOAT and _rounds_to_nearest(op):
+        with np.errstate(over="ignore"):
+            return operands[0].astype(f"f{width(type) // 8}")
     if not all(isinstance(each, int) for each in operands):
         return None
     if name == "arith.sitofp" and type != BFLOAT and abs(operands[0]) < 1 << 53:
@@ -82,6 +90,10 @@ def computed(op: Operation, operands: list[Any]) -> Any:
         return number if number in (0, 1) else None
     top = 1 << width(type.replace("index", INT)) - 1
     return number if -top <= number < top else None
+
+
+def _rounds_to_nearest(op: Operation) -> bool:
+    return op.signature.attribute("roundingmode") in (None, "0 : i32")
 
 
 def _constant(op: Operation, type: str) -> Any:

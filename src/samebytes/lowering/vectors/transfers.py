@@ -48,6 +48,7 @@ class _Transfer:
         self._indices = [known(each) for each in operands[1 : 1 + rank]]
         self.rest = operands[1 + rank :]
         self.places: list[Index] = []
+        self._steps: dict[int, dict[int, int]] = {}  # Along each axis, for lanes that may not wrap.
         self.conditions: list[Value | None] = []
 
     def take(self, count: int) -> list[Value]:
@@ -71,6 +72,7 @@ class _Transfer:
         else:
             rank = len(self._indices)
             self._along(list(range(rank - len(self._shape), rank)))
+            self._steps[0] = {}
             self._restrict(self._mask_lanes(self.take(1)[0]) if "masked" in name else [])
 
     def _along(self, axes: list[int]) -> None:
@@ -106,6 +108,7 @@ class _Transfer:
                 "its permutation_map must give a dimension or 0 for each of its own"
             )
         self._along(axes)
+        self._steps = {n: dict(zip(axes, at, strict=True)) for n, at in enumerate(positions(shape))}
         in_bounds = syntax.split_list(signature.attribute("in_bounds") or "[]")
         for dimension in [n for n in used if in_bounds[n : n + 1] != ["true"]]:
             tests = [self._is_within(axes[dimension], n) for n in range(shape[dimension])]
@@ -172,14 +175,20 @@ class _Transfer:
         if self.rest:
             raise DeclinedError("it has too many operands")
 
-    def read(self, place: Index, builder: Builder) -> list[Value]:
-        place = self._checks.run(builder, self._op, self.view, place, 1)
-        return [read(builder, self.view.array, place, self.stated)]
+    def read(self, lane: int, builder: Builder) -> list[Value]:
+        return [read(builder, self.view.array, self._checked(lane, builder), self.stated)]
 
-    def write(self, place: Index, value: Value, builder: Builder) -> list[Value]:
-        place = self._checks.run(builder, self._op, self.view, place, 1)
-        write(builder, self.view.array, place, value, self.stated)
+    def write(self, lane: int, value: Value, builder: Builder) -> list[Value]:
+        write(builder, self.view.array, self._checked(lane, builder), value, self.stated)
         return []
+
+    def _checked(self, lane: int, builder: Builder) -> Index:
+        """Its place."""
+        if not self._checks.is_on or lane not in self._steps:
+            return self._checks.run(builder, self._op, self.view, self.places[lane], 1)
+        steps = self._steps[lane]
+        indices = [add(builder, index, steps.get(n, 0)) for n, index in enumerate(self._indices)]
+        return self._checks.element(builder, self._op, self.view, indices)
 
 
 def load(
@@ -197,10 +206,8 @@ def load(
     others = [part for each in fillers for part in transfer.elements_of(each)]
     transfer.finish()
     parts = [
-        only_if(builder, transfer.conditions[n], partial(transfer.read, place), others[n : n + 1])[
-            0
-        ]
-        for n, place in enumerate(transfer.places)
+        only_if(builder, holds, partial(transfer.read, n), others[n : n + 1])[0]
+        for n, holds in enumerate(transfer.conditions)
     ]
     if transfer.held == type:
         return parts
@@ -221,8 +228,8 @@ def store(
     transfer.locate(name, mask)
     transfer.finish()
     parts = transfer.elements_of(value)
-    for place, holds, part in zip(transfer.places, transfer.conditions, parts, strict=True):
-        only_if(builder, holds, partial(transfer.write, place, part), [])
+    for n, (holds, part) in enumerate(zip(transfer.conditions, parts, strict=True)):
+        only_if(builder, holds, partial(transfer.write, n, part), [])
     return []
 
 
