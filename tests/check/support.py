@@ -14,7 +14,7 @@ import os, sys, types
 from samebytes.check import witness
 listener = witness.listen()
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
-witness.watch(listener, child, 99, types.SimpleNamespace(concerns=lambda _: False, tick=int))
+witness.watch([listener], child, 99, types.SimpleNamespace(concerns=lambda _: False, tick=int))
 """
 
 

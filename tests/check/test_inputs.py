@@ -157,3 +157,27 @@ def test_a_call_in_a_suite_moves_a_file_once(change, folder):
     os.chdir(alone)
     tools.output_of("./tool")
     assert checked == tree()
+
+
+@pytest.mark.parametrize("jobs", ["1", "4"])
+@pytest.mark.parametrize("change", ['mv a "$TMPDIR"', "mv deep ~/no-such-file", "cat a; rm a"])
+def test_an_input_that_only_a_varied_run_uses_up_after_a_first_that_wrote_nothing(change, jobs):
+    before = tree()
+    script = f'test "$(umask)" = {tools.output_of("sh", "-c", "umask").strip()} || {{ {change}; }}'
+    result = check_shell(script, "--no-locate", "--jobs", jobs)
+    assert tree() == before
+    assert "So each run was undone" in " ".join(result.stdout.split())
+
+
+def test_a_file_that_arrives_under_a_name_that_an_earlier_run_used_is_an_input():
+    os.mkfifo("request")
+    os.mkfifo("reply")
+    script = (
+        "if test -e seen; then test -e asked || { : > asked; : < request; cat reply; mv job ~/j; };"
+        "else : > seen; : > job; rm job; fi"
+    )
+    server = ": > request; echo precious > job; : > reply; while :; do : > request; : > reply; done"
+    with subprocess.Popen(["sh", "-c", server]) as process:
+        check_shell(script, *FEW)
+        process.kill()
+    assert Path("job").read_text() == "precious\n"

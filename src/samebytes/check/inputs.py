@@ -62,6 +62,7 @@ class Inputs(SideEffects):
                 self._journal.record(path)
         else:
             self._own |= self._new | (set(backups.places) - set(self._at_risk))
+            self._own = set(filter(os.path.lexists, self._own))  # A free name is anybody's.
             backups.forget()
         self.sees_reading = False
         self._at_risk, self._new = [], set()

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -66,12 +66,14 @@ class Process:
 
         _in_own_thread(hold_and_launch)
 
-    def wait(self, deadline: float) -> int | None:
-        """The exit status, or None at `deadline` on the monotonic clock."""
+    def wait(self, deadline: float, together: Sequence["Process"]) -> int | None:
+        """The exit status, or None at `deadline` on the monotonic clock. All that run `together`,
+        this one among them, have the same observers, and are answered meanwhile."""
         assert self._child
         timeout = max(0.0, deadline - time.monotonic())
         if self._listener is not None:
-            witness.watch(self._listener, self._child.pid, timeout, *self._observers)
+            listeners = [each._listener for each in together if each._listener is not None]
+            witness.watch(listeners, self._child.pid, timeout, *self._observers)
         elif self._child.poll() is None:
             waiter = threading.Thread(target=self._child.wait, daemon=True)
             waiter.start()  # Popen.wait with a timeout polls, which would add to every run.

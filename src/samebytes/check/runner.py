@@ -109,7 +109,7 @@ class Runner:
         self, variations: Sequence[Variation], patience: float, dumping: Dumping | None = None
     ) -> list[Run]:
         """At most `width` runs. One that outlasts `patience` has no status."""
-        if len(variations) > 1:
+        if len(variations) > 1 and not self._undoer:
             try:
                 return self._run_at_once(variations, patience, dumping)
             except (InputError, OSError, RuntimeError):  # The machine may have room for one.
@@ -133,7 +133,7 @@ class Runner:
                     for lane, variation in zip(lanes, variations, strict=True)
                 ]
                 deadline = time.monotonic() + min(patience, self.command.timeout)
-                statuses = [process.wait(deadline) for process in processes]
+                statuses = [process.wait(deadline, processes) for process in processes]
             seconds = time.monotonic() - began
             self.stdin.require_whole()
             for lane, variation, status in zip(lanes, variations, statuses, strict=True):
@@ -147,7 +147,8 @@ class Runner:
                 made = set(self._journal.made)
                 self._overwrites.end_run()
                 self.outputs.settle_unseen(self.doubts)
-        if self._take_back(observers, made, succeeded=statuses[0] == 0):
+        shared_an_input = len(variations) > 1 and bool(self.inputs.used_up)
+        if self._take_back(observers, made, succeeded=statuses[0] == 0) or shared_an_input:
             return self.run_together(variations, patience, dumping)
         return self.history[-len(variations) :]
 
@@ -190,8 +191,7 @@ class Runner:
         else:
             if self.leftovers.are_of_interest:
                 observers.append(self.leftovers)
-            if observers or not self.leftovers.are_ruled_out:
-                observers.append(self.inputs)
+            observers.append(self.inputs)  # What one run did says nothing of the next.
         return [self._overwrites, *observers] if observers and self.is_watched else []
 
     def _start(

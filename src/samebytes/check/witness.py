@@ -142,13 +142,14 @@ def listen(sees_reading: bool = False) -> int | None:
     return None
 
 
-def watch(listener: int, process: int, timeout: float, *observers: Observer) -> None:
-    """Answer `listener` until `process` ends, or for `timeout` seconds."""
+def watch(listeners: list[int], process: int, timeout: float, *observers: Observer) -> None:
+    """Answer `listeners` until `process` ends, or for `timeout` seconds."""
     deadline = time.monotonic() + timeout
     names = _names()
     with end_of(process) as end:
         events = select.poll()
-        events.register(listener, select.POLLIN)
+        for listener in listeners:
+            events.register(listener, select.POLLIN)
         events.register(end, select.POLLIN)
         while time.monotonic() < deadline:
             ready = dict(events.poll(_TICK_MILLISECONDS))
@@ -156,8 +157,11 @@ def watch(listener: int, process: int, timeout: float, *observers: Observer) -> 
                 observer.tick()
             if end.fileno() in ready:
                 return
-            if ready.get(listener, 0) & select.POLLIN:
-                _answer(listener, names, observers)
+            for listener, kinds in ready.items():
+                if kinds & select.POLLIN:
+                    _answer(listener, names, observers)
+                elif kinds & select.POLLHUP:  # All of its processes have ended.
+                    events.unregister(listener)
 
 
 def _names() -> dict[int, str]:
