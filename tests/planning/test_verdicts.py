@@ -21,7 +21,30 @@ def kernel(body, around=""):
     return module(body, around, OWN)
 
 
+def calling(name, function):
+    call = f"llvm.call {name}() : () -> ()"
+    return f"{function} llvm.func @k() attributes {{nvvm.kernel}} {{ {call}  llvm.return }}"
+
+
 UNCOUNTED = {
+    **{
+        f"a library's prefix in {name}": (calling(name, f"llvm.func {name}()"), name)
+        for name in ["@__nv_my_sort", "@__ocml_sort_f32", "@__ockl_get_tile", "@__ockl_printf_all"]
+    },
+    **{
+        f"a {linkage} callee": (calling("@h", f"llvm.func {linkage} @h() {{ llvm.return }}"), "@h")
+        for linkage in ["weak", "linkonce"]
+    },
+    "a callee that will be weak": (
+        kernel(CALL, f"{HELPER} attributes {{llvm.linkage = #llvm.linkage<weak>}} {{ return }}"),
+        "@helper",
+    ),
+    "a weak buffer": (
+        """llvm.mlir.global weak @s() {addr_space = 3 : i32} : !llvm.array<4 x i8>
+        llvm.func @k() attributes {nvvm.kernel} {
+          %s = llvm.mlir.addressof @s : !llvm.ptr<3>  llvm.return }""",
+        "@s",
+    ),
     "a callee": (kernel(CALL, HELPER), "@helper"),
     "a callee's callee": (
         kernel("func.call @f() : () -> ()", f"{HELPER} func.func @f() {{ {CALL} return }}"),
@@ -79,6 +102,11 @@ def test_what_is_known_to_need_nothing_leaves_nothing_open(tmp_path):
     (facts := tmp_path / "my.toml").write_text('["my.sort"]\neffect = "write"\n')
     text = UNCOUNTED["an op of an unknown dialect"][0]
     assert plan(text, 256, reader=Reader(facts=[facts]))[0].fits
+
+
+@pytest.mark.parametrize("linkage", ["internal", "weak_odr", "linkonce_odr"])
+def test_a_callee_that_only_its_equal_may_replace_is_counted(linkage):
+    assert plan(calling("@h", f"llvm.func {linkage} @h() {{ llvm.return }}"), 256)[0].fits
 
 
 def test_a_shader_that_imports_a_function_is_open():

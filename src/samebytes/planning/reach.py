@@ -9,12 +9,11 @@ from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation
 from samebytes.ir.facts import FactBook
 from samebytes.ir.symbols import CallGraph, SymbolTable
+from samebytes.planning.libraries import is_in_a_library
 from samebytes.planning.places import reference_to
 
-# What MLIR's lowerings call in LLVM and in the vendors' libraries. None has shared memory.
-_LIBRARY = re.compile(
-    r"@(?:(?:llvm\.|__nv_|__ocml_|__ockl_printf_|__ockl_get_).*|vprintf|__assertfail|malloc|free)"
-)
+# What replaces a `weak_odr` or a `linkonce_odr` symbol must be its equal.
+_REPLACEABLE = re.compile(r"\b(?:weak|linkonce|common)\b")
 _CALLS = ("func.call", "func.call_indirect", "llvm.call", "llvm.invoke", "spirv.FunctionCall")
 _ASSEMBLY = ("llvm.inline_asm", "nvvm.inline_ptx")
 # As against `ld.shared`, which only uses it. A line may begin with an escape, such as \0A.
@@ -72,9 +71,14 @@ def _hidden_in(op: Operation, used: list[Operation], facts: FactBook) -> dict[st
 
 
 def _why_hidden(symbol: Operation) -> str:
-    if number_in(symbol.signature.attribute(ATTRIBUTION_COUNT)):
+    signature = symbol.signature
+    if number_in(signature.attribute(ATTRIBUTION_COUNT)):
         return "it has workgroup attributions of its own"
-    is_declared = symbol.signature.attribute("function_type") and not walk.blocks_of(symbol)
-    if is_declared and not _LIBRARY.fullmatch(reference_to(symbol)):
+    is_function = bool(signature.attribute("function_type"))
+    is_declared = is_function and not walk.blocks_of(symbol)
+    if is_declared and not is_in_a_library(reference_to(symbol).removeprefix("@")):
         return "its body is not in the file"
+    linkage = signature.attribute("linkage") or signature.attribute("llvm.linkage") or ""
+    if _REPLACEABLE.search(linkage) and (is_function or asked_for_by(symbol)):
+        return "the linker may put another in its place"
     return ""
