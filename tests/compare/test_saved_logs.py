@@ -1,6 +1,7 @@
 """A log as a terminal or a CI service saved it gives what the clean log gives, or is refused."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
 
@@ -31,6 +32,14 @@ def before(mark, noise):
     return lambda text: text.replace(mark, noise + mark)
 
 
+def at_the_end(prefix, last_prefix):
+    def saved(text):
+        last = text.count("\n", 0, text.rindex("return"))
+        return each_line(lambda n, line: (prefix if n < last else last_prefix) + line)(text)
+
+    return saved
+
+
 def both(first, second):
     return lambda text: second(first(text))
 
@@ -41,6 +50,10 @@ SAVED = {
     "GitHub": GITHUB,
     "Jenkins": each_line(lambda n, line: f"[2027-01-02T10:00:00.{n:03}Z] {line}"),
     "Docker": each_line(lambda n, line: f"#12 {n * 0.37:.3f} {line}"),
+    "syslog": at_the_end("Jan 31 23:59:59 opt[7]: ", "Feb  1 00:00:00 opt[7]: "),
+    "a new day": at_the_end("Mon 31 Jan: ", "Tue 1 Feb: "),
+    "noon": at_the_end("11:59:59 AM: ", "12:00:00 PM: "),
+    "elapsed": each_line(lambda n, line: f"[{f'{n // 6}m' if n > 5 else ''}{n % 6 * 9}s] {line}"),
     "padded seconds": each_line(lambda n, line: f"[{n * 1.3:7.2f}] {line}"),
     "cat -n": each_line(lambda n, line: f"{n + 1:6}\t{line}"),
     "torchrun": each_line(lambda _, line: f"[rank0]:{line}"),
@@ -112,3 +125,12 @@ def test_a_damaged_log_is_refused_by_name(fault, tmp_path):
             diff(*logs)
         assert caught.value.file == str(bad)
         assert caught.value.line
+
+
+@pytest.mark.parametrize("noise", ["\r 50%|##| ", "warning: slow\n"])
+def test_noise_anywhere_in_a_header_loses_no_dump(noise):
+    text = clean()
+    start = text.rindex(HEADER)
+    for place in range(start + 1, text.index("\n", start)):
+        with suppress(InputError):
+            assert answer(text, text[:place] + noise + text[place:]) == ""

@@ -10,7 +10,15 @@ from typing import Final, final
 
 from samebytes.errors import InputError
 from samebytes.mlir.aliases import MENTION, Alias
-from samebytes.mlir.saved_logs import ALIAS, OPENING, Line, decoded, header_in, printed_lines
+from samebytes.mlir.saved_logs import (
+    ALIAS,
+    OPENING,
+    Line,
+    decoded,
+    has_part_of_header,
+    header_in,
+    printed_lines,
+)
 
 _PASS: Final = re.compile(r"(?:\(anonymous namespace\)::)?[^\s:]*(?:::[^\s:]+)*(?: Failed)?")
 _SYMBOL: Final = re.compile(r'@([\w.$-]+|"[^"]*")')
@@ -21,7 +29,6 @@ _CHILD: Final = re.compile(r"(?m)^(?=  [^\s}^])")
 _INSIDE: Final = re.compile(r"  |\^bb\d|\}")  # How the lines of an op begin, after its first.
 _CLOSING: Final = re.compile(r"\}(?:\).*| loc\(.*)?")
 _SIGN_OF_IR: Final = re.compile(r'  (?:[%}"]|[a-z]\w*(?:\.\w| [@%]))|\^bb\d| \{$|[#!]\w+ = ')
-_PART_OF_HEADER: Final = re.compile(r"// -----//(?!.*//----- //)")
 
 
 @final
@@ -142,8 +149,9 @@ def _check_nothing_is_lost(lines: list[Line], file: str) -> None:
     is_open = False
     for line in lines:
         is_open |= line.text.endswith("{") and not _INSIDE.match(line.text)
-        if _PART_OF_HEADER.search(line.text):
-            raise InputError("the header of a dump is cut short here", file, line.number, 1)
+        if has_part_of_header(line.text):
+            message = "the header of a dump is cut short here, or other output runs into it"
+            raise InputError(message, file, line.number, 1)
         if not is_open and _CLOSING.fullmatch(line.text):
             message = "a dump ends here whose beginning is missing; delete the rest of it"
             raise InputError(message, file, line.number, 1)

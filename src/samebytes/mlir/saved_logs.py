@@ -2,24 +2,36 @@
 
 Such a log has colours, and a prefix on each line: a time, a rank, the number of a test. No list of
 prefixes would be whole, so they are learnt from the log. A prefix is what the header of a dump
-shares with the line on which the dump begins, up to the values of numbers.
+shares with the line on which the dump begins, up to the values of numbers, dates and times.
 """
 
 import json
 import re
 from typing import Final, final
 
-HEADER: Final = re.compile(r"// -----// IR Dump (After|Before) (.*?) ?//----- //")
+HEADER: Final = re.compile(r"// -----// IR Dump (After|Before) ([^\r]*?) ?//----- //")
 ALIAS: Final = re.compile(r"([#!][\w$.-]+) = (.*)")
 OPENING: Final = re.compile(r'"[\w.$]+"\(|(?:module|\w+\.[\w.]+) (?:.*@|.*\{$)')
 
+# Other output that runs into a header leaves at least one of these whole.
+_PART_OF_HEADER: Final = re.compile(r"// -----//|IR Dump (?:After|Before) |//----- //")
 _ESCAPE: Final = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 _DIRECTIVE: Final = re.compile(r"(?<!\S)// ?[A-Z][\w-]*:")  # Such as FileCheck's, in a program.
 
-# A time or a date, a count, a word, or any other character. Numbers may be padded to a width.
-_TIME: Final = r" *\d+(?:[-:.,/T]\d+)++"
-_COUNT: Final = r" *(\d++)"
-_TOKEN: Final = re.compile(f"(?P<time>{_TIME})|(?P<count> *\\d+)|[A-Za-z_]+|.")
+# What changes from line to line in a prefix. Numbers may be padded to a width.
+_MONTH: Final = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_SPAN: Final = r"\d++(?:\.\d++)?(?:[mnu]s|[dhms])"
+_VALUES: Final = {
+    "date": rf" *(?:\d\d?[-/ ]{_MONTH}|{_MONTH} +\d\d?)\b",
+    "weekday": r" *(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b",
+    "duration": rf" *{_SPAN}(?: ?{_SPAN})*\b",
+    "time": r" *\d+(?:[-:.,/T]\d+)++(?: ?[AP]M\b| ?[ap]m\b)?",
+    "count": r" *(\d++)",
+}
+# One of those, a word, or any other character.
+_TOKEN: Final = re.compile(
+    "".join(f"(?P<{kind}>{pattern})|" for kind, pattern in _VALUES.items()) + "[A-Za-z_]+|."
+)
 
 # These keep the work linear, whatever the log.
 _LONGEST_PREFIX: Final = 1000
@@ -39,6 +51,11 @@ def header_in(line: str) -> re.Match[str] | None:
     """It need not begin the line: a progress bar, or pytest's dot, ends none."""
     header = HEADER.search(line)
     return None if header is None or _DIRECTIVE.search(line, 0, header.start()) else header
+
+
+def has_part_of_header(line: str) -> bool:
+    part = _PART_OF_HEADER.search(line)
+    return part is not None and not _DIRECTIVE.search(line, 0, part.start())
 
 
 def printed_lines(data: bytes) -> list[Line]:
@@ -89,15 +106,16 @@ def _prefixes(lines: list[str]) -> list[re.Pattern[str]]:
 
 
 def _pattern(token: re.Match[str]) -> str:
-    """Other numbers match it too."""
-    return _TIME if token["time"] else _COUNT if token["count"] else re.escape(token[0])
+    """Other values of its kind match it too."""
+    kind = token.lastgroup
+    return re.escape(token[0]) if kind is None else _VALUES[kind]
 
 
 def _prefix_of_dump(line: str, lead: list[str]) -> str | None:
     """The most that `line` shares with `lead`, such that a dump begins after it."""
     shared, prefix = "", "" if _begins_dump(line) else None
     for token, expected in zip(_TOKEN.finditer(line), lead, strict=False):
-        if token[0] == " " and expected in (_TIME, _COUNT):
+        if token[0] == " " and expected in _VALUES.values():
             expected = _pattern(token)  # A number took the blank before it for padding.
         if _pattern(token) != expected:
             break
