@@ -34,7 +34,7 @@ def before(mark, noise):
 
 def at_the_end(prefix, last_prefix):
     def saved(text):
-        last = text.count("\n", 0, text.rindex("return"))
+        last = text.count("\n", 0, text.rindex(HEADER)) + 3
         return each_line(lambda n, line: (prefix if n < last else last_prefix) + line)(text)
 
     return saved
