@@ -6,11 +6,14 @@ from dataclasses import replace
 from samebytes.errors import InputError
 from samebytes.ir.cloning import clone_module
 from samebytes.lowering import Vulkan, compile_kernels
-from samebytes.lowering.vulkan import FEATURES, SPIRV_VERSIONS
+from samebytes.lowering.vulkan import FEATURES, PRESERVE_NAN, RELAXED_FLOATS, SPIRV_VERSIONS
 from samebytes.planning.entry_points import EntryPoints
 from samebytes.planning.usage import Usage
 from samebytes.program import Program
 from samebytes.spirv.dialect import shader_of
+
+# Those two exclude each other, and concern only arithmetic.
+_FEATURES = [each for each in FEATURES if each not in (PRESERVE_NAN, RELAXED_FLOATS)]
 
 
 def as_compiled(
@@ -19,7 +22,7 @@ def as_compiled(
     """An estimate has the user's names and reasons, so it stays wherever it is right. The compiler
     can do better, since it inlines calls and merges globals too."""
     try:
-        vulkan = Vulkan(list(SPIRV_VERSIONS)[-1], FEATURES)
+        vulkan = Vulkan(list(SPIRV_VERSIONS)[-1], _FEATURES)
         copy = Program(clone_module(program.module), program.format)  # Compiling changes it.
         shader = compile_kernels(copy, vulkan, workgroup_size, checks_limits=False).shader
     except InputError as error:
