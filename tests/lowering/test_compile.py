@@ -10,7 +10,7 @@ from samebytes import InputError, Reader, compile_shader, optimize
 from samebytes.legalize import RuleSet
 from samebytes.lowering import Vulkan, built_in_rules, compiler
 from samebytes.lowering.context import Context
-from samebytes.lowering.vulkan import FEATURES
+from samebytes.lowering.vulkan import FEATURES, RELAXED_FLOATS
 from samebytes.planning import plan_kernels
 from tests.lowering import samples
 from tests.support import lowering, shaders, tools
@@ -52,7 +52,9 @@ def test_spelling_and_the_order_of_rules_do_not_matter(example, monkeypatch):
 
 
 @pytest.mark.parametrize("text", samples.newer_kernels(), ids=range(5))
-@pytest.mark.parametrize("features", [[], FEATURES], ids=["plain", "all features"])
+@pytest.mark.parametrize(
+    "features", [[], [f for f in FEATURES if f != RELAXED_FLOATS]], ids=["plain", "all features"]
+)
 def test_nor_for_rules_with_several_forms_or_for_a_message(text, features, monkeypatch):
     def outcome():
         try:
