@@ -6,6 +6,7 @@ import pytest
 
 from samebytes import diff, fingerprint
 from tests.support import shaders, tools
+from tests.support.forms import ANY_ORDER
 from tests.support.random_glsl import random_shader
 
 FRAGMENT = """#version 460
@@ -64,7 +65,7 @@ def test_what_is_merged_and_what_is_pinned(expression, instruction, copies, pass
 def test_a_derivative_stays_out_of_the_branch_that_uses_it():
     source = FRAGMENT.format("float d = dFdx(uv.x) * 2.0; if (n > 0) color = vec4(d);")
     binary = shaders.spirv_opt(shaders.glsl(source, stage="frag"))
-    text = shaders.disassemble(shaders.optimized(binary))
+    text = shaders.disassemble(shaders.optimized(binary, ANY_ORDER))
     assert text.index("OpDPdx") < text.index("OpSelectionMerge") < text.index("OpFMul")
 
 

@@ -9,6 +9,7 @@ from tests.support.symbols import Symbols
 
 _MOST_OUTLINED = 12
 _MOST_WRITTEN_OUT = 20
+_LONGEST_CONSTANT = 500  # A helper with a far longer one is not inlined.
 
 # Other dialects have ops that ask their context, or that want a certain op for an operand.
 _PORTABLE_DIALECTS = "arith chlo index linalg math memref scf stablehlo tensor vector".split()
@@ -81,6 +82,9 @@ def _own_size(op, table):
         if not is_bare or len(callee.blocks()) > 1:
             return inf
         return 1 + _size(callee.blocks()[0].ops[:-1], table)
+    value = op.properties.get("value", "")
+    if len(value) > _LONGEST_CONSTANT or "dense_resource" in value:
+        return inf
     is_portable = op.name.partition(".")[0] in _PORTABLE_DIALECTS and op_effects.is_known(op)
     return 1 if is_portable and op.name not in _TIED_TO_THEIR_PLACE else inf
 
