@@ -15,6 +15,7 @@ OPENING: Final = re.compile(r'"[\w.$]+"\(|(?:module|\w+\.[\w.]+) (?:.*@|.*\{$)')
 
 # Other output that runs into a header leaves at least one of these whole.
 _PART_OF_HEADER: Final = re.compile(r"// -----//|IR Dump (?:After|Before) |//----- //")
+_INTERNAL: Final = re.compile(r"// -----// [\w ]+ internal IR Dump")  # Within a pass of Triton's.
 _ESCAPE: Final = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 _DIRECTIVE: Final = re.compile(r"(?<!\S)// ?[A-Z][\w-]*:")  # Such as FileCheck's, in a program.
 
@@ -55,7 +56,9 @@ def header_in(line: str) -> re.Match[str] | None:
 
 def has_part_of_header(line: str) -> bool:
     part = _PART_OF_HEADER.search(line)
-    return part is not None and not _DIRECTIVE.search(line, 0, part.start())
+    if part is None or _INTERNAL.match(line, part.start()):
+        return False
+    return not _DIRECTIVE.search(line, 0, part.start())
 
 
 def printed_lines(data: bytes) -> list[Line]:
