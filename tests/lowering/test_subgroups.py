@@ -214,15 +214,3 @@ def test_a_width_that_only_the_run_knows_is_checked_there():
     assert found.tolist() == np.where(values < 8, values, values ^ 1).tolist()
     with pytest.raises(KernelError, match="a shuffle is wider than the subgroups"):
         traded("i32", body, values, n=16)
-
-
-@pytest.mark.parametrize("type", ["f16", "f32", "f64"])
-@pytest.mark.parametrize(
-    "reduce", ["subgroup_reduce add %v cluster(size = 4)", "all_reduce add %v {}"]
-)
-def test_a_sum_is_negative_zero_only_if_every_term_is(type, reduce):
-    body = f"%r = gpu.{reduce} : ({type}) -> {type}"
-    for terms in [-0.0] * 4, [-0.0, 0.0, -0.0, -0.0], [-1, 1, -0.0, -0.0], [-1, -2, -0.0, -0.0]:
-        values = np.array(terms, f"f{int(type[1:]) // 8}")
-        found, _ = traded(type, body, values, threads=4, **NATIVE)
-        assert found[0].tobytes() == sum(values[1:], values[0]).tobytes()

@@ -51,18 +51,10 @@ _RANKS: Final = {
     "maxnumf": _rank(_least),
 }
 _OF_RANK: Final = _flipped(operands(is_real=False)[0]).real()
-_IS_NEGATIVE: Final = operands(is_real=True)[0].bits().compare("slt", 0)
 
 REDUCING: Final = [
-    *(
-        *BUNDLING,
-        *emitted_by([*_RANKS.values(), _OF_RANK, _IS_NEGATIVE]),
-        BUILT_IN,
-        "scf.for",
-        "scf.yield",
-    ),
-    *("spv.Constant", "spv.UMod", "spv.IEqual", "spv.FConvert", "spv.FOrdEqual", "spv.LogicalAnd"),
-    *("arith.select", "arith.constant", f"{GROUP}LogicalAnd"),
+    *(*BUNDLING, *emitted_by([*_RANKS.values(), _OF_RANK]), BUILT_IN, "scf.for", "scf.yield"),
+    *("spv.Constant", "spv.UMod", "spv.IEqual"),
     *[f"arith.{each}" for each in "extf truncf extsi trunci".split()],
     *[GROUP + each for each in _INSTRUCTIONS.values()],
 ]
@@ -81,30 +73,14 @@ def reduced(builder: Builder, kind: str, value: Value, cluster: int = 0) -> Valu
         (rank,) = evaluate(builder, [_RANKS[kind]], [value])
         best = reduced(builder, "maxsi" if kind.startswith("max") else "minsi", rank, cluster)
         return evaluate(builder, [_OF_RANK], [best])[0]
-    parts = spread(builder, [value])
-    totals = [_across(builder, _INSTRUCTIONS[kind], each, cluster) for each in parts]
-    if kind == "addf":
-        totals = [_signed(builder, a, b, cluster) for a, b in zip(totals, parts, strict=True)]
-    return gather(builder, totals, [type])[0]
-
-
-def _across(builder: Builder, instruction: str, value: Value, cluster: int) -> Value:
     scope = value_of(builder, SUBGROUP_SCOPE)
     size = [value_of(builder, cluster)] if cluster else []
     how = with_literals(['"ClusteredReduce"' if cluster else '"Reduce"'])
-    return builder.value(GROUP + instruction, [scope, value, *size], value.type, how)
-
-
-def _signed(builder: Builder, total: Value, term: Value, cluster: int) -> Value:
-    """A device may start from 0, though a sum of nothing but -0 is -0."""
-    type, single = term.type, like(term.type, SINGLE)
-    narrow = term if type == single else builder.value("spv.FConvert", [term], single)
-    (is_negative,) = evaluate(builder, [_IS_NEGATIVE], [narrow])
-    are_negative = _across(builder, "LogicalAnd", is_negative, cluster)
-    zero = neutral(builder, "addf", type)
-    is_zero = builder.value("spv.FOrdEqual", [total, zero], like(type, BOOL))
-    was_lost = builder.value("spv.LogicalAnd", [are_negative, is_zero])
-    return builder.value("arith.select", [was_lost, zero, total], type)
+    parts = [
+        builder.value(GROUP + _INSTRUCTIONS[kind], [scope, each, *size], each.type, how)
+        for each in spread(builder, [value])
+    ]
+    return gather(builder, parts, [type])[0]
 
 
 def reduced_in_turns(builder: Builder, kind: str, value: Value, size: int, stride: int) -> Value:
