@@ -4,7 +4,9 @@ import io
 import os
 import re
 import sys
+from pathlib import Path
 
+import iree.compiler
 import jax
 import jax.numpy as jnp
 import numpy
@@ -16,7 +18,7 @@ from jaxlib.mlir import ir
 from samebytes import InputError, Reader, diff, fingerprint, optimize
 from tests.frameworks import kernels
 from tests.frameworks.kernels import MATMUL, MOMENTS, compiled
-from tests.support import docs, tools
+from tests.support import docs, shaders, tools
 
 
 @pytest.mark.parametrize("target", [kernels.HOPPER, kernels.RADEON])
@@ -90,7 +92,11 @@ def test_a_jax_module_has_one_hash_in_every_form(is_sharded, tmp_path):
 @pytest.mark.parametrize("code", docs.blocks("python", "triton") + docs.blocks("python", "jax"))
 def test_python_examples_run(code, tmp_path):
     (script := tmp_path / "example.py").write_text(code)
-    assert (
-        "samebytes failed" not in (result := tools.run(sys.executable, script, cwd=tmp_path)).stderr
-    )
+    environment = dict(os.environ)
+    if "samebytes.run" in code:  # The recipe, which needs a device and iree-opt.
+        assert "assert" in code
+        environment |= shaders.lavapipe_environment()
+        environment["PATH"] += f"{os.pathsep}{Path(iree.compiler.__file__).parent / '_mlir_libs'}"
+    result = tools.run(sys.executable, script, cwd=tmp_path, env=environment)
+    assert "samebytes failed" not in result.stderr
     assert result.returncode == 0, result.stderr
