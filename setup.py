@@ -7,13 +7,13 @@ from setuptools import Extension, setup
 
 # Every module in these packages, at any depth, is compiled, except for each `__init__.py`, which
 # only exports names, and the files in INTERPRETED. A pass itself is only an outline, and stays
-# interpreted, since its options are found by reflection.
+# interpreted, since its options are found by reflection. `dataflow.py` is compiled too.
 COMPILED_PACKAGES = "analysis compare ir legalize lowering memory mlir passes/* spirv".split()
 
 # Each derives a class from one that mypyc has not compiled. It refuses to do that for a class of
 # the standard library. For one of ours, it makes objects that crash the garbage collector.
 INTERPRETED = {
-    "src/samebytes/compare/report.py",  # From difflib.SequenceMatcher.
+    "src/samebytes/compare/unified_diff.py",  # From difflib.SequenceMatcher.
     "src/samebytes/legalize/errors.py",  # From InputError.
     "src/samebytes/mlir/bindings.py",  # From Bridge.
     "src/samebytes/mlir/bridge.py",  # From io.BytesIO.
@@ -29,6 +29,7 @@ def compiled_core() -> list[Extension]:
         for path in Path("src/samebytes").glob(f"{package}/**/*.py")
         if path.name != "__init__.py" and path.as_posix() not in INTERPRETED
     )
+    sources.append("src/samebytes/dataflow.py")
     # The build must not depend on what is installed, such as the NumPy that `run` imports.
     options = ["--no-site-packages", "--follow-imports=silent"]
     extensions = mypycify(options + sources, group_name="samebytes", opt_level="2", debug_level="0")

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from samebytes import Reader
-from samebytes.ir.flow import FlowGraph
+from samebytes.ir.control.cfg import FlowGraph
 
 
 def random_flow(seed):

@@ -5,7 +5,7 @@ import pytest
 from samebytes import Reader
 from samebytes.ir import walk
 from samebytes.ir.cloning import clone
-from samebytes.ir.regions import RegionFlow
+from samebytes.ir.control.region_flow import RegionFlow
 from samebytes.ir.verify import verify
 from tests.support import tools
 

@@ -3,9 +3,9 @@
 from typing import final
 
 from samebytes.ir import walk
+from samebytes.ir.control.cfg import forwarded_operands
+from samebytes.ir.control.region_flow import RegionFlow
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.flow import forwarded_operands
-from samebytes.ir.regions import RegionFlow
 
 
 @final

@@ -2,9 +2,9 @@
 
 from typing import final
 
+from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Operation
 from samebytes.ir.facts import GUARDS, ORDERED, PINNED, RIGID, TRAPS, WRITES
-from samebytes.ir.flow import FlowGraph
 from samebytes.ir.walk import Unit, all_ops, ops_of
 
 

@@ -4,8 +4,8 @@ import re
 from typing import Final, final
 
 from samebytes.ir import syntax, walk
+from samebytes.ir.control.carried_values import returns_of
 from samebytes.ir.core import Block, Module, Operation
-from samebytes.ir.junctions import returns_of
 from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
 from samebytes.spirv.dialect import shader_of

@@ -9,9 +9,9 @@ from samebytes.analysis.symbol_uses import SymbolUses
 from samebytes.compare.matching import Matching
 from samebytes.compare.outline import Interner, kind_of
 from samebytes.ir import walk
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Module, Operation, Value
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.regions import Successor
 
 _FARTHEST: Final = 12  # How many ops away a value's sources and uses are looked at.
 
@@ -19,11 +19,11 @@ _FARTHEST: Final = 12  # How many ops away a value's sources and uses are looked
 def order_inputs_like_old(old: Module, new: Module) -> None:
     intern = Interner()
     olds, news = _Surroundings(old, intern), _Surroundings(new, intern)
-    if not news.junctions.all:
+    if not news.carried.groups:
         return
     partners = Matching(old, new).ops
-    by_place = {olds.place(first): first for first in olds.junctions.all}
-    for first in news.junctions.all:
+    by_place = {olds.place(first): first for first in olds.carried.groups}
+    for first in news.carried.groups:
         op, index = news.place(first)
         if (partner := by_place.get((partners.get(op, op), index))) is not None:
             first.keep(
@@ -31,7 +31,7 @@ def order_inputs_like_old(old: Module, new: Module) -> None:
                     [olds.marks(v) for v in partner.inputs], [news.marks(v) for v in first.inputs]
                 )
             )
-    news.junctions.commit(new.signatures)
+    news.carried.commit(new.signatures)
 
 
 def _order(olds: list[list[int]], news: list[list[int]]) -> list[int]:
@@ -56,18 +56,18 @@ class _Surroundings:
     value."""
 
     def __init__(self, module: Module, intern: Interner) -> None:
-        self.junctions = Junctions()
+        self.carried = CarriedValues()
         for unit in walk.units(module.root):
-            self.junctions.add_unit(unit)
+            self.carried.add_unit(unit)
         for symbol in SymbolUses(module).all:
             if symbol.has_free_signature():
-                self.junctions.add_function(symbol.op, symbol.users)
+                self.carried.add_function(symbol.op, symbol.users)
         self._intern = intern
         self._blocks: dict[Value, int] = {}
         self._links: list[tuple[Value, int, Value]] = []  # From a source, by a way, to a result.
-        for op in walk.all_ops(module.root) if self.junctions.all else []:
+        for op in walk.all_ops(module.root) if self.carried.groups else []:
             self._add(op, intern(kind_of(op, module.signatures)))
-        for successor in self.junctions.successors:
+        for successor in self.carried.successors:
             for index, edge in enumerate(successor.edges):
                 way = 0 if edge.op.signature.facts.symbols.calls else index
                 self._links += [
@@ -91,7 +91,7 @@ class _Surroundings:
             self._blocks.update(dict.fromkeys(block.arguments, index))
         result = op.results[0] if op.results and not op.regions else Value("")
         commutes = op.signature.facts.operands.commutes
-        for index, operand in enumerate(self.junctions.own.get(op, op.operands) or [Value("")]):
+        for index, operand in enumerate(self.carried.own.get(op, op.operands) or [Value("")]):
             self._links.append(
                 (operand, self._intern((kind, index not in commutes and index + 1)), result)
             )

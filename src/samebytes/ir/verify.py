@@ -7,9 +7,9 @@ from typing import Final, final
 
 from samebytes.errors import InputError
 from samebytes.ir import walk
+from samebytes.ir.control.cfg import FlowGraph, forwarded_operands
+from samebytes.ir.control.region_flow import ExitError, RegionFlow
 from samebytes.ir.core import Block, Module, Operation, Region
-from samebytes.ir.flow import FlowGraph, forwarded_operands
-from samebytes.ir.regions import ExitError, RegionFlow
 from samebytes.ir.signature import Signature
 from samebytes.ir.syntax import function_results
 

@@ -4,7 +4,7 @@ from samebytes.legalize.builder import Builder
 from samebytes.legalize.costs import RuleSet, Tie
 from samebytes.legalize.engine import ANALYSIS, FULL, PARTIAL, legalize
 from samebytes.legalize.errors import LegalizationError
-from samebytes.legalize.report import Attempt, Outcome, Step
+from samebytes.legalize.explanation import Attempt, Outcome, Step
 from samebytes.legalize.rules import ANY_OP, SAME_OP, Rule, RuleError
 from samebytes.legalize.target import DeclinedError, KnockOnError, Target, UnsuitedError
 

@@ -5,12 +5,12 @@ from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation
-from samebytes.ir.places import place_of
+from samebytes.ir.locations import place_of
 from samebytes.legalize.builder import Builder, Workshop
 from samebytes.legalize.costs import Candidate, RuleSet
 from samebytes.legalize.errors import LegalizationError
+from samebytes.legalize.explanation import Attempt, Outcome, Step
 from samebytes.legalize.replacements import Replacements
-from samebytes.legalize.report import Attempt, Outcome, Step
 from samebytes.legalize.rules import Rule, RuleError
 from samebytes.legalize.target import (
     DYNAMIC,

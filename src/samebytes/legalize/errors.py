@@ -1,7 +1,7 @@
 """The error that reports every failure at once."""
 
 from samebytes.errors import InputError
-from samebytes.legalize.report import Outcome
+from samebytes.legalize.explanation import Outcome
 
 
 class LegalizationError(InputError):

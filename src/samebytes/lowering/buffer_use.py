@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Container
 from typing import Final, final
 
+from samebytes.dataflow import members
 from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation, Value
@@ -15,7 +16,6 @@ from samebytes.lowering import matrices
 from samebytes.lowering.gpu import BARRIER
 from samebytes.lowering.messages import LOG
 from samebytes.lowering.views import buffer_of, identity, storage_of
-from samebytes.memory.flow import members
 
 LOADS: Final = ("spv.Load", matrices.LOAD)
 STORES: Final = ("spv.Store", matrices.STORE)

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from samebytes.analysis.kernels import kernels
+from samebytes.analysis.simt.kernels import kernels
 from samebytes.errors import InputError
 from samebytes.ir.attributes import SpellingError
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.facts import FactBook
 from samebytes.ir.launch import LAUNCHES
-from samebytes.ir.places import place_of
+from samebytes.ir.locations import place_of
 from samebytes.ir.signature import Signatures
 from samebytes.legalize import Outcome, Rule, legalize
 from samebytes.lowering import (

@@ -4,8 +4,8 @@ from dataclasses import replace
 from math import prod
 from typing import Final, final
 
-from samebytes.analysis.kernels import ALLOCATIONS, Kernel, kernels
-from samebytes.analysis.liveness import Liveness
+from samebytes.analysis.shared_memory.liveness import Liveness
+from samebytes.analysis.simt.kernels import ALLOCATIONS, Kernel, kernels
 from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.atomics import Author, atomic_numberings
@@ -18,7 +18,7 @@ from samebytes.ir.launch import (
     launch_of,
     target_environment,
 )
-from samebytes.ir.places import place_of
+from samebytes.ir.locations import place_of
 from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name
 from samebytes.ir.types import is_workgroup_space, parse_memref

@@ -1,8 +1,8 @@
 """Which ops of a kernel, and of what it calls, all threads of a workgroup come to together."""
 
 from samebytes.analysis.control_flow import ControlFlow
-from samebytes.analysis.kernels import Kernel
-from samebytes.analysis.uniformity import Uniformity
+from samebytes.analysis.simt.kernels import Kernel
+from samebytes.analysis.simt.uniformity import Uniformity
 from samebytes.ir import walk
 from samebytes.ir.core import Operation
 

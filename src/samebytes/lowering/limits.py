@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Final, final
 
-from samebytes.analysis.shapes import Shapes
+from samebytes.analysis.shared_memory.shader_sizes import Shapes
 from samebytes.ir.core import Module
 from samebytes.ir.launch import TargetEnvironment
 from samebytes.ir.syntax import unquoted_bytes

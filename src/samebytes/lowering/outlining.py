@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from samebytes.analysis.kernels import Kernel, kernels
+from samebytes.analysis.simt.kernels import Kernel, kernels
 from samebytes.errors import InputError
 from samebytes.ir import syntax, walk
 from samebytes.ir.attributes import SpellingError, constant_of, spellings
@@ -10,7 +10,7 @@ from samebytes.ir.building import new_op
 from samebytes.ir.cloning import clone
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.launch import launched_with
-from samebytes.ir.places import place_of
+from samebytes.ir.locations import place_of
 from samebytes.ir.signature import Signatures
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
 from samebytes.ir.types import is_workgroup_space, parse_memref

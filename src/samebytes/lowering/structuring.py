@@ -12,8 +12,8 @@ from typing import Final, final
 
 from samebytes.ir import attributes, walk
 from samebytes.ir.building import new_op
+from samebytes.ir.control.cfg import FlowGraph, forwarded_operands
 from samebytes.ir.core import Block, Module, Operation, Region, Value
-from samebytes.ir.flow import FlowGraph, forwarded_operands
 from samebytes.ir.signature import Signatures
 from samebytes.lowering.regions import RETURNS, types_of
 from samebytes.lowering.types import BOOL, INT, width

@@ -10,7 +10,7 @@ from itertools import combinations
 from math import gcd, lcm
 from typing import Final
 
-from samebytes.memory.flow import meeting
+from samebytes.dataflow import meeting
 from samebytes.memory.problem import Buffer, Layout, Problem, aligned, status_of
 from samebytes.memory.solver import solve
 

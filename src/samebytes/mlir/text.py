@@ -9,7 +9,7 @@ from samebytes.errors import CustomSyntaxError, InputError
 from samebytes.ir import walk
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
-from samebytes.ir.places import place_in
+from samebytes.ir.locations import place_in
 from samebytes.ir.source import Source
 from samebytes.ir.verify import verify
 from samebytes.mlir.debug import forget_locations

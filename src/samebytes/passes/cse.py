@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.redundancy import remove_redundant_inputs
+from samebytes.ir.control.region_flow import has_constructs
 from samebytes.ir.core import Module
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.redundancy import remove_redundant_inputs
-from samebytes.ir.regions import has_constructs
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit, units
 from samebytes.passes.base import Pass
-from samebytes.passes.ordering.inputs import InputOrder
+from samebytes.passes.ordering.carried_order import CarriedOrder
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.in_place import remove_merged
 from samebytes.passes.terms.numbering import Numbering
@@ -50,12 +50,12 @@ def _round(unit: Unit, signatures: Signatures, counts: dict[str, int]) -> bool:
     graph.release()
     if merge_affine_operands(graph, signatures):
         return True
-    phis = _phis(unit := Unit(unit.root)) if has_constructs(unit) else Junctions()
+    phis = _phis(unit := Unit(unit.root)) if has_constructs(unit) else CarriedValues()
     return (
         remove_redundant_inputs(unit, phis, signatures)
-        or InputOrder(unit, phis, signatures).merge()
+        or CarriedOrder(unit, phis, signatures).merge()
     )
 
 
-def _phis(unit: Unit) -> Junctions:
-    return Junctions().add_unit(unit, only_constructs=True)
+def _phis(unit: Unit) -> CarriedValues:
+    return CarriedValues().add_unit(unit, only_constructs=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.redundancy import remove_redundant_inputs
 from samebytes.ir.core import Module
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.redundancy import remove_redundant_inputs
 from samebytes.ir.walk import Unit, ops_of
 from samebytes.passes.base import Pass
 from samebytes.passes.transforms.dead_code import remove_dead_code
@@ -33,6 +33,6 @@ class PromoteVariables(Pass):
         for function in [op for op in ops_of(shader) if op.regions]:
             variables.promote(function)
         unit = Unit(shader)
-        remove_redundant_inputs(unit, Junctions().add_unit(unit), signatures)
-        remove_dead_code([unit], Junctions().add_unit(unit), signatures)
+        remove_redundant_inputs(unit, CarriedValues().add_unit(unit), signatures)
+        remove_dead_code([unit], CarriedValues().add_unit(unit), signatures)
         return {"promoted variables": variables.promoted}

@@ -8,7 +8,7 @@ from samebytes.passes.base import Pass, option
 from samebytes.spirv.dialect import shader_of
 
 if TYPE_CHECKING:
-    from samebytes.analysis.entry_points import ComputeEntryPoint
+    from samebytes.analysis.shared_memory.shader_buffers import ComputeEntryPoint
     from samebytes.spirv.shader import Shader
 
 
@@ -47,7 +47,7 @@ class MergeSharedMemory(Pass):
 
 def analyze_shader(shader: "Shader") -> "list[ComputeEntryPoint]":
     """Its entry points, as the pass sees them."""
-    from samebytes.analysis.entry_points import entry_points
+    from samebytes.analysis.shared_memory.shader_buffers import entry_points
     from samebytes.passes.shared_memory.shaders.kernel_copy import kernel_copy
 
     return entry_points(shader, kernel_copy, least_variables=0)

@@ -7,13 +7,13 @@ from samebytes.analysis.distinctions import NO_DISTINCTIONS, distinctions_of
 from samebytes.analysis.symbol_uses import has_symbols_to_settle
 from samebytes.ir.core import Module
 from samebytes.ir.walk import Unit, units
+from samebytes.passes.transforms.arrangement import Layout
 from samebytes.passes.transforms.call_graph import CallGraphReducer
 from samebytes.passes.transforms.dead_code import remove_dead_resources
-from samebytes.passes.transforms.entry_points import prune_interfaces, sort_execution_modes
-from samebytes.passes.transforms.layouts import Layout
 from samebytes.passes.transforms.pinning import while_pinned
 from samebytes.passes.transforms.private_symbols import SymbolNames, live_symbols
 from samebytes.passes.transforms.respelling import Respeller
+from samebytes.passes.transforms.shader_interfaces import prune_interfaces, sort_execution_modes
 from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.spirv.functions import functions_as_symbols
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.core import Module
-from samebytes.ir.junctions import Junctions
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit, units
 from samebytes.passes.base import Pass
-from samebytes.passes.ordering.inputs import InputOrder
+from samebytes.passes.ordering.carried_order import CarriedOrder
 from samebytes.passes.terms.graph import build_graph
 from samebytes.passes.terms.numbering import Numbering
 from samebytes.passes.transforms.pinning import while_pinned
@@ -34,7 +34,7 @@ class SortCommutative(Pass):
 
 
 def _sort(unit: Unit, signatures: Signatures) -> int:
-    InputOrder(unit, Junctions().add_unit(unit, only_constructs=True), signatures).sort()
+    CarriedOrder(unit, CarriedValues().add_unit(unit, only_constructs=True), signatures).sort()
     graph = build_graph(unit, in_place=False)
     swapped = Numbering(graph, signatures, merge=False).swapped
     for term in graph.terms:

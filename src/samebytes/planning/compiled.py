@@ -7,7 +7,7 @@ from samebytes.errors import InputError
 from samebytes.ir.cloning import clone_module
 from samebytes.lowering import Vulkan, compile_kernels
 from samebytes.lowering.vulkan import FEATURES, PRESERVE_NAN, RELAXED_FLOATS, SPIRV_VERSIONS
-from samebytes.planning.entry_points import EntryPoints
+from samebytes.planning.shader_usage import EntryPoints
 from samebytes.planning.usage import Usage
 from samebytes.program import Program
 from samebytes.spirv.dialect import shader_of

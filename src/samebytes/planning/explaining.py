@@ -7,8 +7,8 @@ from functools import reduce
 from itertools import combinations, pairwise
 from operator import and_
 
+from samebytes.dataflow import members, runs
 from samebytes.memory import Buffer, Layout
-from samebytes.memory.flow import members, runs
 from samebytes.memory.sharing import LiveBuffer
 from samebytes.planning.plan import Plan
 

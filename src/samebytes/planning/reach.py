@@ -2,15 +2,15 @@
 
 import re
 
-from samebytes.analysis.kernels import ATTRIBUTION_COUNT
-from samebytes.analysis.storage import Storage, asked_for_by
+from samebytes.analysis.shared_memory.storage import Storage, asked_for_by
+from samebytes.analysis.simt.kernels import ATTRIBUTION_COUNT
 from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation
 from samebytes.ir.facts import FactBook
 from samebytes.ir.symbols import CallGraph, SymbolTable
 from samebytes.planning.libraries import is_in_a_library
-from samebytes.planning.places import reference_to
+from samebytes.planning.source_names import reference_to
 
 # What replaces a `weak_odr` or a `linkonce_odr` symbol must be its equal.
 _REPLACEABLE = re.compile(r"\b(?:weak|linkonce|common)\b")

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from samebytes.analysis.liveness import Liveness
+from samebytes.analysis.shared_memory.liveness import Liveness
 from samebytes.memory.sharing import Arena, LiveBuffer, end_to_end, height_in_any_order
 from samebytes.planning.explaining import TimeAxis, explain
-from samebytes.planning.places import Places
 from samebytes.planning.plan import Plan
+from samebytes.planning.source_names import SourceNames
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,15 @@ class Usage:
         height = end_to_end(self.buffers, self.arenas).height
         return height, height_in_any_order(self.buffers, self.arenas)
 
-    def plan(self, places: Places, capacity: int | None, static_capacity: int | None) -> Plan:
+    def plan(
+        self, source_names: SourceNames, capacity: int | None, static_capacity: int | None
+    ) -> Plan:
         buffers, layout = self.buffers, end_to_end(self.buffers, self.arenas, capacity)
         phases = TimeAxis(
             label="phase: 0 begins at the entry, and each other at a barrier",
             length=len(self.liveness.starts) if self.liveness else 1,
             common="in a common phase",
-            why_live=partial(self._why_live, places),
+            why_live=partial(self._why_live, source_names),
         )
         notes = [
             f"{b.name} shares nothing: {b.apart}." for b in buffers if b.apart and not b.why_open
@@ -81,14 +83,14 @@ class Usage:
                 return f"in another order, padding may take them to {most:,}, past {limit:,}"
         return ""
 
-    def _why_live(self, places: Places, numbers: list[int], common: list[int]) -> str:
+    def _why_live(self, source_names: SourceNames, numbers: list[int], common: list[int]) -> str:
         buffers, liveness = self.buffers, self.liveness
         if liveness is None:
             return "nothing is known of when they are live"
         used_in = {n: liveness.used[n] if n < len(liveness.used) else 0 for n in numbers}
         # The phase in which most of them are really used needs the least explaining.
         phase = max(common, key=lambda each: sum(used_in[n] >> each & 1 for n in numbers))
-        start = places.describe(liveness.starts[phase]) if phase else "the kernel's entry"
+        start = source_names.describe(liveness.starts[phase]) if phase else "the kernel's entry"
         used, others, escapes = [], [], liveness.uses.escapes
         for number in numbers:
             name = buffers[number].name
@@ -96,7 +98,8 @@ class Usage:
                 used.append(name)
             elif number in escapes:
                 others.append(
-                    f"{name} is live because it escapes into {places.describe(escapes[number])}"
+                    f"{name} is live because it escapes into "
+                    + source_names.describe(escapes[number])
                 )
             elif buffers[number].apart:
                 others.append(f"{name} shares nothing")

@@ -114,7 +114,7 @@ class Program:
     @collector_paused()
     def difference(self, new: "Program", normalizes: bool, any_order: bool) -> str:
         """As `diff`, with layouts spelled out."""
-        from samebytes.compare.report import difference
+        from samebytes.compare.unified_diff import difference
 
         if normalizes and self.fingerprint(any_order=True) == new.fingerprint(any_order=True):
             is_same = any_order or self.fingerprint() == new.fingerprint()

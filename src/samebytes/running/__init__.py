@@ -8,7 +8,7 @@ if not (find_spec("numpy") and find_spec("vulkan")):
     raise InputError("running a kernel needs NumPy and Vulkan: pip install 'samebytes[run]'")
 
 from samebytes.running.device import Device, Dispatch
+from samebytes.running.host_programs import run_program
 from samebytes.running.launch import KernelError, Run, compile_for, run_compiled
-from samebytes.running.programs import run_program
 
 __all__ = ["Device", "Dispatch", "KernelError", "Run", "compile_for", "run_compiled", "run_program"]

@@ -12,7 +12,7 @@ from samebytes.ir import attributes, walk
 from samebytes.ir.core import Block, Module, Operation, Value
 from samebytes.ir.facts import PINNED
 from samebytes.ir.launch import launched_with
-from samebytes.ir.places import place_of
+from samebytes.ir.locations import place_of
 from samebytes.ir.symbols import CallGraph, symbol_name
 from samebytes.legalize import DeclinedError
 from samebytes.lowering import views

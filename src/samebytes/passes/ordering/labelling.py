@@ -5,11 +5,11 @@ from typing import final
 
 from samebytes.analysis.effects import is_pinned
 from samebytes.ir import walk
+from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.core import Block, Operation
-from samebytes.ir.junctions import Junctions
 from samebytes.ir.signature import Signatures
-from samebytes.passes.ordering.inputs import sort_inputs
-from samebytes.passes.ordering.places import Places
+from samebytes.passes.ordering.carried_order import sort_inputs
+from samebytes.passes.ordering.positions import Positions
 from samebytes.passes.ordering.value_graph import Thing, ValueGraph
 
 
@@ -35,19 +35,19 @@ class Labelling:
         self._symbols = symbols
         self._calls = calls
         self._signatures = signatures
-        self._junctions = junctions = Junctions()
+        self._carried = carried = CarriedValues()
         self._declarations = {
             block: found for unit in units for block in unit.blocks if (found := _declared(block))
         }
         for function, its_calls in calls.items():
-            junctions.add_function(function, [op for op in its_calls if symbols.get(op)])
+            carried.add_function(function, [op for op in its_calls if symbols.get(op)])
         things: list[Thing] = [op for op, symbol in symbols.items() if symbol is op]
         things += [op for ops in self._declarations.values() for op in ops if is_pinned(op)]
-        things += [value for first in junctions.all for value in first.inputs]
+        things += [value for first in carried.groups for value in first.inputs]
         self.ranks: dict[Thing, int] = {}
         if len(things) > 1:
             for unit in units:
-                junctions.add_unit(unit)
+                carried.add_unit(unit)
             self.ranks = dict(zip(things, self._cells(things, ignores_slots=False), strict=True))
             if None in symbols.values():  # What does not depend on those callees comes first.
                 for thing, cell in zip(
@@ -57,28 +57,28 @@ class Labelling:
 
     def sort(self) -> bool:
         """Put declarations, parameters and results in order. Return whether any moved."""
-        has_moved, junctions = False, Junctions()
+        has_moved, carried = False, CarriedValues()
         for block, declarations in self._declarations.items():
             has_moved |= self._sort_declarations(block, declarations)
         for function, calls in self._calls.items():
-            junctions.add_function(function, calls)
+            carried.add_function(function, calls)
             for ranked, first in zip(
-                self._junctions.functions[function], junctions.functions[function], strict=True
+                self._carried.functions[function], carried.functions[function], strict=True
             ):
                 has_moved |= sort_inputs(first, [self.ranks.get(v, 0) for v in ranked.inputs])
-        junctions.commit(self._signatures)
+        carried.commit(self._signatures)
         return has_moved
 
     def _cells(self, things: list[Thing], ignores_slots: bool) -> list[int]:
-        places = Places(self._units, unlabelled=True, any_order=self._any_order)
-        graph = ValueGraph(self._units, self._junctions, self._signatures, places)
+        positions = Positions(self._units, unlabelled=True, any_order=self._any_order)
+        graph = ValueGraph(self._units, self._carried, self._signatures, positions)
         graph.symbols, graph.ignores_slots = self._symbols, ignores_slots
         nodes = [graph.node(each) for each in things]
         partition = graph.partition()
         if not all(partition.is_alone(node) for node in nodes):  # Often their types are enough.
             for op in [op for unit in self._units for op in unit.ops()]:
                 is_user = bool(op.operands) and not op.signature.facts.declares
-                if is_user or op in places.steps or op in self._symbols:
+                if is_user or op in positions.steps or op in self._symbols:
                     graph.node(op)
             partition = graph.partition()
             if not ignores_slots:

@@ -5,13 +5,13 @@ from typing import Final, TypeAlias, final
 
 from samebytes.analysis.effects import hands_over
 from samebytes.ir import walk
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.facts import CONTEXTUAL
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.regions import Successor
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.passes.ordering.partition import Partition, edge
-from samebytes.passes.ordering.places import Places
+from samebytes.passes.ordering.positions import Positions
 
 Thing: TypeAlias = Operation | Value | Block
 
@@ -28,7 +28,7 @@ class ValueGraph:
 
     By default edges lead from a value to what it is computed from, and steps are leaves. Two values
     that `partition` leaves in one cell are then equal wherever both can be seen, as Alpern, Wegman
-    and Zadeck showed. If `places` is `unlabelled`, edges also lead back, and to where each op
+    and Zadeck showed. If `positions` is `unlabelled`, edges also lead back, and to where each op
     is. Values in one cell then play the same part.
 
     `symbols` has, for the ops that define or use one whose name is to be ignored, its definition,
@@ -37,20 +37,24 @@ class ValueGraph:
     """
 
     def __init__(
-        self, units: list[walk.Unit], junctions: Junctions, signatures: Signatures, places: Places
+        self,
+        units: list[walk.Unit],
+        carried: CarriedValues,
+        signatures: Signatures,
+        positions: Positions,
     ) -> None:
         self.symbols: dict[Operation, Operation | None] = {}
         self.ignores_slots = False
-        self.places = places
-        self._junctions = junctions
+        self.positions = positions
+        self._carried = carried
         self._signatures = signatures
-        self._unlabelled = places.unlabelled
+        self._unlabelled = positions.unlabelled
         self._captures = {value: index for index, value in enumerate(units[0].captures)}
         self._inputs: dict[Value, tuple[Successor, int]] = {}
-        for successor in junctions.successors:
+        for successor in carried.successors:
             for index, value in enumerate(successor.inputs):
                 self._inputs[value] = successor, index
-        self._definitions = _definitions(units[0].root) if places.unlabelled else {}
+        self._definitions = _definitions(units[0].root) if positions.unlabelled else {}
         self._nodes: dict[Thing, int] = {}
         self._pending: list[Thing] = []
         self._edges_to: list[list[int]] = []
@@ -75,21 +79,23 @@ class ValueGraph:
             elif isinstance(thing, Value):
                 self._describe_value(thing, self._nodes[thing])
             else:
-                self._colour(self._nodes[thing], "^", self.places.indices[thing], 0)
-                self._link(self._nodes[thing], _OWNER, self.places.holders[thing])
+                self._colour(self._nodes[thing], "^", self.positions.indices[thing], 0)
+                self._link(self._nodes[thing], _OWNER, self.positions.holders[thing])
         return Partition([self._colours[each] for each in sorted(self._colours)], self._edges_to)
 
     def _describe_op(self, op: Operation, node: int) -> None:
-        places, signature = self.places, op.signature
-        step, home = places.steps.get(op, 0), places.homes.get(op)
+        positions, signature = self.positions, op.signature
+        step, home = positions.steps.get(op, 0), positions.homes.get(op)
         if not self._unlabelled and (step or home is None):
             self._colour(node, "", step, 0)
             return
         text, is_mirrored, commutes = self._oriented_text(op)
-        nesting = places.heights.get(op, 0) if op.regions and not self._unlabelled else 0
-        self._colour(node, text, step or -places.states.get(op, 0), places.guards.get(op, nesting))
+        nesting = positions.heights.get(op, 0) if op.regions and not self._unlabelled else 0
+        self._colour(
+            node, text, step or -positions.states.get(op, 0), positions.guards.get(op, nesting)
+        )
         is_unordered = self._is_unordered(op)
-        for index, operand in enumerate(self._junctions.own.get(op, op.operands)):
+        for index, operand in enumerate(self._carried.own.get(op, op.operands)):
             if commutes and (index == commutes[0] or index == commutes[1]):
                 other = commutes[0] + commutes[1] - index
                 is_symmetric = self._signatures.mirror(signature) is signature
@@ -100,11 +106,11 @@ class ValueGraph:
         if self._unlabelled:
             self._place(op, node, home)
         elif op.regions:
-            label = _FIRST + len(self._junctions.own.get(op, op.operands))
+            label = _FIRST + len(self._carried.own.get(op, op.operands))
             for index, end in enumerate([each for each in walk.ops_of(op) if hands_over(each)]):
                 self._link(node, label + index, end)
         elif home is not None and signature.effects & CONTEXTUAL:
-            self._link(node, _OWNER, places.walls[home])
+            self._link(node, _OWNER, positions.walls[home])
 
     def _place(self, op: Operation, node: int, home: Block | None) -> None:
         if home is not None and (not op.signature.floats or op.signature.facts.declares):
@@ -129,13 +135,13 @@ class ValueGraph:
             )
             self._link(node, _OWNER, op)
         else:
-            self._colour(node, "(" + value.type, self.places.indices[value], 0)
-            self._link(node, _OWNER, self.places.homes[value])
+            self._colour(node, "(" + value.type, self.positions.indices[value], 0)
+            self._link(node, _OWNER, self.positions.homes[value])
 
     def _describe_input(self, value: Value, node: int) -> None:
         successor, index = self._inputs[value]
         self._colour(node, "," + DISTINCT.sub("", value.type), 0, 0)
-        home = self.places.homes.get(value)
+        home = self.positions.homes.get(value)
         self._link(node, _OWNER, successor.region_op if home is None else home)
         if self._unlabelled and successor.tied[0] is not successor:
             self._link(node, _TIED, successor.tied[0].inputs[index])
@@ -152,19 +158,19 @@ class ValueGraph:
         return self.ignores_slots and self.symbols.get(op, op) is None
 
     def _result_index(self, value: Value, op: Operation) -> int:
-        if value not in self.places.indices:
-            self.places.indices.update({each: index for index, each in enumerate(op.results)})
-        return self.places.indices[value]
+        if value not in self.positions.indices:
+            self.positions.indices.update({each: index for index, each in enumerate(op.results)})
+        return self.positions.indices[value]
 
     def _oriented_text(self, op: Operation) -> tuple[str, bool, list[int]]:
         """The lesser of its text and its mirror's, whether that is the latter, and what
         commutes."""
         signature = op.signature
-        if op in self._junctions.own or op in self.symbols:
-            hidden = ["function_type"] if op in self._junctions.functions else []
+        if op in self._carried.own or op in self.symbols:
+            hidden = ["function_type"] if op in self._carried.functions else []
             if op in self.symbols:
                 hidden += ["sym_name", signature.facts.symbols.refers or "sym_name"]
-            if op in self._junctions.own or self.symbols.get(op, op) is None:
+            if op in self._carried.own or self.symbols.get(op, op) is None:
                 signature = self._signatures.with_types(signature, (), ())
             return self._text(self._signatures.without(signature, hidden)), False, []
         text = self._text(signature)

@@ -1,9 +1,14 @@
 """Making the buffers of an MLIR kernel views of one arena."""
 
-from samebytes.analysis.forms import check_forms
-from samebytes.analysis.kernels import ATTRIBUTION_ATTRIBUTES, ATTRIBUTION_COUNT, Kernel, kernels
-from samebytes.analysis.liveness import Liveness
-from samebytes.analysis.sharing import live_buffers
+from samebytes.analysis.shared_memory.kernel_buffers import live_buffers
+from samebytes.analysis.shared_memory.liveness import Liveness
+from samebytes.analysis.shared_memory.well_formed import check_forms
+from samebytes.analysis.simt.kernels import (
+    ATTRIBUTION_ATTRIBUTES,
+    ATTRIBUTION_COUNT,
+    Kernel,
+    kernels,
+)
 from samebytes.ir import syntax
 from samebytes.ir.building import new_op
 from samebytes.ir.core import Module, Operation, Value

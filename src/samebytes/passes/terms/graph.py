@@ -4,6 +4,7 @@ from typing import final
 
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.ir import walk
+from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.ir.facts import (
     CONTEXTUAL,
@@ -16,7 +17,6 @@ from samebytes.ir.facts import (
     VIEWS_MEMORY,
     WRITES,
 )
-from samebytes.ir.flow import FlowGraph
 from samebytes.ir.signature import Signature
 from samebytes.ir.walk import Unit
 from samebytes.passes.terms.model import Body, Scope, Term

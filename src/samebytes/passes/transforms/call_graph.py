@@ -11,12 +11,16 @@ from samebytes.ir.facts import RIGID
 from samebytes.ir.signature import NOT_INFERRED
 from samebytes.ir.symbols import referenced_name
 from samebytes.passes.ordering.labelling import Labelling
-from samebytes.passes.transforms.arguments import remove_unused_parameters, trim_signatures
-from samebytes.passes.transforms.copies import FunctionCopies, merge_constants, spelling_of
+from samebytes.passes.transforms.duplicate_symbols import (
+    FunctionCopies,
+    merge_constants,
+    spelling_of,
+)
 from samebytes.passes.transforms.inlining import SMALL, Splice, inline_calls, is_helper, splices_for
 from samebytes.passes.transforms.private_symbols import live_symbols
 from samebytes.passes.transforms.shader_variables import ShaderVariables
 from samebytes.passes.transforms.simplification import Simplifier
+from samebytes.passes.transforms.unused_parameters import remove_unused_parameters, trim_signatures
 from samebytes.spirv.dialect import shader_of
 
 _RECURSIVE_ROUNDS: Final = 3

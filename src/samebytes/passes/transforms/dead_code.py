@@ -5,11 +5,11 @@ from typing import Final, final
 
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.ir import walk
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.cfg import reverse_post_order
+from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Module, Operation, Region, Value
 from samebytes.ir.facts import ESSENTIAL
-from samebytes.ir.flow import reverse_post_order
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.regions import Successor
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
 
@@ -21,10 +21,10 @@ _MAY_NAME_RESOURCE: Final = re.compile(r"dense_resource<|[#!][\w.$-]+<")
 _NAME: Final = re.compile(r'"[^"]*"|[\w.$]+')
 
 
-def remove_dead_code(units: list[Unit], junctions: Junctions, signatures: Signatures) -> int:
-    """Remove ops, and the values of `junctions`, and return how many. Those are then out of
+def remove_dead_code(units: list[Unit], carried: CarriedValues, signatures: Signatures) -> int:
+    """Remove ops, and the values of `carried`, and return how many. Those are then out of
     date."""
-    marker = _Marker(units, junctions)
+    marker = _Marker(units, carried)
     removed = 0
     for unit in units:
         for block in unit.blocks:
@@ -32,13 +32,13 @@ def remove_dead_code(units: list[Unit], junctions: Junctions, signatures: Signat
             removed += len(block.operations) - len(live)
             block.operations = live
     has_dropped = False
-    for first, slots in zip(junctions.all, marker.slots, strict=True):
+    for first, slots in zip(carried.groups, marker.slots, strict=True):
         kept = [index for index, slot in enumerate(slots) if slot not in marker.doubted]
         if len(kept) < len(slots):
             first.keep(kept)
             removed, has_dropped = removed + len(slots) - len(kept), True
     if has_dropped:
-        junctions.commit(signatures)
+        carried.commit(signatures)
     return removed
 
 
@@ -83,22 +83,22 @@ def _only_ends(region: Region) -> bool:
 class _Marker:
     """Leaves `_LIVE` or `_DEAD` in the `number` of every op. A value that is only carried
     somewhere is `doubted` until it is used, and has the values that are then used too. For each
-    junction, `slots` has a stand-in for all the inputs at one position."""
+    group, `slots` has a stand-in for all the inputs at one position."""
 
-    def __init__(self, units: list[Unit], junctions: Junctions) -> None:
+    def __init__(self, units: list[Unit], carried: CarriedValues) -> None:
         self.effects = Effects(units[0])
         for unit in units[1:]:
             self.effects.add(unit)
         self.doubted: dict[Value, list[Value]] = {}
-        self.own_operands = junctions.own
+        self.own_operands = carried.own
         self.unexplored: list[Operation] = []
-        for op in junctions.own:
+        for op in carried.own:
             op.number = _OUTSIDE
         for unit in units:
             for block in unit.blocks:
                 for op in block.operations:
                     op.number = _DEAD
-        self.slots = [self.doubt(first) for first in junctions.all]
+        self.slots = [self.doubt(first) for first in carried.groups]
         for unit in units:
             self.mark_essential_inside(unit.root)
         self.mark()

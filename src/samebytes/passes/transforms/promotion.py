@@ -4,8 +4,8 @@ from typing import Final, final
 
 from samebytes.ir import walk
 from samebytes.ir.building import replace_uses
+from samebytes.ir.control.region_flow import RegionFlow, Successor
 from samebytes.ir.core import Block, Operation, Value
-from samebytes.ir.regions import RegionFlow, Successor
 from samebytes.ir.signature import Signatures
 from samebytes.spirv.dialect import give_name, name_in
 

@@ -5,21 +5,21 @@ from enum import Enum
 from typing import TypeAlias, final
 
 from samebytes.analysis.effects import Effects
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.redundancy import remove_redundant_inputs
 from samebytes.ir.facts import PINNED
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.redundancy import remove_redundant_inputs
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
-from samebytes.passes.ordering.inputs import InputOrder
+from samebytes.passes.ordering.carried_order import CarriedOrder
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.in_place import carries_several
 from samebytes.passes.transforms.affine_accesses import merge_affine_operands
+from samebytes.passes.transforms.arrangement import Layout
 from samebytes.passes.transforms.dead_code import (
     remove_dead_blocks,
     remove_dead_code,
     remove_empty_elses,
 )
-from samebytes.passes.transforms.layouts import Layout
 
 # Orders what carried values are computed from, and returns whether any of that moved.
 Label: TypeAlias = Callable[[Unit], bool]
@@ -57,11 +57,11 @@ class Simplifier:
         change = _Change.MERGED
         while True:
             removed = self.dead + self.duplicates
-            unit, junctions = self._remove_dead(unit, trims, change is _Change.MERGED)
+            unit, carried = self._remove_dead(unit, trims, change is _Change.MERGED)
             numbered = self.layout.number(unit, self.signatures, may_be_dead=not trims)
             self.duplicates += numbered.merged
             is_settled = change is _Change.MOVED and removed == self.dead + self.duplicates
-            if is_settled or not (junctions.all or label or _has_maps(numbered.graph)):
+            if is_settled or not (carried.groups or label or _has_maps(numbered.graph)):
                 change = _Change.NONE
             else:
                 numbered.write_draft()
@@ -83,25 +83,27 @@ class Simplifier:
         numbered.write(is_last=False)
         numbered.graph.release()
 
-    def _remove_dead(self, unit: Unit, trims: bool, may_repeat: bool) -> tuple[Unit, Junctions]:
+    def _remove_dead(self, unit: Unit, trims: bool, may_repeat: bool) -> tuple[Unit, CarriedValues]:
         if remove_dead_blocks(unit):
             unit = Unit(unit.root, unit.captures)
-        junctions = Junctions().add_unit(unit)
-        if may_repeat and remove_redundant_inputs(unit, junctions, self.signatures):
-            junctions = Junctions().add_unit(unit)
-        self.dead += remove_dead_code([unit], junctions if trims else Junctions(), self.signatures)
+        carried = CarriedValues().add_unit(unit)
+        if may_repeat and remove_redundant_inputs(unit, carried, self.signatures):
+            carried = CarriedValues().add_unit(unit)
+        self.dead += remove_dead_code(
+            [unit], carried if trims else CarriedValues(), self.signatures
+        )
         remove_empty_elses(unit)
-        return unit, junctions
+        return unit, carried
 
     def _order(self, unit: Unit, graph: TermGraph, label: Label | None) -> _Change:
         if merge_affine_operands(graph, self.signatures):
             return _Change.MERGED
-        junctions = Junctions().add_unit(unit)
-        has_merged = remove_redundant_inputs(unit, junctions, self.signatures)
+        carried = CarriedValues().add_unit(unit)
+        has_merged = remove_redundant_inputs(unit, carried, self.signatures)
         has_moved = not has_merged and label is not None and label(unit)
         if has_merged or has_moved:
-            junctions = Junctions().add_unit(unit)
-        order = InputOrder(unit, junctions, self.signatures)
+            carried = CarriedValues().add_unit(unit)
+        order = CarriedOrder(unit, carried, self.signatures)
         if order.merge() or has_merged:
             return _Change.MERGED
         return _Change.MOVED if order.sort() or has_moved else _Change.NONE

@@ -5,8 +5,8 @@ from contextlib import suppress
 from samebytes.ir import walk
 from samebytes.ir.attributes import SpellingError, integer, integers, set_integers
 from samebytes.ir.building import retype
+from samebytes.ir.control.cfg import forwarded_operands, set_forwarded_counts
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.flow import forwarded_operands, set_forwarded_counts
 from samebytes.ir.signature import Signatures
 
 

@@ -42,7 +42,7 @@ class Arrival:
 
 
 @final
-class Junction:
+class JoinPoint:
     """Where exits meet. `values` are the results of `definer`, or the arguments of a block."""
 
     def __init__(self, values: list[Value], definer: Operation | None) -> None:
@@ -54,10 +54,10 @@ class Junction:
 
 @final
 class Construct:
-    def __init__(self, op: Operation, results: Junction) -> None:
+    def __init__(self, op: Operation, results: JoinPoint) -> None:
         self.op = op
         self.results = results
-        self.continuing: Junction | None = None
+        self.continuing: JoinPoint | None = None
         self.frames: list[Frame] = []
 
 
@@ -91,9 +91,9 @@ class Frames:
     def define(self, id: int, value: Value) -> None:
         self._definitions[id] = _Definition(value, self.current, len(self._definitions))
 
-    def arrive(self, junction: Junction, values: list[Value]) -> Arrival:
-        junction.arrivals.append(Arrival(values, self.current, len(self._definitions)))
-        return junction.arrivals[-1]
+    def arrive(self, join: JoinPoint, values: list[Value]) -> Arrival:
+        join.arrivals.append(Arrival(values, self.current, len(self._definitions)))
+        return join.arrivals[-1]
 
     def reach(self, id: int) -> Value | None:
         """What stands for `id` in the current frame, if the function has defined it."""
@@ -113,16 +113,16 @@ class Frames:
         if definition.frame.holds(arrival.frame):
             arrival.values.append(value)
             return
-        junction = _junction_between(definition.frame, arrival.frame)
-        if value not in junction.carried:
-            junction.carried[value] = Value(value.type, junction.definer)
-            junction.values.append(junction.carried[value])
-            for earlier in junction.arrivals:
+        join = _join_between(definition.frame, arrival.frame)
+        if value not in join.carried:
+            join.carried[value] = Value(value.type, join.definer)
+            join.values.append(join.carried[value])
+            for earlier in join.arrivals:
                 yield self._carry(definition, earlier)
-        arrival.values.append(junction.carried[value])
+        arrival.values.append(join.carried[value])
 
 
-def _junction_between(home: Frame, user: Frame) -> Junction:
+def _join_between(home: Frame, user: Frame) -> JoinPoint:
     while home.parent is not None and not home.parent.holds(user):
         home = home.parent
     construct = home.construct

@@ -4,10 +4,10 @@ from typing import Final, final
 
 from samebytes.ir import syntax, walk
 from samebytes.ir.building import holding, new_op
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.redundancy import remove_redundant_inputs
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.facts import FactBook
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.redundancy import remove_redundant_inputs
 from samebytes.ir.signature import Signatures
 from samebytes.ir.verify import verify
 from samebytes.spirv import opcodes
@@ -136,8 +136,8 @@ class _Reader:
         op.regions = (Region(self.blocks_of(function)),)
         if translator.has_aliases:
             # As writing and reading again would.
-            junctions = Junctions().add_unit(unit := walk.Unit(op), only_constructs=True)
-            remove_redundant_inputs(unit, junctions, translator.signatures)
+            carried = CarriedValues().add_unit(unit := walk.Unit(op), only_constructs=True)
+            remove_redundant_inputs(unit, carried, translator.signatures)
         translator.begin_function()
         declarations.operations.append(op)
 

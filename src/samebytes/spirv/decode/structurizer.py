@@ -12,7 +12,7 @@ from samebytes.ir.building import retype
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.blocks import RawBlock, RawFunction
-from samebytes.spirv.decode.frames import Arrival, Construct, Junction, UnstructuredError
+from samebytes.spirv.decode.frames import Arrival, Construct, JoinPoint, UnstructuredError
 from samebytes.spirv.decode.instructions import Translator
 from samebytes.spirv.dialect import listed, with_literals
 
@@ -31,12 +31,12 @@ def structurize(translator: Translator, function: RawFunction) -> None:
 
 @final
 class _Claim:
-    """A branch to the claimed block is the op `exit`, and leads to `junction`."""
+    """A branch to the claimed block is the op `exit`, and leads to `join`."""
 
-    def __init__(self, exit: str, construct: Construct, junction: Junction) -> None:
+    def __init__(self, exit: str, construct: Construct, join: JoinPoint) -> None:
         self.exit = exit
         self.construct = construct
-        self.junction = junction
+        self.join = join
 
 
 @final
@@ -148,7 +148,7 @@ class _Structurizer:
             ):
                 raise UnstructuredError
             values = self.function.carried(source, target)
-            arrivals.append(self.frames.arrive(claim.junction, values))
+            arrivals.append(self.frames.arrive(claim.join, values))
         properties = syntax.dictionary(entries) if entries else ""
         name = self.claims[targets[0]].exit + suffix
         self.append(op := self.translator.make(name, properties, own, source.terminator))
@@ -160,7 +160,7 @@ class _Structurizer:
         self.append(op := self.translator.make(name, with_literals(literals), own, at))
         after = self.target(at, 1)
         op.results = [Value(type, op) for type in self.function.phi_types(after)]
-        construct = Construct(op, Junction(op.results, op))
+        construct = Construct(op, JoinPoint(op.results, op))
         self.claim(after, exit, construct, construct.results)
         self.innermost.setdefault(name, []).append(construct)
         return construct
@@ -183,10 +183,8 @@ class _Structurizer:
         entered: dict[RawBlock, Arrival] = {}
         for target, block in blocks.items():
             if target not in self.claims:
-                junction = self.claim_arguments(target, "spv.fallthrough", construct, block)
-                entered[target] = self.frames.arrive(
-                    junction, self.function.carried(header, target)
-                )
+                join = self.claim_arguments(target, "spv.fallthrough", construct, block)
+                entered[target] = self.frames.arrive(join, self.function.carried(header, target))
         for target, block in blocks.items():
             self.frames.enter(construct, block)
             self.cases.append(target)
@@ -234,7 +232,7 @@ class _Structurizer:
         arguments = list(body.arguments)
         if target is header:
             latch.arguments = [Value(argument.type) for argument in arguments]
-            continuing = construct.continuing = Junction(latch.arguments, None)
+            continuing = construct.continuing = JoinPoint(latch.arguments, None)
             self.add_bare_exit("spv.continue", continuing, arguments)
         else:
             continuing = self.claim_arguments(target, "spv.continue", construct, latch)
@@ -255,9 +253,9 @@ class _Structurizer:
         del self.claims[header]
         self.finish(construct, [body, latch], [entered], {})
 
-    def add_bare_exit(self, name: str, junction: Junction, values: list[Value]) -> None:
+    def add_bare_exit(self, name: str, join: JoinPoint, values: list[Value]) -> None:
         self.append(op := self.translator.make(name, "", [], 0))
-        self.unfinished.append((op, [self.frames.arrive(junction, list(values))]))
+        self.unfinished.append((op, [self.frames.arrive(join, list(values))]))
 
     def finish(
         self,
@@ -272,17 +270,17 @@ class _Structurizer:
             op.signature = self.translator.signatures.with_attribute(op.signature, key, value)
         self.unfinished.append((op, arrivals))
 
-    def claim(self, block: RawBlock, exit: str, construct: Construct, junction: Junction) -> None:
+    def claim(self, block: RawBlock, exit: str, construct: Construct, join: JoinPoint) -> None:
         if block in self.claims or block in self.visited:
             raise UnstructuredError
-        self.claims[block] = _Claim(exit, construct, junction)
+        self.claims[block] = _Claim(exit, construct, join)
 
     def claim_arguments(
         self, block: RawBlock, exit: str, construct: Construct, entry: Block
-    ) -> Junction:
+    ) -> JoinPoint:
         entry.arguments = [Value(type) for type in self.function.phi_types(block)]
-        self.claim(block, exit, construct, junction := Junction(entry.arguments, None))
-        return junction
+        self.claim(block, exit, construct, join := JoinPoint(entry.arguments, None))
+        return join
 
     def repeats(self, block: RawBlock) -> bool:
         return block in self.claims and self.claims[block].exit == "spv.repeat"

@@ -4,8 +4,8 @@ block, so threads reconverge where they did."""
 from typing import final
 
 from samebytes.ir import walk
+from samebytes.ir.control.region_flow import Edge, RegionFlow, Successor
 from samebytes.ir.core import Block, Operation
-from samebytes.ir.regions import Edge, RegionFlow, Successor
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import items_of
 from samebytes.spirv.encode.blocks import BlockWriter, Label

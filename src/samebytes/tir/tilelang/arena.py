@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import combinations
 
+from samebytes.dataflow import meeting, members
 from samebytes.memory import Layout, Problem, solve
-from samebytes.memory.flow import meeting, members
 from samebytes.memory.sharing import ALWAYS, Arena, LiveBuffer, pack, problem_of
 from samebytes.tir.tilelang.intrinsics import SWIZZLE_ALIGNMENT
 from samebytes.tir.tilelang.liveness import StepLiveness

@@ -7,7 +7,7 @@ alone, since a pipeline reads one stage of a buffer while the next is in flight.
 from collections.abc import Iterator
 from typing import Any
 
-from samebytes.memory.flow import members
+from samebytes.dataflow import members
 from samebytes.tir.tilelang.intrinsics import COPIES, WAITS, queue_of
 from samebytes.tir.tilelang.statements import Statement, nested
 from samebytes.tir.tilelang.versions import tir

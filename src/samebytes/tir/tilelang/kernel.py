@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.memory.flow import members, or_all
+from samebytes.dataflow import members, or_all
 from samebytes.memory.problem import aligned
 from samebytes.tir.tilelang import intrinsics, versions
 from samebytes.tir.tilelang.accesses import Access, AccessReader, Allocation, Extent

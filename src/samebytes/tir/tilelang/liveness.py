@@ -7,7 +7,7 @@ branches that all threads take together are looked into, and a barrier can go be
 from itertools import accumulate
 from operator import or_
 
-from samebytes.memory.flow import Flow, members, or_all
+from samebytes.dataflow import Flow, members, or_all
 from samebytes.tir.tilelang.contexts import Contexts
 from samebytes.tir.tilelang.kernel import TirKernel
 from samebytes.tir.tilelang.overwrites import overwrites

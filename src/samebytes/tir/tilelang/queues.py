@@ -3,7 +3,7 @@
 from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
-from samebytes.memory.flow import members, or_all
+from samebytes.dataflow import members, or_all
 from samebytes.tir.tilelang.conditions import can_hold, usable
 from samebytes.tir.tilelang.contexts import Contexts
 from samebytes.tir.tilelang.intrinsics import COMMITS, COPIES, LOADS, TENSOR_CORE, WAITS, queue_of

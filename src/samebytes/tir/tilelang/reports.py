@@ -7,9 +7,9 @@ from typing import Any
 import tilelang
 from tilelang import tvm
 
+from samebytes.dataflow import members
 from samebytes.errors import InputError
 from samebytes.memory.devices import CAPACITIES, NVIDIA_STATIC_BYTES, capacity_of
-from samebytes.memory.flow import members
 from samebytes.memory.sharing import Arena
 from samebytes.planning import Plan, draw_plans
 from samebytes.planning.explaining import TimeAxis, explain, told_apart

@@ -2,8 +2,8 @@
 
 from typing import Final, final
 
-from samebytes.analysis.kernels import Kernel, SharedBuffer
-from samebytes.analysis.shapes import Shape
+from samebytes.analysis.shared_memory.shader_sizes import Shape
+from samebytes.analysis.simt.kernels import Kernel, SharedBuffer
 from samebytes.ir import walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Operation, Value

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Final, final
 
-from samebytes.analysis.entry_points import ComputeEntryPoint, entry_points
-from samebytes.analysis.shapes import Shape
+from samebytes.analysis.shared_memory.shader_buffers import ComputeEntryPoint, entry_points
+from samebytes.analysis.shared_memory.shader_sizes import Shape
 from samebytes.ir import syntax
 from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Block, Module, Operation, Value

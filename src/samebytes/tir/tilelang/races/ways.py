@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from samebytes.memory.flow import members
+from samebytes.dataflow import members
 from samebytes.tir.tilelang.accesses import Access
 from samebytes.tir.tilelang.races.findings import Doubt
 from samebytes.tir.tilelang.races.program import Program

@@ -8,11 +8,11 @@ from samebytes.memory.devices import capacity_of, static_capacity_of
 from samebytes.memory.problem import MOST_BYTES
 from samebytes.memory.sharing import LiveBuffer
 from samebytes.passes.merge_shared_memory import MergeSharedMemory
-from samebytes.planning.entry_points import EntryPoints
 from samebytes.planning.explaining import told_apart
-from samebytes.planning.functions import Functions
-from samebytes.planning.places import Places
+from samebytes.planning.mlir_usage import Functions
 from samebytes.planning.plan import Plan
+from samebytes.planning.shader_usage import EntryPoints
+from samebytes.planning.source_names import SourceNames
 from samebytes.planning.usage import Usage
 from samebytes.program import Program
 from samebytes.spirv.dialect import shader_of
@@ -39,7 +39,7 @@ def plan_kernels(
     `compile_kernels`.
     """
     module, root = program.module, shader_of(program.module)
-    places, is_vulkan = Places(module, text), (gpu or "").lower() == "vulkan"
+    source_names, is_vulkan = SourceNames(module, text), (gpu or "").lower() == "vulkan"
     steps = MergeSharedMemory().steps if steps is None else steps
     capacity = capacity_of(gpu) if gpu and capacity is None else capacity
     if root is not None:
@@ -47,7 +47,7 @@ def plan_kernels(
     elif spec or explicit_layout:
         raise InputError("--spec and --explicit-layout are only for SPIR-V", module.source.name)
     else:
-        usages = Functions(module, places, is_vulkan, steps).usages()
+        usages = Functions(module, source_names, is_vulkan, steps).usages()
         if is_vulkan:
             from samebytes.planning.compiled import as_compiled  # Slow to import.
 
@@ -55,7 +55,7 @@ def plan_kernels(
     usages = [replace(each, buffers=told_apart(each.buffers)) for each in usages]
     usages = _with_sizes(usages, sizes or {}, module.source.name)
     static_capacity = static_capacity_of(gpu, root is not None) if gpu else None
-    return [each.plan(places, capacity, static_capacity) for each in usages]
+    return [each.plan(source_names, capacity, static_capacity) for each in usages]
 
 
 def _with_sizes(usages: list[Usage], sizes: Mapping[str, int], file: str) -> list[Usage]:

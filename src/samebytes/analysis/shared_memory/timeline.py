@@ -3,16 +3,16 @@
 from typing import final
 
 from samebytes.analysis.control_flow import ControlFlow
-from samebytes.analysis.kernels import Kernel
-from samebytes.analysis.loops import runs_at_least_once
-from samebytes.analysis.uniformity import Uniformity
-from samebytes.analysis.uses import ASYNC_WAIT, Uses
+from samebytes.analysis.shared_memory.buffer_uses import ASYNC_WAIT, Uses
+from samebytes.analysis.simt.kernels import Kernel
+from samebytes.analysis.simt.loop_bounds import runs_at_least_once
+from samebytes.analysis.simt.uniformity import Uniformity
+from samebytes.dataflow import Flow
 from samebytes.ir import walk
+from samebytes.ir.control.cfg import reverse_post_order
+from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Block, Operation, Region
-from samebytes.ir.flow import reverse_post_order
 from samebytes.ir.launch import orders_workgroup_memory
-from samebytes.ir.regions import Successor
-from samebytes.memory.flow import Flow
 
 
 @final

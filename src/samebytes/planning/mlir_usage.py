@@ -3,11 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from samebytes.analysis.forms import check_forms
-from samebytes.analysis.kernels import Kernel, kernels
-from samebytes.analysis.liveness import Liveness
-from samebytes.analysis.sharing import live_buffers, own_reason
-from samebytes.analysis.storage import (
+from samebytes.analysis.shared_memory.kernel_buffers import live_buffers, own_reason
+from samebytes.analysis.shared_memory.liveness import Liveness
+from samebytes.analysis.shared_memory.storage import (
     DYNAMIC,
     Storage,
     asked_for_by,
@@ -15,14 +13,16 @@ from samebytes.analysis.storage import (
     pointed_to,
     storage_of,
 )
+from samebytes.analysis.shared_memory.well_formed import check_forms
+from samebytes.analysis.simt.kernels import Kernel, kernels
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.launch import LAUNCHES, dynamic_sizes
 from samebytes.ir.symbols import SymbolTable
 from samebytes.ir.types import parse_memref
 from samebytes.memory.problem import aligned
 from samebytes.memory.sharing import LiveBuffer, by_kind, choose_arenas, pack
-from samebytes.planning.places import Places, reference_to
 from samebytes.planning.reach import Reach
+from samebytes.planning.source_names import SourceNames, reference_to
 from samebytes.planning.usage import Usage
 
 _KERNEL_MARKS = ("gpu.kernel", "nvvm.kernel", "rocdl.kernel", "spirv.entry_point_abi")
@@ -32,9 +32,11 @@ _KERNEL_CONVENTIONS = ("ptx_kernel", "amdgpu_kernel", "spir_kernel")
 class Functions:
     """With `is_spirv`, sizes are those of a shader, and only buffers of one type share bytes."""
 
-    def __init__(self, module: Module, places: Places, is_spirv: bool, steps: int) -> None:
+    def __init__(
+        self, module: Module, source_names: SourceNames, is_spirv: bool, steps: int
+    ) -> None:
         self.module = module
-        self.places = places
+        self.source_names = source_names
         self.is_spirv = is_spirv
         self.steps = steps
         self.symbols = SymbolTable(module.root)
@@ -62,7 +64,7 @@ class Functions:
         )
 
     def _usage(self, op: Operation, kernel: Kernel | None) -> Usage:
-        title = reference_to(op) or self.places.describe(op)
+        title = reference_to(op) or self.source_names.describe(op)
         reach = Reach(op, self.symbols, self.module.signatures.facts, self.is_spirv)
         usage = partial(Usage, title, uncounted=reach.uncounted, position=op.position)
         if kernel is None:
@@ -82,7 +84,7 @@ class Functions:
         """From how it is `seen` by the pass, which needs no name, nor a size that is not static."""
         value = kernel.buffers[number].value
         sizes = value.definer.operands if value.definer else []
-        name, memref = self.places.name_of(value, kernel.op), parse_memref(value.type)
+        name, memref = self.source_names.name_of(value, kernel.op), parse_memref(value.type)
         buffer = _buffer(name, storage_of(value.type, sizes, self.is_spirv), seen.apart)
         if not self.is_spirv:
             return replace(buffer, live=seen.live, alignment=seen.alignment)
@@ -103,7 +105,7 @@ class Functions:
             elif origin not in own and (storage := pointed_to(origin.type, self.is_spirv)):
                 own.add(origin)
                 buffer = _buffer(
-                    self.places.name_of(origin, op), storage, "it is passed to the kernel"
+                    self.source_names.name_of(origin, op), storage, "it is passed to the kernel"
                 )
                 buffers.append(replace(buffer, is_dynamic=origin not in declared))
         for maker, storage in found.items():
@@ -132,7 +134,7 @@ class Functions:
         if not maker.results:
             return _buffer(reference_to(maker), storage, "it is a global")
         owner, copies = reach.owners.get(maker, kernel), reach.copies(maker)
-        reason = f"it comes from {self.places.describe(maker)}"
+        reason = f"it comes from {self.source_names.describe(maker)}"
         if owner is not kernel:
             reason = f"it is in {reference_to(owner)}"
         if copies is None:
@@ -140,7 +142,7 @@ class Functions:
         elif copies > 1:
             storage = replace(storage, size=aligned(storage.size, storage.alignment) * copies)
             reason += f", once for each of {copies} calls"
-        return _buffer(self.places.name_of(maker.results[0], kernel), storage, reason)
+        return _buffer(self.source_names.name_of(maker.results[0], kernel), storage, reason)
 
     def _dynamic(self, kernel: Operation, uses: list[Storage]) -> list[LiveBuffer]:
         """A launch takes what it states whether or not the kernel uses it."""

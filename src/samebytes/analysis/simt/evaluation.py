@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Final, TypeAlias, final
 
-from samebytes.analysis.kernels import Kernel
+from samebytes.analysis.simt.kernels import Kernel
 from samebytes.ir import attributes
 from samebytes.ir.affine import parse_map
 from samebytes.ir.attributes import constant_of

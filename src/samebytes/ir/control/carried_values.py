@@ -1,32 +1,38 @@
 """Carried values: those whose order and number are a matter of spelling.
 
 They are the inputs of regions, of blocks and of private functions. Each place that takes a list of
-them is a `Successor`, and successors whose lists correspond by position make a junction.
+them is a `Successor`, and successors whose lists correspond by position make a group.
 """
 
 from typing import final
 
 from samebytes.ir import syntax, walk
+from samebytes.ir.control.cfg import FlowGraph, forwarded_operands
+from samebytes.ir.control.region_flow import (
+    Edge,
+    RegionFlow,
+    Successor,
+    has_constructs,
+    set_operands,
+)
 from samebytes.ir.core import Operation, Region, Value
-from samebytes.ir.flow import FlowGraph, forwarded_operands
-from samebytes.ir.regions import Edge, RegionFlow, Successor, has_constructs, set_operands
 from samebytes.ir.signature import Signatures
 
 
 @final
-class Junctions:
-    """`all` has the first successor of each junction that carries something, and `successors` has
+class CarriedValues:
+    """`groups` has the first successor of each group that carries something, and `successors` has
     every one. The first edge of a region or a block is no back edge. `own[op]` are the operands
     that `op` does not forward. The IR sees no change before `commit`."""
 
     def __init__(self) -> None:
-        self.all: list[Successor] = []
+        self.groups: list[Successor] = []
         self.successors: list[Successor] = []
         self.own: dict[Operation, list[Value]] = {}
         self.edges: dict[Operation, list[Edge]] = {}
         self.functions: dict[Operation, tuple[Successor, Successor]] = {}
 
-    def add_unit(self, unit: walk.Unit, only_constructs: bool = False) -> "Junctions":
+    def add_unit(self, unit: walk.Unit, only_constructs: bool = False) -> "CarriedValues":
         if has_constructs(unit) if only_constructs else any(map(_may_carry, unit.region_ops)):
             self._add_regions(RegionFlow(unit.root, only_constructs))
         for op in [] if only_constructs else unit.region_ops:
@@ -105,7 +111,7 @@ class Junctions:
         if successor.inputs:
             self.successors.append(successor)
             if successor.tied[0] is successor:
-                self.all.append(successor)
+                self.groups.append(successor)
 
 
 def returns_of(function: Operation) -> list[Operation]:

@@ -9,7 +9,7 @@ from samebytes.ir.facts import GUARDS, PINNED, READS, TRAPS, USES_TENSORS, VIEWS
 
 
 @final
-class Places:
+class Positions:
     """Steps are counted from 1. `steps[op]` is the count at a step, `states[op]` that at which the
     memory state of a read began, and `guards[op]` that of the last guard before what may trap.
 

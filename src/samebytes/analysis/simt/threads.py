@@ -6,9 +6,9 @@ A thread whose way cannot be worked out is lost from sight, so that no store of 
 from typing import TypeAlias, final
 
 from samebytes.analysis.control_flow import ControlFlow
-from samebytes.analysis.evaluation import Evaluator, PerThread
+from samebytes.analysis.simt.evaluation import Evaluator, PerThread
+from samebytes.ir.control.region_flow import Edge, Successor
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.regions import Edge, Successor
 
 Threads: TypeAlias = list[int]  # The numbers of those that are at one place.
 

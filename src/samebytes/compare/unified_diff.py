@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from samebytes.compare.alignment import align
 from samebytes.compare.listing import Listing
-from samebytes.compare.symbols import name_symbols_like_old
+from samebytes.compare.symbol_pairs import name_symbols_like_old
 from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
 from samebytes.mlir.writer import Names

@@ -3,12 +3,12 @@
 import re
 
 from samebytes.ir.core import Module, Operation, Value
-from samebytes.ir.places import place_in, place_of
+from samebytes.ir.locations import place_in, place_of
 
 _NAME = r"%[\w.$-]+"
 
 
-class Places:
+class SourceNames:
     def __init__(self, module: Module, text: str) -> None:
         self.module = module
         self.lines = text.split("\n") if text else []

@@ -3,29 +3,29 @@
 from typing import final
 
 from samebytes.ir import walk
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.redundancy import replace_inputs
+from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Value
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.redundancy import replace_inputs
-from samebytes.ir.regions import Successor
 from samebytes.ir.signature import DISTINCT, Signatures
-from samebytes.passes.ordering.places import Places
+from samebytes.passes.ordering.positions import Positions
 from samebytes.passes.ordering.value_graph import ValueGraph
 
 
 @final
-class InputOrder:
+class CarriedOrder:
     """Inputs go by their types, and then by what they compute. Those that tie are equal, so once
     they are merged no tie is left. O(n log n)."""
 
-    def __init__(self, unit: walk.Unit, junctions: Junctions, signatures: Signatures) -> None:
+    def __init__(self, unit: walk.Unit, carried: CarriedValues, signatures: Signatures) -> None:
         self._unit = unit
-        self._junctions = junctions
+        self._carried = carried
         self._signatures = signatures
         self._cells: dict[Value, int] = {}
-        alike = [each for each in junctions.all if len(set(_kinds(each))) < len(each.inputs)]
+        alike = [each for each in carried.groups if len(set(_kinds(each))) < len(each.inputs)]
         if alike:
-            places = Places([unit], unlabelled=False, any_order=True)
-            graph = ValueGraph([unit], junctions, signatures, places)
+            positions = Positions([unit], unlabelled=False, any_order=True)
+            graph = ValueGraph([unit], carried, signatures, positions)
             nodes = {value: graph.node(value) for first in alike for value in first.inputs}
             cells = graph.partition().cell
             self._cells = {value: cells[node] for value, node in nodes.items()}
@@ -33,21 +33,21 @@ class InputOrder:
     def merge(self) -> bool:
         """Return whether any were equal, which leaves this out of date."""
         replacements: dict[Value, Value] = {}
-        for first in self._junctions.all:
+        for first in self._carried.groups:
             earliest: dict[object, int] = {}
             for index, value in enumerate(first.inputs if first.inputs[0] in self._cells else []):
                 if (other := earliest.setdefault((self._cells[value], value.type), index)) != index:
                     for each in first.tied:
                         replacements[each.inputs[index]] = each.inputs[other]
-        return replace_inputs(self._unit, self._junctions, replacements, self._signatures)
+        return replace_inputs(self._unit, self._carried, replacements, self._signatures)
 
     def sort(self) -> bool:
         """Return whether any moved."""
         has_moved = False
-        for first in self._junctions.all:
+        for first in self._carried.groups:
             has_moved |= sort_inputs(first, [self._cells.get(value, 0) for value in first.inputs])
         if has_moved:
-            self._junctions.commit(self._signatures)
+            self._carried.commit(self._signatures)
         return has_moved
 
 

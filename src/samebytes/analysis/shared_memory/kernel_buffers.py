@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from samebytes.analysis.kernels import Kernel
-from samebytes.analysis.liveness import Liveness
-from samebytes.analysis.storage import may_use_other_memory
+from samebytes.analysis.shared_memory.liveness import Liveness
+from samebytes.analysis.shared_memory.storage import may_use_other_memory
+from samebytes.analysis.simt.kernels import Kernel
 from samebytes.ir.types import is_workgroup_space
 from samebytes.memory.sharing import LiveBuffer
 

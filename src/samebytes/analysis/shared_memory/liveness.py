@@ -7,14 +7,14 @@ barrier. Within a phase, threads are in no order at all.
 from typing import final
 
 from samebytes.analysis.control_flow import ControlFlow
-from samebytes.analysis.evaluation import Evaluator
-from samebytes.analysis.kernels import Kernel
-from samebytes.analysis.overwrites import may_lose_threads, overwrites
-from samebytes.analysis.timeline import Timeline
-from samebytes.analysis.uses import ASYNC_COPY, ASYNC_WAIT, Uses
+from samebytes.analysis.shared_memory.buffer_uses import ASYNC_COPY, ASYNC_WAIT, Uses
+from samebytes.analysis.shared_memory.overwrites import may_lose_threads, overwrites
+from samebytes.analysis.shared_memory.timeline import Timeline
+from samebytes.analysis.simt.evaluation import Evaluator
+from samebytes.analysis.simt.kernels import Kernel
+from samebytes.dataflow import members
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation
-from samebytes.memory.flow import members
 
 
 @final

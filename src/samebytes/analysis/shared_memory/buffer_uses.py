@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from samebytes.analysis.control_flow import ControlFlow
-from samebytes.analysis.kernels import Kernel
+from samebytes.analysis.simt.kernels import Kernel
 from samebytes.ir import walk
 from samebytes.ir.attributes import alignment_in
 from samebytes.ir.core import Operation, Value

@@ -3,12 +3,12 @@
 from typing import Final, final
 
 from samebytes.analysis.control_flow import ControlFlow
-from samebytes.analysis.kernels import Kernel
+from samebytes.analysis.simt.kernels import Kernel
+from samebytes.dataflow import Flow
 from samebytes.ir import walk
+from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Block, Operation, Region
 from samebytes.ir.facts import CONTEXTUAL, PINNED, READS
-from samebytes.ir.flow import FlowGraph
-from samebytes.memory.flow import Flow
 
 _THREAD: Final = "the thread"  # What an id or a load depends on.
 

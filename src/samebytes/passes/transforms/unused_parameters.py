@@ -6,8 +6,8 @@ from samebytes.analysis.symbol_uses import Symbol
 from samebytes.ir import walk
 from samebytes.ir.building import insert_before, last_of, replace_uses
 from samebytes.ir.cloning import clone
+from samebytes.ir.control.carried_values import CarriedValues, returns_of
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.junctions import Junctions, returns_of
 from samebytes.ir.signature import Signatures
 from samebytes.passes.transforms.dead_code import remove_dead_code
 
@@ -17,12 +17,12 @@ def remove_unused_parameters(
 ) -> int:
     """Also those that are only passed round. `units` hold the functions, but need not hold their
     calls. Return how many ops and values went."""
-    junctions = Junctions()
+    carried = CarriedValues()
     for symbol in functions:
-        junctions.add_function(symbol.op, symbol.users, with_results=False)
+        carried.add_function(symbol.op, symbol.users, with_results=False)
     for unit in units:
-        junctions.add_unit(unit)
-    return remove_dead_code(units, junctions, signatures)
+        carried.add_unit(unit)
+    return remove_dead_code(units, carried, signatures)
 
 
 def trim_signatures(
@@ -40,12 +40,12 @@ def trim_signatures(
         insert_before(unit.blocks, forwarder.preludes)
         replace_uses(unit.ops(), forwarder.replacements)
 
-    junctions = Junctions()
+    carried = CarriedValues()
     for symbol in functions:
-        junctions.add_function(symbol.op, symbol.users)
+        carried.add_function(symbol.op, symbol.users)
     for unit in units:
-        junctions.add_unit(unit)
-    return remove_dead_code(units, junctions, signatures) > 0
+        carried.add_unit(unit)
+    return remove_dead_code(units, carried, signatures) > 0
 
 
 @final

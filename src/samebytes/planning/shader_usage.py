@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from samebytes.analysis.entry_points import ComputeEntryPoint
-from samebytes.analysis.shapes import Footprint, Shape, Shapes
+from samebytes.analysis.shared_memory.shader_buffers import ComputeEntryPoint
+from samebytes.analysis.shared_memory.shader_sizes import Footprint, Shape, Shapes
 from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation

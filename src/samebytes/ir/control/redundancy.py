@@ -4,35 +4,40 @@ from typing import final
 
 from samebytes.ir import walk
 from samebytes.ir.building import last_of, replace_uses
+from samebytes.ir.control.carried_values import CarriedValues
+from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.junctions import Junctions
-from samebytes.ir.regions import Successor
 from samebytes.ir.signature import Signatures
 
 
-def remove_redundant_inputs(unit: walk.Unit, junctions: Junctions, signatures: Signatures) -> bool:
+def remove_redundant_inputs(
+    unit: walk.Unit, carried: CarriedValues, signatures: Signatures
+) -> bool:
     """Replace each input that only ever holds one value from outside, or that is given just what
     an earlier one is. Return whether there was one."""
-    origins = _Origins(junctions)
+    origins = _Origins(carried)
     replacements = origins.replacements(unit.root) if origins.of else {}
-    for successor in junctions.successors:
+    for successor in carried.successors:
         firsts: dict[object, Value] = {}
         for index, value in enumerate(successor.inputs if successor.edges else []):
             if value not in replacements:
                 incoming = tuple([origins.find(edge.values[index]) for edge in successor.edges])
                 if firsts.setdefault(incoming, value) is not value:
                     replacements[value] = firsts[incoming]
-    return replace_inputs(unit, junctions, replacements, signatures)
+    return replace_inputs(unit, carried, replacements, signatures)
 
 
 def replace_inputs(
-    unit: walk.Unit, junctions: Junctions, replacements: dict[Value, Value], signatures: Signatures
+    unit: walk.Unit,
+    carried: CarriedValues,
+    replacements: dict[Value, Value],
+    signatures: Signatures,
 ) -> bool:
     """An input goes once those tied to it have replacements too. Return whether the IR changed."""
     if not replacements:
         return False
     has_dropped = False
-    for first in junctions.all:
+    for first in carried.groups:
         kept = [
             index
             for index in range(len(first.inputs))
@@ -42,7 +47,7 @@ def replace_inputs(
             first.keep(kept)
             has_dropped = True
     if has_dropped:
-        junctions.commit(signatures)
+        carried.commit(signatures)
     return replace_uses(unit.ops(), replacements) or has_dropped
 
 
@@ -51,10 +56,10 @@ class _Origins:
     """`of[input]` is the one value besides itself that it may hold, as in Braun's construction of
     SSA. That value may be out of its sight, inside an op whose results carry it out."""
 
-    def __init__(self, junctions: Junctions) -> None:
+    def __init__(self, carried: CarriedValues) -> None:
         self.of: dict[Value, Value] = {}
         self._inputs: dict[Value, tuple[Successor, int]] = {}
-        for successor in junctions.successors:
+        for successor in carried.successors:
             for index, value in enumerate(successor.inputs):
                 self._inputs[value] = successor, index
         waiting: dict[Value, list[Value]] = {}  # For the input that keeps them from having one.

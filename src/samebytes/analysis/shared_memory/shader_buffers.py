@@ -5,9 +5,9 @@ from collections.abc import Callable
 from math import lcm
 from typing import Final, final
 
-from samebytes.analysis.kernels import Kernel
-from samebytes.analysis.liveness import Liveness
-from samebytes.analysis.shapes import Shape, Shapes
+from samebytes.analysis.shared_memory.liveness import Liveness
+from samebytes.analysis.shared_memory.shader_sizes import Shape, Shapes
+from samebytes.analysis.simt.kernels import Kernel
 from samebytes.ir.core import Operation, Value
 from samebytes.memory.sharing import Arena, LiveBuffer, choose_arenas
 from samebytes.spirv.constants import Constants

@@ -15,8 +15,8 @@ from typing import final
 from samebytes.ir import walk
 from samebytes.ir.attributes import operand_segments, set_operand_segments
 from samebytes.ir.building import retype
+from samebytes.ir.control.cfg import set_forwarded_counts
 from samebytes.ir.core import Operation, Value
-from samebytes.ir.flow import set_forwarded_counts
 from samebytes.ir.signature import Signatures
 
 

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from samebytes.analysis.kernels import ALLOCATIONS, ATTRIBUTION_COUNT, Kernel
+from samebytes.analysis.simt.kernels import ALLOCATIONS, ATTRIBUTION_COUNT, Kernel
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Module, Operation
 

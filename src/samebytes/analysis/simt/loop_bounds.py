@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from samebytes.analysis.evaluation import Evaluator, PerThread
+from samebytes.analysis.simt.evaluation import Evaluator, PerThread
 from samebytes.ir import attributes
 from samebytes.ir.attributes import constant_of, number_in
 from samebytes.ir.core import Operation
