@@ -50,6 +50,32 @@ def test_a_bad_row_is_named(row, expected):
     assert str(error.value).startswith(f"t.csv:4:1: error: row 4: {expected}")
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "sizes", "expected"),
+    [
+        (",", ['"64,000"', "512"], [64000, 512]),
+        (",", ['"64,000"', '"65,536"'], [64000, 65536]),
+        (",", ["64.000", "1024.000"], [64, 1024]),
+        (";", ["64.000", "512"], [64000, 512]),
+        (";", ["64,000", "0,000"], [64, 0]),
+        (",", ['"64,000"', '"8,000"'], None),
+        (",", ["64.000", "512"], None),
+        (",", ["64.512", "512"], None),
+        (";", ["64.000", "8.000"], None),
+        (";", ["64,000", "512"], None),
+        ("\t", ["64,000", "512"], None),
+    ],
+)
+def test_a_mark_is_read_only_as_the_file_explains_it(delimiter, sizes, expected):
+    rows = [["id", "lower", "upper", "size"], ["a", "0", "1", sizes[0]], ["b", "0", "1", sizes[1]]]
+    text = "\n".join(delimiter.join(row) for row in rows)
+    if expected:
+        assert [each.size for each in read_buffers(text, "t.csv")] == expected
+    else:
+        with pytest.raises(InputError, match=r"row 2: its size, '64.\d+', may be 64\d+ or have"):
+            read_buffers(text, "t.csv")
+
+
 def test_the_output_reads_back_and_holds_no_formula():
     assert read_buffers(write_layout(BUFFERS, [0, 8]), "t.csv", repack=True) == BUFFERS
     output = write_layout([Buffer("=1+1", 4, 2), Buffer("-3", 4)], [0, 4])

@@ -93,10 +93,9 @@ def _orient_like_old(op: Operation, matching: Matching, new: Module) -> None:
         return
     left, right = (matching.values.get(op.operands[each]) for each in (first, second))
     old_left, old_right = partner.operands[first], partner.operands[second]
-    is_crossed = (left is old_right) + (right is old_left) > (left is old_left) + (
-        right is old_right
-    )
-    if is_crossed and (mirror := new.signatures.mirror(op.signature)) is not None:
+    crossed = [left is old_right, right is old_left].count(True)
+    straight = [left is old_left, right is old_right].count(True)
+    if crossed > straight and (mirror := new.signatures.mirror(op.signature)) is not None:
         op.signature = mirror
         op.operands[first], op.operands[second] = op.operands[second], op.operands[first]
 

@@ -44,7 +44,7 @@ def atomic_numberings(signatures: Iterable[Signature], author: Author) -> list[N
     if all(known[0].get(number) == known[1].get(number) for number, _ in used):
         return known
     if isinstance(author, int):
-        return [known[author >= 22]]
+        return [known[1] if author >= 22 else known[0]]
     if author is None:
         return [each for each in known if all(_suits(each.get(n), real) for n, real in used)]
     ops = [

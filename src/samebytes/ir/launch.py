@@ -88,7 +88,8 @@ def dynamic_sizes(launches: list[Operation]) -> list[int | None]:
         groups = operand_segments(launch)
         group = _GROUP_OF_SIZE[launch.signature.name].get(len(groups))
         if group is None or min(groups) < 0 or sum(groups) != len(launch.operands):
-            sizes += [None] * any(each.type == "i32" for each in launch.operands)
+            if any(each.type == "i32" for each in launch.operands):
+                sizes.append(None)
         elif groups[group]:
             size = constant_of(launch.operands[sum(groups[:group])])
             sizes.append(None if size is None or size < 0 else size)

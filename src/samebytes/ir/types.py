@@ -55,7 +55,7 @@ def parse_memref(text: str) -> MemRefType | None:
     extents = tuple([None if each == "?" else int(each) for each in match[1].split("x")[:-1]])
     shape = None if None in extents else tuple([each or 0 for each in extents])
     has_layout = len(parts) == 3 or parts[-1].startswith(("strided<", "affine_map<"))
-    space = parts[-1] if len(parts) > 1 + has_layout else ""
+    space = parts[-1] if len(parts) > (2 if has_layout else 1) else ""
     return MemRefType(shape, match[2], parts[1] if has_layout else "", space, extents)
 
 

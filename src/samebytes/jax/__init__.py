@@ -1,6 +1,6 @@
 """XLA compiles the normal form, so JAX's own cache hits on every spelling. See docs/jax.md."""
 
-from samebytes.plugins.journal import Journal, Report
+from samebytes.plugins.journal import CacheReport, Journal
 from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import JAX
 
@@ -27,4 +27,4 @@ def enable(*, any_order: bool = False, remember: bool = False, verbose: bool = F
     return patches
 
 
-__all__ = ["Report", "enable", "report", "why"]
+__all__ = ["CacheReport", "enable", "report", "why"]

@@ -3,7 +3,8 @@
 import re
 from typing import Final
 
-# Where fields are parted by semicolons, the decimal mark is a comma. With tabs it may be either.
+# The mark between thousands that spreadsheets write beside each delimiter. Beside tabs, it may be
+# either.
 _GROUPING: Final = {",": ",", ";": ".", "\t": ""}
 _DECIMAL_ZEROS: Final = {",": r"\.0+", ";": r",0+|\.00?", "\t": "[.,]00?"}
 _PLAIN: Final = {
@@ -14,6 +15,9 @@ _PLAIN: Final = {
     )
     for delimiter, marks in _GROUPING.items()
 }
+
+# A thousand, or a one with three decimals. Any other cell has one reading as a whole number.
+_TWO_READINGS: Final = re.compile(r"[+-]?[1-9]\d{0,2}([.,])000", re.ASCII)
 
 # No digits are grouped before an exponent, so either mark is the decimal one.
 _SCIENTIFIC: Final = re.compile(r"([+-]?\d{1,19})(?:[.,](\d{0,30}))?[eE]\+?(0*[01]?\d)", re.ASCII)
@@ -26,6 +30,27 @@ DELIMITERS: Final = list(_GROUPING)
 def plain_number(cell: str, delimiter: str) -> int | None:
     match = _PLAIN[delimiter].fullmatch(cell)
     return int(re.sub(r"[^-\d]", "", match[1])) if match else None
+
+
+def ambiguous_cell(columns: list[list[str]], delimiter: str) -> tuple[int, int] | None:
+    """The column and row of a number like `8.000` whose mark no other number explains.
+
+    Another that has the mark before three digits does. So does any other in the same column if the
+    mark parts thousands, since a column that shows three decimals shows them in every row.
+    """
+    clear = [[cell for cell in each if cell and not has_two_readings(cell)] for each in columns]
+    explained = {m for each in clear for cell in each for m in re.findall(r"([.,])\d{3}\b", cell)}
+    for column, each in enumerate(columns):
+        for row, cell in enumerate(each):
+            mark = cell[-4] if has_two_readings(cell) else ""
+            is_grouping = mark == _GROUPING[delimiter] and bool(clear[column])
+            if mark and mark not in explained and not is_grouping:
+                return column, row
+    return None
+
+
+def has_two_readings(cell: str) -> bool:
+    return cell.endswith("000") and _TWO_READINGS.fullmatch(cell) is not None
 
 
 def scientific_number(cell: str) -> int | None:

@@ -14,6 +14,7 @@ MAY_BE_ROUNDED = "a spreadsheet may have rounded it"
 
 _REQUIRED = ("id", "lower", "upper", "size")
 _OPTIONAL = ("alignment", "gaps", "offset")
+_NUMBERS = ("lower", "upper", "size", "alignment", "offset")
 _ROWS_ABOVE_HEADER = 20
 _GAP = re.compile(r"(-?\d{1,19})-(-?\d{1,19})(@\d+:\d+)?", re.ASCII)
 
@@ -35,6 +36,7 @@ def read_buffers(
     rows = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
     columns: dict[str, int] = {}
     lines: dict[str, int] = {}
+    records: list[_Record] = []
     buffers = []
     line = 1
     try:
@@ -47,7 +49,7 @@ def read_buffers(
             elif columns and any(cell.strip() for cell in row):
                 if any(cell.strip() for cell in row[width:]):
                     raise ValueError(f"it has {len(row)} fields, but the header has {width}")
-                record = _Record(row, columns, delimiter)
+                records.append(record := _Record(row, columns, delimiter))
                 buffers.append(buffer := record.buffer())
                 if lines.setdefault(buffer.name, line) != line:
                     raise ValueError(f"the id {buffer.name!r} is also in row {lines[buffer.name]}")
@@ -57,11 +59,24 @@ def read_buffers(
             line = rows.line_num + 1
     except (ValueError, csv.Error) as fault:
         raise InputError(f"row {line}: {fault}", name, line, 1) from None
+    numbers = [[record.cell(title) for record in records] for title in _NUMBERS]
+    if (found := cells.ambiguous_cell(numbers, delimiter)) is not None:
+        column, index = found
+        line = lines[buffers[index].name]
+        message = _two_readings(_NUMBERS[column], numbers[column][index])
+        raise InputError(f"row {line}: {message}", name, line, 1)
     if len(buffers) > 2 and _adds_up(buffers[:-1], buffers[-1]):
         line = lines[buffers[-1].name]
         message = "it holds the sums of the rows above; delete it, or rename it if it is a buffer"
         raise InputError(f"row {line}: {message}", name, line, 1)
     return buffers
+
+
+def _two_readings(title: str, cell: str) -> str:
+    return (
+        f"its {title}, {cell!r}, may be {cell[:-4]}{cell[-3:]} or have three decimals; "
+        "save the numbers as digits alone"
+    )
 
 
 def _adds_up(buffers: list[Buffer], last: Buffer) -> bool:
@@ -122,6 +137,8 @@ class _Record:
         text = self.cell(title)
         if (number := cells.plain_number(text, self.delimiter)) is not None:
             return number
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text, re.ASCII):
+            raise ValueError(_two_readings(title, text))
         if (number := cells.scientific_number(text)) is None:
             raise ValueError(f"its {title}, {text[:40]!r}, is not a whole number")
         if cells.hides_digits(text):
@@ -142,11 +159,16 @@ class _Record:
 
 def write_layout(buffers: Sequence[Buffer], offsets: Sequence[int]) -> str:
     """Like MiniMalloc, leave out the alignments if all are 1, and the gaps if there are none."""
-    has_alignments = any(buffer.alignment != 1 for buffer in buffers)
-    has_gaps = any(buffer.gaps for buffer in buffers)
-    rows = [[*_REQUIRED, *["alignment"] * has_alignments, *["gaps"] * has_gaps, "offset"]]
-    for each, offset in zip(buffers, offsets, strict=True):
-        numbers = [each.lower, each.upper, each.size, *[each.alignment] * has_alignments]
-        gaps = [" ".join([f"{lower}-{upper}" for lower, upper in each.gaps])] * has_gaps
-        rows.append([cells.write_text(each.name), *map(str, numbers), *gaps, str(offset)])
-    return "".join([",".join(row) + "\n" for row in rows])
+    columns = {
+        "id": [cells.write_text(each.name) for each in buffers],
+        "lower": [str(each.lower) for each in buffers],
+        "upper": [str(each.upper) for each in buffers],
+        "size": [str(each.size) for each in buffers],
+    }
+    if any(each.alignment != 1 for each in buffers):
+        columns["alignment"] = [str(each.alignment) for each in buffers]
+    if any(each.gaps for each in buffers):
+        columns["gaps"] = [" ".join([f"{a}-{b}" for a, b in each.gaps]) for each in buffers]
+    columns["offset"] = [str(each) for each in offsets]
+    rows = [",".join(columns), *[",".join(row) for row in zip(*columns.values(), strict=True)]]
+    return "\n".join(rows) + "\n"

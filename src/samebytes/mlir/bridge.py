@@ -143,7 +143,9 @@ class Tool(Bridge):
 
     def convert(self, data: bytes, form: Form, locations: bool) -> bytes:
         command = [self.program, "--allow-unregistered-dialect", "--mlir-disable-threading"]
-        command += _FLAGS[form] + ["--mlir-print-debuginfo"] * locations
+        command += _FLAGS[form]
+        if locations:
+            command.append("--mlir-print-debuginfo")
         result = run(command, data)
         if result.returncode == 0 and result.stdout.strip():
             return result.stdout

@@ -33,9 +33,11 @@ def check_expansion(source: Source) -> None:
         alias, position = speller.aliases[name], end
         size = min(limit + 1, len(alias.text) + sum(growth.get(each, 0) for each in alias.needs))
         # MLIR prints debug information by name, and once in full.
-        is_named = alias.is_debug or alias.text.startswith("loc(")
-        growth[name] = 0 if is_named else size
-        total += size * is_named
+        if alias.is_debug or alias.text.startswith("loc("):
+            growth[name] = 0
+            total += size
+        else:
+            growth[name] = size
     if growth and total + _growth_between(source, position, len(source.text), growth) > limit:
         largest = speller.aliases[max(growth, key=growth.__getitem__)]
         raise source.error(largest.position, past_the_limit(limit))

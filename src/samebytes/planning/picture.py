@@ -37,7 +37,9 @@ class _Plot:
         self.start, self.end = min(times, default=0), max(times, default=1)
         # A capacity far above the layout would squash it.
         self.shows_capacity = plan.capacity is not None and plan.capacity <= 2 * plan.layout.height
-        self.top = max(1, plan.layout.height, (plan.capacity or 0) * self.shows_capacity)
+        self.top = max(1, plan.layout.height)
+        if self.shows_capacity:
+            self.top = max(self.top, plan.capacity or 0)
 
     def x(self, time: int) -> float:
         return _PLOT_WIDTH * (time - self.start) / (self.end - self.start)

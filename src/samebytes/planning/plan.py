@@ -74,7 +74,7 @@ class Plan:
             unshared = aligned(unshared, buffer.alignment) + buffer.size
         lines = [
             f"{self.title}: {self.outcome()}",
-            f"Without sharing, that would be {'at least ' * bool(self.open)}{unshared:,}.",
+            f"Without sharing, that would be {'at least ' if self.open else ''}{unshared:,}.",
             *self._verdict(),
         ]
         lines += [f"{name} is open: {reason}." for name, reason in self.open.items()]
@@ -123,10 +123,12 @@ class Plan:
             return [f"The peak is {each.name} alone." for each in peak]
         total = sum(buffer.size for buffer in peak)
         reason = self.reason(self.layout.peak)
-        lines = ["", f"The peak is {total:,} bytes{', because ' * bool(reason)}{reason}:"]
+        because = f", because {reason}" if reason else ""
+        lines = ["", f"The peak is {total:,} bytes{because}:"]
         lines += [f"{each.size:12,}  {each.name}" for each in peak[:_MOST_PEAK_ROWS]]
-        hidden = len(peak) - _MOST_PEAK_ROWS
-        return lines + [f"{'':14}and {hidden:,} smaller"] * (hidden > 0)
+        if len(peak) > _MOST_PEAK_ROWS:
+            lines.append(f"{'':14}and {len(peak) - _MOST_PEAK_ROWS:,} smaller")
+        return lines
 
 
 def _printable(line: str) -> str:

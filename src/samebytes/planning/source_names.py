@@ -27,7 +27,7 @@ class SourceNames:
             return ""
         if value.definer is not None:
             line, column = place_of(self.module, value.definer)
-            before = self._line(line)[: column + 80 * self.is_own_text]
+            before = self._line(line)[: column + 80 if self.is_own_text else column]
             found = re.findall(rf"({_NAME})\s*=", before)
             return found[0 if self.is_own_text else -1] if found else ""
         arguments = kernel.regions[0].blocks[0].arguments

@@ -39,7 +39,7 @@ def plan_table(
     try:
         layout = _lay_out(Problem(buffers), capacity, steps)
     except InputError as error:
-        advice = "; --repack drops the stated offsets" * bool(pins)
+        advice = "; --repack drops the stated offsets" if pins else ""
         raise InputError(error.message + advice, name) from None
 
     def reason(rows: list[int]) -> str:

@@ -15,7 +15,7 @@ from samebytes.program.program import without_heading
 
 
 @dataclass(frozen=True)
-class Report:
+class CacheReport:
     """`failures` were compiled as stock does, and are not among the `misses`."""
 
     hits: int = 0
@@ -41,11 +41,11 @@ class Journal:
         self.is_verbose = False
         self._compiler = compiler
         self._lock = threading.Lock()
-        self._report = Report()
+        self._report = CacheReport()
         self._misses: dict[str, tuple[bytes, bytes]] = {}  # The latest last.
         self._has_warned = False
 
-    def report(self) -> Report:
+    def report(self) -> CacheReport:
         """The hits, the misses and the time saved so far."""
         return self._report
 
@@ -55,13 +55,13 @@ class Journal:
             name = name or next(reversed(self._misses), None)
             snapshots = self._misses.get(name or "")
         if name is None or snapshots is None:
-            return f"{name or 'nothing'} has {'not ' * bool(name)}missed"
+            return f"{name} has not missed" if name else "nothing has missed"
         with suppress(zlib.error, ValueError, InputError):  # There is none, or it is damaged.
             return _difference(name, *snapshots)
         return f"{name} is the first program of that name"
 
     def hit(self, name: str, seconds: float) -> None:
-        self._add(Report(hits=1, seconds_saved=max(0.0, seconds)))
+        self._add(CacheReport(hits=1, seconds_saved=max(0.0, seconds)))
         if self.is_verbose:
             self._say(f"hit {name}")
 
@@ -69,12 +69,12 @@ class Journal:
         with self._lock:
             _, latest = self._misses.pop(name, (b"", b""))
             self._misses[name] = earlier or latest, now
-        self._add(Report(misses=1, seconds_saved=seconds_saved))
+        self._add(CacheReport(misses=1, seconds_saved=seconds_saved))
         if self.is_verbose:
             self._say(f"miss {name}", self.why(name).rstrip("\n") + "\n")
 
     def failure(self, name: str, error: Exception) -> None:
-        self._add(Report(failures=1))
+        self._add(CacheReport(failures=1))
         self.warn(f"samebytes failed on {name} ({type(error).__name__}: {str(error)[:500]})")
 
     def warn(self, reason: str) -> None:
@@ -84,10 +84,10 @@ class Journal:
         if not has_warned:
             warnings.warn(f"{reason}, so {self._compiler} compiles as it would alone", stacklevel=3)
 
-    def _add(self, more: Report) -> None:
+    def _add(self, more: CacheReport) -> None:
         with self._lock:
             old = self._report
-            self._report = Report(
+            self._report = CacheReport(
                 old.hits + more.hits,
                 old.misses + more.misses,
                 old.failures + more.failures,

@@ -84,8 +84,10 @@ class Mlir(Format):
         return module
 
     def hashed(self, module: Module) -> bytes:
-        is_former = atomics.has_former_atomics(module.signatures.all, self.author)
-        return b"atomic kinds of MLIR 21\n" * is_former + write_mlir(module, None, False).encode()
+        text = write_mlir(module, None, False).encode()
+        if atomics.has_former_atomics(module.signatures.all, self.author):
+            return b"atomic kinds of MLIR 21\n" + text
+        return text
 
 
 class Spirv(Format):

@@ -25,7 +25,10 @@ class Form:
         self.has_type = bool(set_name) or "type" in words
         self.has_result = bool(set_name) or "result" in words
         self.kinds = [kind for kind in words[1:] if kind != "type" and kind != "result"]
-        self.first_operand = 1 + self.has_type + self.has_result + 2 * bool(set_name)
+        self.result_word = 2 if self.has_type else 1
+        self.first_operand = self.result_word + 1 if self.has_result else self.result_word
+        if set_name:
+            self.first_operand += 2  # The set, and the instruction's number in it.
         self.least_words = self.first_operand + sum([each[-1] not in "?*" for each in self.kinds])
         # Most instructions take only ids, and need no parsing up to this length.
         self.most_plain_words = self.first_operand

@@ -1,6 +1,6 @@
 """Triton compiles the normal form, and never twice. See docs/triton.md."""
 
-from samebytes.plugins.journal import Journal, Report
+from samebytes.plugins.journal import CacheReport, Journal
 from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import TRITON
 
@@ -29,4 +29,4 @@ def enable(*, any_order: bool = False, line_info: bool = False, verbose: bool = 
     return patches
 
 
-__all__ = ["Report", "enable", "report", "why"]
+__all__ = ["CacheReport", "enable", "report", "why"]

@@ -56,7 +56,7 @@ def _fault(op: Operation) -> str:
         return ""
     operands, regions, arguments = _FORMS[name]
     if len(op.operands) < operands:
-        return f"needs at least {operands} operand{'s' * (operands > 1)}"
+        return f"needs at least {operands} operand{'s' if operands > 1 else ''}"
     if len(op.regions) != regions:
         return f"has {len(op.regions)} regions, but takes {regions}"
     for region in op.regions if name in _LOOPS else ():

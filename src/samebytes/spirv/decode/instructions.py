@@ -113,7 +113,7 @@ class Translator:
         elif self._coherent and ids and ids[0] in self._coherent:
             is_read = self.signatures.facts.about(name).effects.effect == "read"
             properties = _flagged(properties, "coherent") if is_read else properties
-        result = words[at + 1 + form.has_type] if form.has_result else 0
+        result = words[at + form.result_word] if form.has_result else 0
         if opcode == opcodes.LOAD or self._changing:
             # Pin the load of an image or sampler from memory that may change, and its consumers.
             if opcode == opcodes.LOAD:

@@ -51,7 +51,7 @@ class Stream:
             if at + count > len(words):
                 raise self.error(at, f"the file ends inside {form.name}")
             if form.has_result:
-                result = words[at + 1 + form.has_type]
+                result = words[at + form.result_word]
                 if not 0 < result < bound:
                     raise self.error(at, f"id {result} is not within the bound, {bound}")
                 if self.definitions.setdefault(result, at) != at:
@@ -66,7 +66,7 @@ class Stream:
         return at + (self.words[at] >> 16)
 
     def result(self, at: int) -> int:
-        return self.words[at + 1 + self.form(at).has_type]
+        return self.words[at + self.form(at).result_word]
 
     def form(self, at: int) -> Form:
         opcode = self.opcode(at)

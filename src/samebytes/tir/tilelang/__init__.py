@@ -6,10 +6,10 @@ from samebytes.plugins.releases import TILELANG
 
 if TYPE_CHECKING or TILELANG.is_installed():
     from samebytes.tir.tilelang.installation import enable
-    from samebytes.tir.tilelang.reports import Report, report
+    from samebytes.tir.tilelang.reports import MemoryReport, report
 else:
     enable = TILELANG.no_patches
-    Report = TILELANG.refusing("Report")
+    MemoryReport = TILELANG.refusing("MemoryReport")
     report = TILELANG.refusing("report")
 
-__all__ = ["Report", "enable", "report"]
+__all__ = ["MemoryReport", "enable", "report"]

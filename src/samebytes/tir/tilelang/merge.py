@@ -12,13 +12,13 @@ from tilelang import tvm
 
 from samebytes.memory.problem import aligned
 from samebytes.memory.sharing import Arena
-from samebytes.tir.tilelang import versions
-from samebytes.tir.tilelang.arena import arena_of
-from samebytes.tir.tilelang.barriers import with_all_barriers
-from samebytes.tir.tilelang.kernel import TirKernel
-from samebytes.tir.tilelang.liveness import StepLiveness
-from samebytes.tir.tilelang.nodes import key_of
+from samebytes.tir.tilelang.layout.arena import arena_of
+from samebytes.tir.tilelang.layout.live_ranges import StepLiveness
 from samebytes.tir.tilelang.races import find_races
+from samebytes.tir.tilelang.read import versions
+from samebytes.tir.tilelang.read.kernel import TirKernel
+from samebytes.tir.tilelang.read.nodes import key_of
+from samebytes.tir.tilelang.sync.barriers import with_all_barriers
 
 STOCK_MERGE = tilelang.transform.MergeSharedMemoryAllocations
 STOCK_SYNC = tilelang.transform.ThreadSync
@@ -47,16 +47,18 @@ class Merge:
         return module
 
     def stock(self, function: Any) -> Any:
-        options = [self.enable_aggressive_merge, self.align_bytes, self.disable_reuse]
-        return run_on(STOCK_MERGE(*options[: 3 - versions.IS_OLDER]), function)
+        options = [self.enable_aggressive_merge, self.align_bytes]
+        if not versions.IS_OLDER:
+            options.append(self.disable_reuse)
+        return run_on(STOCK_MERGE(*options), function)
 
-    def layout(self, kernel: TirKernel, arena: Arena | None = None) -> "Layout":
+    def layout(self, kernel: TirKernel, arena: Arena | None = None) -> "KernelLayout":
         if len(kernel.buffers) < 2 or not kernel.has_constant_sizes:
-            return Layout(self, kernel, [], 0)
+            return KernelLayout(self, kernel, [], 0)
         arena = arena or self.arena(StepLiveness(kernel))
         placed = arena.offsets()
         offsets = [placed.get(number, 0) for number in range(len(kernel.buffers))]
-        return Layout(self, kernel, offsets, aligned(arena.layout.height, self.align_bytes))
+        return KernelLayout(self, kernel, offsets, aligned(arena.layout.height, self.align_bytes))
 
     def arena(self, liveness: StepLiveness) -> Arena:
         return arena_of(liveness, self.align_bytes, may_share=not self.ban_on_sharing())
@@ -69,7 +71,7 @@ class Merge:
 
 
 @dataclass(frozen=True)
-class Layout:
+class KernelLayout:
     """Without `offsets`, the kernel's is left to TileLang."""
 
     merge: Merge

@@ -15,9 +15,7 @@ from samebytes.planning import Plan, draw_plans
 from samebytes.planning.explaining import TimeAxis, explain, told_apart
 from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import TILELANG
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.kernel import TirKernel
-from samebytes.tir.tilelang.liveness import StepLiveness
+from samebytes.tir.tilelang.layout.live_ranges import StepLiveness
 from samebytes.tir.tilelang.merge import (
     Merge,
     fenced_and_synchronised,
@@ -25,8 +23,10 @@ from samebytes.tir.tilelang.merge import (
     laid_out,
 )
 from samebytes.tir.tilelang.races import Doubt, Race, find_races
-from samebytes.tir.tilelang.statements import nested
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.kernel import TirKernel
+from samebytes.tir.tilelang.read.statements import nested
+from samebytes.tir.tilelang.read.versions import tir
 
 _MOST_SHOWN = 5
 
@@ -75,15 +75,19 @@ class KernelReport:
 
 def _verdict(whose: str, races: list[Race], doubts: list[Doubt]) -> list[str]:
     def listed(heading: str, entries: Sequence[object]) -> list[str]:
-        more = [f"  and {len(entries) - _MOST_SHOWN} more"] * (len(entries) > _MOST_SHOWN)
-        return [heading, *[f"  {each}" for each in entries[:_MOST_SHOWN]], *more] * bool(entries)
+        if not entries:
+            return []
+        lines = [heading, *[f"  {each}" for each in entries[:_MOST_SHOWN]]]
+        if len(entries) > _MOST_SHOWN:
+            lines.append(f"  and {len(entries) - _MOST_SHOWN} more")
+        return lines
 
     lines = listed(f"{whose}, it races:", races) or [f"{whose}, we find no race."]
     return lines + listed("We can neither show nor rule out a race:", doubts)
 
 
 @dataclass(frozen=True)
-class Report:
+class MemoryReport:
     """One of `kernels` for each `T.Kernel`. The rest is of them all."""
 
     kernels: list[KernelReport]
@@ -131,7 +135,7 @@ class _MergeReachedError(Exception):
 
 def report(
     function: Any, gpu: str = "sm_80", pass_configs: Mapping[str, Any] | None = None
-) -> Report:
+) -> MemoryReport:
     """Lower a `T.prim_func` for `gpu`, with the plug-in and without."""
     TILELANG.require("report")
     if not isinstance(function, tir.PrimFunc):
@@ -146,7 +150,7 @@ def report(
         merge, module = _lowered_to_the_merge(function, target)
         functions = sorted(module.functions.items(), key=lambda item: item[0].name_hint)
         kernels = [(name.name_hint, kernel_of(each)) for name, each in functions]
-        return Report([_kernel_report(name, k, merge, gpu) for name, k in kernels if k])
+        return MemoryReport([_kernel_report(name, k, merge, gpu) for name, k in kernels if k])
 
 
 def _lowered_to_the_merge(function: Any, target: Any) -> tuple[Merge, Any]:

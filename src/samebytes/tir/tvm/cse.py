@@ -13,9 +13,9 @@ from samebytes.passes.terms.placement import Placement, fill_blocks, first_need_
 from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import TVM
 from samebytes.program import collector_paused
-from samebytes.tir.tvm.facts import can_be_bound
 from samebytes.tir.tvm.kernels import Launch, thread_of
-from samebytes.tir.tvm.nodes import rebuilt
+from samebytes.tir.tvm.node_kinds import rebuilt
+from samebytes.tir.tvm.op_facts import can_be_bound
 from samebytes.tir.tvm.translation import Translation
 
 

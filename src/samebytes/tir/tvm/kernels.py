@@ -17,7 +17,7 @@ from tvm import ir, tirx
 from tvm.ir import prim
 from tvm_ffi import structural_map
 
-from samebytes.tir.tvm.nodes import ATOMS, bodies_of, callee_of, expressions_of, rebuilt
+from samebytes.tir.tvm.node_kinds import ATOMS, bodies_of, callee_of, expressions_of, rebuilt
 
 _LAUNCHES = ("thread_extent", "device_scope")
 _OFFSET = 3  # Among the expressions of a `tvm_access_ptr`.

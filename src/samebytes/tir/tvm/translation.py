@@ -15,9 +15,9 @@ from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.ir.facts import FactBook
 from samebytes.ir.signature import Signature, Signatures
-from samebytes.tir.tvm import facts, kernels
-from samebytes.tir.tvm.facts import ANYTHING, NOTHING, READS, TRAPS
-from samebytes.tir.tvm.nodes import ATOMS, bodies_of, expressions_of, variables_of
+from samebytes.tir.tvm import kernels, op_facts
+from samebytes.tir.tvm.node_kinds import ATOMS, bodies_of, expressions_of, variables_of
+from samebytes.tir.tvm.op_facts import ANYTHING, NOTHING, READS, TRAPS
 
 _UNOPENED = -1  # In place of the number of a node's parts.
 
@@ -38,7 +38,7 @@ class Translation:
     """
 
     def __init__(self, body: Any) -> None:
-        self.signatures = Signatures(FactBook(facts.FACTS))
+        self.signatures = Signatures(FactBook(op_facts.FACTS))
         self.origins: dict[Operation, Origin] = {}
         self.atoms: dict[Value, Any] = {}
         self._arguments: dict[Hashable, Value] = {}
@@ -86,7 +86,7 @@ class Translation:
         if hazard == ANYTHING:  # It may write or exit between any two of its other parts.
             del out[start:]
             values, _ = self._add_expressions(node, True, out)
-        signature = self.signatures.get(facts.statement_op(node, hazard), "", "", (), ())
+        signature = self.signatures.get(op_facts.statement_op(node, hazard), "", "", (), ())
         out.append(op := Operation(signature, list(values)))
         self.origins[op] = Origin(node, values)
         return op
@@ -114,7 +114,7 @@ class Translation:
 
     def _opened(self, node: Any, is_guarded: bool) -> list[tuple[Any, bool, int]]:
         """Its expressions for the stack, the last first. One that must stay has no parts."""
-        parts, guard = expressions_of(node), facts.first_guarded(node)
+        parts, guard = expressions_of(node), op_facts.first_guarded(node)
         if self._thread is None and not guard:
             return [(part, is_guarded, _UNOPENED) for part in reversed(parts)]
         kept = [] if self._thread is None else kernels.kept_as_written(node, parts, self._thread)
@@ -129,14 +129,14 @@ class Translation:
             self._confined[value := self._argument(node)] = ANYTHING
             return value, ANYTHING
         kind, dtype = type(node).__name__, self._dtype(node)
-        hazard = facts.hazard_of(node, dtype)
+        hazard = op_facts.hazard_of(node, dtype)
         for operand in operands:
             if operand in self._confined:
                 hazard = max(hazard, self._confined[operand])
         if hazard == READS and self._has_volatile_memory:
             hazard = ANYTHING
         if hazard == NOTHING:
-            name, kind = facts.total_op(kind, dtype)
+            name, kind = op_facts.total_op(kind, dtype)
         elif is_guarded or (hazard == READS and self.is_kernel):
             name = "tir.confined"
         else:

@@ -7,7 +7,7 @@ import pytest
 from tilelang import language, lower, tvm
 
 from samebytes.tir.tilelang import enable
-from samebytes.tir.tilelang.versions import IS_OLDER
+from samebytes.tir.tilelang.read.versions import IS_OLDER
 
 
 @dataclass(frozen=True)

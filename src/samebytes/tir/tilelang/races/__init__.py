@@ -1,7 +1,8 @@
 """Finding races on shared memory by running a block, with no GPU.
 
-This is the checker of our layout and our barriers. With them it shares only the reading of a
-kernel: its statements, the value of an expression, and the bytes that an instruction touches.
+In: a `TirKernel`. Out: `Findings`, which are races with their witnesses, and doubts. It checks our
+layout and our barriers, and so imports only `read`: a kernel's statements, the value of an
+expression, and the bytes that an instruction touches.
 """
 
 from samebytes.tir.tilelang.races.findings import Doubt, Findings, Race

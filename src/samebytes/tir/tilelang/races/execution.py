@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.accesses import Access, Extent
-from samebytes.tir.tilelang.footprints import Footprint
-from samebytes.tir.tilelang.nodes import key_of
 from samebytes.tir.tilelang.races.findings import UNORDERED
-from samebytes.tir.tilelang.races.memory import Collision, Memory, Record
-from samebytes.tir.tilelang.races.ordering import Group, Ordering, StuckError
-from samebytes.tir.tilelang.races.program import Program
-from samebytes.tir.tilelang.races.signals import Signals, SplitError
-from samebytes.tir.tilelang.statements import Statement
-from samebytes.tir.tilelang.terms import CONSTANT, WARP, Term, UnknownError, Values
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.races.kernel_slice import KernelSlice
+from samebytes.tir.tilelang.races.shadow_memory import Collision, Memory, Record
+from samebytes.tir.tilelang.races.synchronization import Signals, SplitError
+from samebytes.tir.tilelang.races.vector_clocks import Ordering, StuckError, ThreadGroup
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.accesses import Access, Extent
+from samebytes.tir.tilelang.read.expressions import CONSTANT, WARP, Term, UnknownError, Values
+from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.nodes import key_of
+from samebytes.tir.tilelang.read.statements import Statement
+from samebytes.tir.tilelang.read.versions import tir
 
 _MOST_GROUPS = 24
 _FIRST_TRIPS, _LAST_TRIPS = 8, 5  # Of a loop that is too long to run whole.
@@ -31,7 +31,7 @@ _GUESSED_TRIPS = 2
 
 
 @dataclass
-class Run:
+class BlockRun:
     """`doubt` is why nothing from now on is sure. `blind_spots` are the times of calls that may
     order accesses, each with its description. `gaps` say what was not run."""
 
@@ -43,7 +43,7 @@ class Run:
     gaps: list[str] = field(default_factory=list)
 
 
-def run_block(program: Program, arguments: Values, steps: int, groups: list[Any]) -> Run:
+def run_block(program: KernelSlice, arguments: Values, steps: int, groups: list[Any]) -> BlockRun:
     """`groups` are the members of each, and stay split for the next run."""
     while True:
         ordering = Ordering(program.threads)
@@ -51,7 +51,7 @@ def run_block(program: Program, arguments: Values, steps: int, groups: list[Any]
         memory.splits_warps = any(
             np.any(np.diff(each)[np.arange(1, len(each)) % WARP > 0]) for each in groups
         )
-        run = Run(ordering, memory, steps)
+        run = BlockRun(ordering, memory, steps)
         try:
             _take_turns([_Walker(program, run, arguments, each).all() for each in groups], ordering)
         except SplitError as split:
@@ -77,10 +77,12 @@ class _Walker:
     """One group's way through the kernel. In its methods, `doubt` is why the threads that are
     `active` may not really come there."""
 
-    def __init__(self, program: Program, run: Run, arguments: Values, members: Any) -> None:
+    def __init__(
+        self, program: KernelSlice, run: BlockRun, arguments: Values, members: Any
+    ) -> None:
         self._program = program
         self._run = run
-        self._group = Group(members, run.ordering.new_clock())
+        self._group = ThreadGroup(members, run.ordering.new_clock())
         self._signals = Signals(self._group, run.ordering, run.memory, self._number)
         self._values = {**arguments, **program.indices}
         self._cells = {
@@ -122,7 +124,7 @@ class _Walker:
         for phase, access in enumerate(statement.accesses, 1):
             if reduces and phase <= 2:
                 count = intrinsics.reduction_threads(statement.calls[-1][0])
-                yield from self._signals.barrier(phase * bool(count), count, active)
+                yield from self._signals.barrier(phase if count else 0, count, active)
             records += self._access(access, statement, active, doubt)
         if self._program.sets(statement):
             self._assign(statement, active, doubt)
@@ -212,8 +214,11 @@ class _Walker:
             self._run.steps_left -= 1
             sure, possible = loop.condition.bounds(self._values)
             is_guess = np.any((sure != possible) & active) or self._run.steps_left < 0
-            guesses += bool(is_guess)
-            yield possible, f"it depends on `{loop.text}`, which we cannot compute" * bool(is_guess)
+            if is_guess:
+                guesses += 1
+                yield possible, f"it depends on `{loop.text}`, which we cannot compute"
+            else:
+                yield possible, ""
 
     def _access(
         self, access: Access, statement: Statement, active: Any, doubt: str
@@ -238,7 +243,7 @@ class _Walker:
                 shape = access.length, program.threads, access.buffer.size
                 footprint = known[key] = Footprint(starts, happens, *shape)
         time = run.ordering.time
-        team = max(access.team, WARP * program.is_among_convergence(statement))
+        team = max(access.team, WARP) if program.is_among_convergence(statement) else access.team
         done = None if access.queue else time
         record = Record(
             access, statement, footprint, _any_trip(happens), done, team, run.doubt or doubt, time

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from samebytes.tir.tilelang.terms import WARP
+from samebytes.tir.tilelang.read.expressions import WARP
 
 UNORDERED = "nothing orders the two"
 IN_FLIGHT = "the first is still in flight"
@@ -37,7 +37,9 @@ class Race:
         first = f"thread {self.threads[0]} {verbs[0]} byte {self.address:,} of {self.buffer}"
         second = f"thread {self.threads[1]} {verbs[1]} {target}"
         is_one_warp = self.kind == UNORDERED and self.threads[0] // WARP == self.threads[1] // WARP
-        why = self.kind + " lanes of one warp" * is_one_warp + f", with {values}" * bool(values)
+        why = f"{self.kind} lanes of one warp" if is_one_warp else self.kind
+        if values:
+            why += f", with {values}"
         return "\n    ".join([f"{first}, {second}, and {why}", *self.statements])
 
 
@@ -50,7 +52,7 @@ class Doubt:
     statements: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        subject = f"on {' and '.join(self.buffers)}, " * bool(self.buffers)
+        subject = f"on {' and '.join(self.buffers)}, " if self.buffers else ""
         return subject + self.reason + "".join(f"\n    {each}" for each in self.statements)
 
 

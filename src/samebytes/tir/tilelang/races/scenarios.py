@@ -7,10 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.nodes import key_of
-from samebytes.tir.tilelang.races.program import Program
-from samebytes.tir.tilelang.terms import CONSTANT, Term, UnknownError, apply, constant, term_of
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.races.kernel_slice import KernelSlice
+from samebytes.tir.tilelang.read.expressions import (
+    CONSTANT,
+    Term,
+    UnknownError,
+    apply,
+    constant,
+    term_of,
+)
+from samebytes.tir.tilelang.read.nodes import key_of
+from samebytes.tir.tilelang.read.versions import tir
 
 _MOST_CLASSES = 7  # Of the values of one input.
 _MOST_SCENARIOS = 16
@@ -54,7 +61,7 @@ class Scenario:
         return {each.name: each.shown(value) for each, value in self.values.items()}
 
 
-def scenarios(program: Program) -> tuple[list[Scenario], list[Scenario]]:
+def scenarios(program: KernelSlice) -> tuple[list[Scenario], list[Scenario]]:
     """One that does much, and for each input one for each other way that its values lead.
 
     Then some to spare, since what a loop computes may lead ways that we do not foresee.
@@ -62,7 +69,7 @@ def scenarios(program: Program) -> tuple[list[Scenario], list[Scenario]]:
     inputs = _inputs(program)
     chooser, found = _Chooser(program), []
     has_ramps = any(each.is_tensor and each.highest > 1000 for each in inputs)
-    for ramps in [False, True][: 1 + has_ramps]:
+    for ramps in [False, True] if has_ramps else [False]:
         kinds = [replace(e, is_ramp=ramps and e.is_tensor and e.highest > 1000) for e in inputs]
         busy = {
             each: 0 if each.name.startswith("blockIdx") else min(1024, each.highest)
@@ -85,7 +92,7 @@ def scenarios(program: Program) -> tuple[list[Scenario], list[Scenario]]:
     return chosen, further
 
 
-def _inputs(program: Program) -> list[_Input]:
+def _inputs(program: KernelSlice) -> list[_Input]:
     """Those that bear on races. The grid's sizes bear on which blocks there are."""
     kernel, inputs, needed = program.kernel, [], set(program.needed)
     blocks = [(tag, *each) for tag, each in kernel.extents.items() if tag.startswith("blockIdx")]
@@ -103,7 +110,7 @@ def _inputs(program: Program) -> list[_Input]:
             if "16" in dtype
             else 1 << 30
         )
-        is_free = dtype != "handle" and (tensor is None or kernel.dependences.is_constant(tensor))
+        is_free = dtype != "handle" and (tensor is None or kernel.divergence.is_constant(tensor))
         if key in needed and is_free:
             inputs.append(_Input(key, parameter.name, tensor is not None, highest=highest))
     return inputs + [
@@ -117,7 +124,7 @@ class _Chooser:
     Arrays have an axis for those values, one for the first trips, and one for a few threads.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: KernelSlice) -> None:
         kernel = program.kernel
         some = sorted(
             {0, 1, min(32, program.threads - 1), program.threads // 2, program.threads - 1}

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.kernel import TirKernel
-from samebytes.tir.tilelang.races.execution import Run, run_block
+from samebytes.tir.tilelang.races.execution import BlockRun, run_block
 from samebytes.tir.tilelang.races.findings import Doubt, Findings, Race
-from samebytes.tir.tilelang.races.memory import Collision
-from samebytes.tir.tilelang.races.program import Program
+from samebytes.tir.tilelang.races.kernel_slice import KernelSlice
 from samebytes.tir.tilelang.races.scenarios import Scenario, scenarios
-from samebytes.tir.tilelang.races.ways import Pair, doubt_of, untried_ways
-from samebytes.tir.tilelang.statements import nested
+from samebytes.tir.tilelang.races.shadow_memory import Collision
+from samebytes.tir.tilelang.races.untaken_paths import Pair, doubt_of, untried_ways
+from samebytes.tir.tilelang.read.kernel import TirKernel
+from samebytes.tir.tilelang.read.statements import nested
 
 STEPS = 60  # For each statement of a kernel, as lowering too takes longer for more of them.
 
@@ -22,7 +22,7 @@ def find_races(kernel: TirKernel, steps: int = STEPS) -> Findings:
         return Findings()
     if (indices := kernel.thread_indices()) is None:
         return Findings(open=[Doubt("the number of threads is not constant")])
-    search = _Search(Program(kernel, indices), steps * len(nested(kernel.body)))
+    search = _Search(KernelSlice(kernel, indices), steps * len(nested(kernel.body)))
     chosen, spares = scenarios(search.program)
     for scenario in chosen:
         gaps = search.run(scenario, is_last=scenario is chosen[-1])
@@ -44,7 +44,7 @@ def find_races(kernel: TirKernel, steps: int = STEPS) -> Findings:
 
 
 class _Search:
-    def __init__(self, program: Program, steps: int) -> None:
+    def __init__(self, program: KernelSlice, steps: int) -> None:
         self.program = program
         self.steps_left = steps
         self.shown: dict[Pair, Race] = {}
@@ -65,7 +65,7 @@ class _Search:
         return run.gaps
 
 
-def _doubt_about(collision: Collision, run: Run) -> str:
+def _doubt_about(collision: Collision, run: BlockRun) -> str:
     first, second = collision.first, collision.second
     if collision.address is None:
         return "we cannot compute the addresses"

@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
-from samebytes.tir.tilelang.kernel import TirKernel
-from samebytes.tir.tilelang.nodes import constant_of, key_of
-from samebytes.tir.tilelang.statements import Statement, nested
-from samebytes.tir.tilelang.terms import (
+from samebytes.tir.tilelang.read.expressions import (
     CONSTANT,
     LOAD,
     THREAD,
@@ -22,7 +19,10 @@ from samebytes.tir.tilelang.terms import (
     term_of,
     variable,
 )
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read.kernel import TirKernel
+from samebytes.tir.tilelang.read.nodes import constant_of, key_of
+from samebytes.tir.tilelang.read.statements import Statement, nested
+from samebytes.tir.tilelang.read.versions import tir
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,7 @@ class Contexts:
         """So is an element that no longer changes, if all read the same one."""
         buffer = self.kernel.tensors[key]
         is_fixed = index.is_known and index.variables.isdisjoint([*self.indices, *self.trips])
-        if not (
-            is_fixed and (self.kernel.dependences.is_constant(buffer) or self._is_settled(key))
-        ):
+        if not (is_fixed and (self.kernel.divergence.is_constant(buffer) or self._is_settled(key))):
             return UNKNOWN
         if "int" not in (dtype := str(buffer.dtype)) and dtype != "bool":
             return UNKNOWN
@@ -122,14 +120,14 @@ class Contexts:
     def _is_settled(self, key: int) -> bool:
         """Whether it is a local that all threads set alike, before anything that we ask about."""
         stores, buffer = self.kernel.stores.get(key, []), self.kernel.tensors[key]
-        if not (stores and self.kernel.dependences.is_own(buffer)):
+        if not (stores and self.kernel.divergence.is_own(buffer)):
             return False
         prologue = list(takewhile(lambda s: not (s.has_accesses or s.has_wait), self.kernel.body))
         is_early = all(each.ancestry()[0] in prologue for each in stores)
         return is_early and self._is_uniform(tir.BufferLoad(buffer, [0] * len(buffer.shape)))
 
     def _is_uniform(self, expression: Any) -> bool:
-        return not self.kernel.dependences.differs_by_thread(expression, sorted(self.indices))
+        return not self.kernel.divergence.differs_by_thread(expression, sorted(self.indices))
 
     def _for(self, statement: Statement) -> Loop:
         node = statement.node
@@ -161,7 +159,7 @@ class Contexts:
             self.kernel.tensors[key],
         )
         is_scalar = [constant_of(each) for each in buffer.shape] == [1]
-        if not (is_scalar and self.kernel.dependences.is_own(buffer)) or loop.has_jump:
+        if not (is_scalar and self.kernel.divergence.is_own(buffer)) or loop.has_jump:
             return None
         siblings = loop.parent.bodies[loop.arm] if loop.parent else self.kernel.body
         earlier = siblings[: siblings.index(loop)]

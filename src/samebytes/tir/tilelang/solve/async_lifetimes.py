@@ -4,12 +4,19 @@ from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from samebytes.dataflow import members, or_all
-from samebytes.tir.tilelang.conditions import can_hold, usable
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.intrinsics import COMMITS, COPIES, LOADS, TENSOR_CORE, WAITS, queue_of
-from samebytes.tir.tilelang.nodes import constant_of, mbarrier_of
-from samebytes.tir.tilelang.statements import Statement, nested
-from samebytes.tir.tilelang.terms import Term, apply
+from samebytes.tir.tilelang.read.expressions import Term, apply
+from samebytes.tir.tilelang.read.intrinsics import (
+    COMMITS,
+    COPIES,
+    LOADS,
+    TENSOR_CORE,
+    WAITS,
+    queue_of,
+)
+from samebytes.tir.tilelang.read.nodes import constant_of, mbarrier_of
+from samebytes.tir.tilelang.read.statements import Statement, nested
+from samebytes.tir.tilelang.solve.conditions import can_hold, usable
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 
 class Work(NamedTuple):
@@ -147,7 +154,10 @@ def _after(statement: Statement, pending: Pending, facts: tuple[Term, ...]) -> P
         if queue := queue_of(name):
             pending |= {Work(queue, number, facts): 0 for number in members(buffers)}
         elif name in COMMITS:
-            pending = {work: age + (work.queue == COMMITS[name]) for work, age in pending.items()}
+            pending = {
+                work: age + 1 if work.queue == COMMITS[name] else age
+                for work, age in pending.items()
+            }
         elif name in WAITS and (left := constant_of(call.args[0] if call.args else 0)) is not None:
             pending = {
                 w: age for w, age in pending.items() if w.queue != WAITS[name] or age <= left

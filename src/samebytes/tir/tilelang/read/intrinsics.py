@@ -2,7 +2,7 @@
 
 import re
 
-from samebytes.tir.tilelang.versions import IMPLIES_QUEUES
+from samebytes.tir.tilelang.read.versions import IMPLIES_QUEUES
 
 # Queues of asynchronous work. The first three are committed in groups, and waited for by count.
 COPIES = "cp.async"

@@ -8,12 +8,12 @@ from itertools import accumulate
 from operator import or_
 
 from samebytes.dataflow import Flow, members, or_all
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.kernel import TirKernel
-from samebytes.tir.tilelang.overwrites import overwrites
-from samebytes.tir.tilelang.queues import prolong_accesses
-from samebytes.tir.tilelang.statements import Statement, nested, side_by_side
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.layout.whole_writes import overwrites
+from samebytes.tir.tilelang.read.kernel import TirKernel
+from samebytes.tir.tilelang.read.statements import Statement, nested, side_by_side
+from samebytes.tir.tilelang.read.versions import tir
+from samebytes.tir.tilelang.solve.async_lifetimes import prolong_accesses
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 
 class StepLiveness:

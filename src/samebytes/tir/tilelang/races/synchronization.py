@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.nodes import mbarrier_of
-from samebytes.tir.tilelang.races.memory import Memory, Record
-from samebytes.tir.tilelang.races.ordering import Group, Ordering, StuckError
-from samebytes.tir.tilelang.terms import WARP, Term, term_of
+from samebytes.tir.tilelang.races.shadow_memory import Memory, Record
+from samebytes.tir.tilelang.races.vector_clocks import Ordering, StuckError, ThreadGroup
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.expressions import WARP, Term, term_of
+from samebytes.tir.tilelang.read.nodes import mbarrier_of
 
 _ARRIVALS = ("ptx_arrive_barrier", "ptx_arrive_barrier_expect_tx")
 _COPY_ARRIVALS = {
@@ -29,7 +29,7 @@ class SplitError(Exception):
 
 
 @dataclass(frozen=True)
-class Call:
+class SyncCall:
     """The `numbers` are its integer arguments other than the `mbarrier`."""
 
     name: str
@@ -42,14 +42,18 @@ class Call:
         found = next(filter(None, map(mbarrier_of, arguments)), None)
         plain = [a for a in arguments if "int" in str(a.dtype) and not mbarrier_of(a)]
         numbers = [] if intrinsics.queue_of(name) else [*map(term_of, plain)]
-        return Call(name, found and (found[0], term_of(found[1])), numbers)
+        return SyncCall(name, found and (found[0], term_of(found[1])), numbers)
 
 
 class Signals:
     """`number` gives the value of a term, which must be the same in all active threads."""
 
     def __init__(
-        self, group: Group, ordering: Ordering, memory: Memory, number: Callable[[Term, Any], int]
+        self,
+        group: ThreadGroup,
+        ordering: Ordering,
+        memory: Memory,
+        number: Callable[[Term, Any], int],
     ) -> None:
         self._group = group
         self._ordering = ordering
@@ -63,7 +67,7 @@ class Signals:
         if np.array_equal(active, ordering.alive):
             self._memory.settle(group)
 
-    def run(self, call: Call, records: list[Record], active: Any) -> Iterator[None]:
+    def run(self, call: SyncCall, records: list[Record], active: Any) -> Iterator[None]:
         """`records` are those of its statement. Raises `NotImplementedError` for a call that may
         order accesses in a way that we do not know."""
         name, ordering, group = call.name, self._ordering, self._group
@@ -119,7 +123,7 @@ class Signals:
         else:
             raise StuckError(f"we do not know what {name} does to its mbarrier")
 
-    def _together(self, active: Any) -> Group:
+    def _together(self, active: Any) -> ThreadGroup:
         if active is not self._group.members and not np.array_equal(active, self._group.members):
             raise SplitError(active)
         return self._group

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.conditions import usable
-from samebytes.tir.tilelang.contexts import Contexts, Loop
-from samebytes.tir.tilelang.nodes import constant_of
-from samebytes.tir.tilelang.roles import Roles
-from samebytes.tir.tilelang.sites import Site, Visit, clash, is_flat
-from samebytes.tir.tilelang.statements import Statement, nested
-from samebytes.tir.tilelang.terms import WARP, Term, apply, variable
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.expressions import WARP, Term, apply, variable
+from samebytes.tir.tilelang.read.nodes import constant_of
+from samebytes.tir.tilelang.read.statements import Statement, nested
+from samebytes.tir.tilelang.read.versions import tir
+from samebytes.tir.tilelang.solve.conditions import usable
+from samebytes.tir.tilelang.solve.contexts import Contexts, Loop
+from samebytes.tir.tilelang.sync.roles import Roles
+from samebytes.tir.tilelang.sync.sites import Site, Visit, clash, is_flat
 
 _MOST_PATHS = 6  # From one site. More are joined, and what is known of them is forgotten.
 
@@ -121,7 +121,8 @@ class Hazards:
         elif statement.has_barrier or statement.has_handshake or statement.calls_foreign:
             pending = self._left_to_the_author(pending, statement)
         self._check(sites, pending)
-        pending = pending + self._begun(sites, depth) * is_new
+        if is_new:
+            pending = pending + self._begun(sites, depth)
         if statement.converges:
             pending = [p if p.visit.team >= WARP else p.visiting(team=WARP) for p in pending]
         if statement.has_wait or statement.has_handshake:
@@ -130,7 +131,7 @@ class Hazards:
             return pending
         leaves = all(name != "continue_loop" for name, _, _ in statement.calls)
         facts = self._uniform(self._contexts.conditions_around(statement))
-        for each in pending * statement.has_jump:
+        for each in pending if statement.has_jump else []:
             self._jumping.append((leaves, replace(each.knowing(*facts), is_overlooked=True)))
         return pending if any(each.diverges for each in statement.ancestry()) else []
 
@@ -138,7 +139,8 @@ class Hazards:
         self, statement: Statement, pending: list[_Pending], depth: int, is_new: bool
     ) -> list[_Pending]:
         self._check(sites := self._sites_of(statement), pending)
-        pending = pending + self._begun(sites, depth + 1) * is_new
+        if is_new:
+            pending = pending + self._begun(sites, depth + 1)
         follow = self._loop if statement.is_loop else self._branch
         paths: dict[Site, dict[_Pending, None]] = {}
         for each in follow(statement, pending, depth + 1, is_new):
@@ -151,9 +153,11 @@ class Hazards:
         self, branch: Statement, pending: list[_Pending], depth: int, is_new: bool
     ) -> Iterator[_Pending]:
         parked: dict[Site, _Pending] = {}
-        self._parked += [(branch, parked)] * branch.diverges
+        if branch.diverges:
+            self._parked.append((branch, parked))
         ends = [self._body(body, pending, depth, is_new) for body in branch.bodies]
-        del self._parked[len(self._parked) - branch.diverges :]
+        if branch.diverges:
+            self._parked.pop()
         yield from parked.values()
         for arm, end in enumerate(ends):
             only_here = set(pending).difference(ends[1 - arm])
@@ -198,7 +202,7 @@ class Hazards:
         last = variable(self._contexts.new_trip(loop.trips))
         pending = replace(pending, visit=pending.visit.replacing(loop.trip, last))
         ends = apply("not", loop.runs(apply("add", last, 1)))
-        return pending.knowing(*self._uniform([ends] * is_from_last_trip))
+        return pending.knowing(*self._uniform([ends] if is_from_last_trip else []))
 
     def _later(self, pending: _Pending, loop: Loop, is_next: bool, is_while: bool) -> _Pending:
         trip = variable(loop.trip)

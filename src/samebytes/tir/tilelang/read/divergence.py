@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import Any
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.nodes import key_of, name_of, nodes_in, parts_of
-from samebytes.tir.tilelang.versions import Bind, tir
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.nodes import key_of, name_of, nodes_in, parts_of
+from samebytes.tir.tilelang.read.versions import Bind, tir
 
 # In place of the key of a variable.
 _ANOTHER_THREAD = 0
@@ -16,7 +16,7 @@ _Sources = dict[
 ]  # For each variable, the expressions and keys that decide its value.
 
 
-class Dependences:
+class Divergence:
     """Memory may change if `body` stores to it or takes its address."""
 
     def __init__(self, body: Any) -> None:
@@ -73,9 +73,8 @@ class Dependences:
             keys = [key_of(each) for each in tir.analysis.undefined_vars(expression)]
             for each in nodes_in(tir.Evaluate(expression), "BufferLoad", "Call"):
                 if isinstance(each, tir.Call):
-                    keys += [_ANOTHER_THREAD] * (
-                        not name_of(each).startswith(intrinsics.ARITHMETIC)
-                    )
+                    if not name_of(each).startswith(intrinsics.ARITHMETIC):
+                        keys.append(_ANOTHER_THREAD)
                 else:
                     is_followed = self.is_own(each.buffer) or self.is_constant(each.buffer)
                     keys.append(key_of(each.buffer.data) if is_followed else _ANOTHER_THREAD)
@@ -98,7 +97,7 @@ def _sources_in(body: Any, jumps: tuple[str, ...]) -> _Sources:
         elif isinstance(node, (tir.IfThenElse, tir.While)):
             conditions = [*conditions, node.condition]
         elif isinstance(node, tir.For):
-            header = [node.min, node.extent, *[node.step] * (node.step is not None)]
+            header = [each for each in (node.min, node.extent, node.step) if each is not None]
             sources[key_of(node.loop_var)], conditions = header, [*conditions, *header]
         pending.extend((part, conditions) for part in parts_of(node))
     return sources

@@ -6,12 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.accesses import Access, Extent
-from samebytes.tir.tilelang.conditions import can_hold, solutions, usable
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.footprints import Footprint
-from samebytes.tir.tilelang.statements import Statement, nested
-from samebytes.tir.tilelang.terms import (
+from samebytes.tir.tilelang.read.accesses import Access, Extent
+from samebytes.tir.tilelang.read.expressions import (
     THREAD,
     WARP,
     Term,
@@ -20,7 +16,11 @@ from samebytes.tir.tilelang.terms import (
     constant,
     variable,
 )
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.statements import Statement, nested
+from samebytes.tir.tilelang.read.versions import tir
+from samebytes.tir.tilelang.solve.conditions import can_hold, solutions, usable
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 _MOST_POINTS = 1 << 18
 _MOST_PAIRS = 64

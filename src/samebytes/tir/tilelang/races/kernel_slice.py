@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.accesses import Access
-from samebytes.tir.tilelang.footprints import Footprint
-from samebytes.tir.tilelang.kernel import TirKernel
-from samebytes.tir.tilelang.nodes import constant_of, key_of, nodes_in
-from samebytes.tir.tilelang.races.memory import Meetings
-from samebytes.tir.tilelang.races.signals import Call
-from samebytes.tir.tilelang.statements import Statement, nested
-from samebytes.tir.tilelang.terms import THREAD, Term, constant, term_of
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.races.shadow_memory import Meetings
+from samebytes.tir.tilelang.races.synchronization import SyncCall
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.accesses import Access
+from samebytes.tir.tilelang.read.expressions import THREAD, Term, constant, term_of
+from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.kernel import TirKernel
+from samebytes.tir.tilelang.read.nodes import constant_of, key_of, nodes_in
+from samebytes.tir.tilelang.read.statements import Statement, nested
+from samebytes.tir.tilelang.read.versions import tir
 
 _MOST_POINTS = 1 << 18
 _LARGEST_LOCAL = 64
 
 
-class Program:
+class KernelSlice:
     """`locals` are the sizes of the buffers of a thread whose values steer it or its addresses."""
 
     def __init__(self, kernel: TirKernel, indices: dict[int, Any]) -> None:
@@ -71,7 +71,7 @@ class Program:
             return []
         self.needed.add(key)
         setters = [kernel.definitions[key]] if key in kernel.definitions else []
-        if (buffer := kernel.tensors.get(key)) is not None and kernel.dependences.is_own(buffer):
+        if (buffer := kernel.tensors.get(key)) is not None and kernel.divergence.is_own(buffer):
             size = constant_of(buffer.shape[0]) or _LARGEST_LOCAL + 1
             if size <= (1 if "float" in str(buffer.dtype) else _LARGEST_LOCAL):
                 self.locals[key], setters = size, kernel.stores.get(key, [])
@@ -161,8 +161,8 @@ def _step_of(loop: Any) -> Any:
     return 1 if loop.step is None else loop.step
 
 
-def _calls(statement: Statement) -> list[Call]:
-    return [Call.of(name, node) for name, node, _ in statement.calls if _signals(name)]
+def _calls(statement: Statement) -> list[SyncCall]:
+    return [SyncCall.of(name, node) for name, node, _ in statement.calls if _signals(name)]
 
 
 def _signals(name: str) -> bool:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.accesses import Access, Allocation, Extent
-from samebytes.tir.tilelang.footprints import Footprint
 from samebytes.tir.tilelang.races.findings import IN_FLIGHT, OVERWRITTEN, UNORDERED
-from samebytes.tir.tilelang.races.ordering import Group, Ordering
-from samebytes.tir.tilelang.statements import Statement
-from samebytes.tir.tilelang.terms import WARP
+from samebytes.tir.tilelang.races.vector_clocks import Ordering, ThreadGroup
+from samebytes.tir.tilelang.read.accesses import Access, Allocation, Extent
+from samebytes.tir.tilelang.read.expressions import WARP
+from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.statements import Statement
 
 
 @dataclass(eq=False)
@@ -72,14 +72,15 @@ class Memory:
         self._owners = {each: np.zeros(each.size or 0, bool) for each in sharing}
         self._lost = {each: np.zeros(each.size or 0, bool) for each in sharing}
 
-    def add(self, record: Record, group: Group) -> None:
+    def add(self, record: Record, group: ThreadGroup) -> None:
         """A later record takes the place of one that is just like it."""
         access, buffer = record.access, record.access.buffer
         if buffer not in self._records:
             self._records[buffer], self._rivals[buffer] = {}, []
             for other in filter(buffer.overlaps, self._records):
                 self._rivals[buffer].append(other)
-                self._rivals[other] += [buffer] * (other is not buffer)
+                if other is not buffer:
+                    self._rivals[other].append(buffer)
         for rival in self._rivals[buffer]:
             for earlier in self._records[rival].values():
                 old = earlier.access
@@ -97,7 +98,7 @@ class Memory:
         is_sure = collision.address is not None and not (first.doubt or second.doubt)
         self.collisions.setdefault((first.statement, second.statement, is_sure), collision)
 
-    def settle(self, group: Group) -> None:
+    def settle(self, group: ThreadGroup) -> None:
         """All threads have just met, and have the clock of `group`."""
         for records in self._records.values():
             for key, each in list(records.items()):
@@ -112,7 +113,7 @@ class Memory:
         for bytes_ in [*self._owners.values(), *self._lost.values()]:
             bytes_[:] = False
 
-    def _compare(self, first: Record, second: Record, group: Group) -> None:
+    def _compare(self, first: Record, second: Record, group: ThreadGroup) -> None:
         if first.column is not None and group.clock[first.column] >= (first.time or 0):
             return
         if first.footprint is None or second.footprint is None:
@@ -155,7 +156,7 @@ class Memory:
         return self._meetings[old, new]
 
     def _unordered(
-        self, first: Record, second: Record, ones: Any, others: Any, group: Group
+        self, first: Record, second: Record, ones: Any, others: Any, group: ThreadGroup
     ) -> Any:
         ordering = self._ordering
         known = group.clock[: ordering.threads]
@@ -164,7 +165,7 @@ class Memory:
             known = np.repeat(np.maximum.reduceat(known, starts), first.access.team)
         racing = known[ones] < first.time
         if racing.any():
-            team = max(first.team, min(second.team, WARP), WARP * self.splits_warps)
+            team = max(first.team, min(second.team, WARP), WARP if self.splits_warps else 0)
             have_met = (
                 np.minimum(ordering.converged[ones], ordering.converged[others]) >= first.time
             )

@@ -7,10 +7,11 @@ import numpy as np
 
 from samebytes.dataflow import members, or_all
 from samebytes.memory.problem import aligned
-from samebytes.tir.tilelang import intrinsics, versions
-from samebytes.tir.tilelang.accesses import Access, AccessReader, Allocation, Extent
-from samebytes.tir.tilelang.dependences import Dependences
-from samebytes.tir.tilelang.nodes import (
+from samebytes.tir.tilelang.read import intrinsics, versions
+from samebytes.tir.tilelang.read.accesses import Access, AccessReader, Allocation, Extent
+from samebytes.tir.tilelang.read.divergence import Divergence
+from samebytes.tir.tilelang.read.expressions import THREAD
+from samebytes.tir.tilelang.read.nodes import (
     constant_of,
     header_of,
     key_of,
@@ -19,9 +20,8 @@ from samebytes.tir.tilelang.nodes import (
     parts_of,
     scope_of,
 )
-from samebytes.tir.tilelang.statements import Statement
-from samebytes.tir.tilelang.terms import THREAD
-from samebytes.tir.tilelang.versions import SCOPES, Allocate, Bind, tir
+from samebytes.tir.tilelang.read.statements import Statement
+from samebytes.tir.tilelang.read.versions import SCOPES, Allocate, Bind, tir
 
 _READ, _WRITE = 1, 2
 _ADDRESSES = ("handle", "uint64", "int64", "uint32")
@@ -50,7 +50,7 @@ class TirKernel:
         self.reaches_other_blocks = False
         self.written_remotely = self.read_remotely = 0  # By other blocks of a cluster.
         self.static_bytes = self.arena_bytes = 0
-        self.dependences = Dependences(function.body)
+        self.divergence = Divergence(function.body)
         self._original = original
         self._shared: dict[int, Allocation] = {}
         self._reader = AccessReader(self._shared)
@@ -151,7 +151,7 @@ class TirKernel:
             indices = [
                 key_of(v) for tag, (v, _) in self.extents.items() if tag.startswith("thread")
             ]
-            differs = self.dependences.differs_by_thread
+            differs = self.divergence.differs_by_thread
             statement.diverges = any(differs(each, indices) for each in steering)
         if statement.diverges and statement.has_handshake and not statement.is_election:
             statement.has_divergent_handshake = True
@@ -161,7 +161,7 @@ class TirKernel:
             return True
         may_be_left = control.has_jump or control.has_return
         is_open = isinstance(control.node, tir.While) or (control.is_loop and may_be_left)
-        return is_open and self.dependences.is_polled_by(control.node)
+        return is_open and self.divergence.is_polled_by(control.node)
 
     def _define(self, node: Any, statement: Statement) -> None:
         if isinstance(node, Bind):

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.nodes import constant_of, key_of, name_of
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read.nodes import constant_of, key_of, name_of
+from samebytes.tir.tilelang.read.versions import tir
 
 # Variables go by their keys. No variable has these.
 THREAD = -1  # A thread's number within its block.

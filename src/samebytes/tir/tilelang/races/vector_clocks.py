@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.terms import WARP
+from samebytes.tir.tilelang.read.expressions import WARP
 
 _MOST_MBARRIERS = 256
 
@@ -20,7 +20,7 @@ class StuckError(Exception):
 
 
 @dataclass(eq=False)
-class Group:
+class ThreadGroup:
     """Threads that go through the kernel in step, and so have one clock."""
 
     members: Any
@@ -61,14 +61,14 @@ class Ordering:
     def new_clock(self) -> Any:
         return np.zeros(self.threads + _MOST_MBARRIERS, np.int64)
 
-    def arrive(self, name: object, group: Group, active: Any) -> _Gathering:
+    def arrive(self, name: object, group: ThreadGroup, active: Any) -> _Gathering:
         gathering = self._barriers.get(name)
         if gathering is None or gathering.is_over:
             gathering = self._barriers[name] = _Gathering(self.new_clock())
         self._join(gathering, group, active)
         return gathering
 
-    def wait(self, gathering: _Gathering, group: Group, count: int | None) -> Iterator[None]:
+    def wait(self, gathering: _Gathering, group: ThreadGroup, count: int | None) -> Iterator[None]:
         """For `count` threads, or else for all that have not ended."""
         while not gathering.is_over and gathering.arrivals < (count or self.alive.sum()):
             yield
@@ -87,7 +87,7 @@ class Ordering:
             column, count, _Gathering(self.new_clock()), self.new_clock()
         )
 
-    def signal(self, name: object, group: Group, active: Any, bytes_due: int = 0) -> int:
+    def signal(self, name: object, group: ThreadGroup, active: Any, bytes_due: int = 0) -> int:
         """The threads that are `active`, if any, arrive. Without `bytes_due`, or if that is
         negative, work that has begun ends with this phase. Returns the column for that work."""
         mbarrier = self._mbarrier(name)
@@ -103,7 +103,7 @@ class Ordering:
             self.moves += 1
         return mbarrier.column
 
-    def await_phase(self, name: object, parity: int, group: Group) -> Iterator[None]:
+    def await_phase(self, name: object, parity: int, group: ThreadGroup) -> Iterator[None]:
         while name not in self._mbarriers or self._mbarriers[name].phase % 2 == parity % 2:
             yield
         group.clock = np.maximum(group.clock, self._mbarriers[name].released)
@@ -113,7 +113,7 @@ class Ordering:
             raise StuckError("an mbarrier is used that we did not see set up")
         return self._mbarriers[name]
 
-    def _join(self, gathering: _Gathering, group: Group, active: Any) -> None:
+    def _join(self, gathering: _Gathering, group: ThreadGroup, active: Any) -> None:
         np.maximum(gathering.clock, group.clock, out=gathering.clock)
         own = gathering.clock[: self.threads]
         count = int(np.count_nonzero(active))

@@ -4,7 +4,7 @@ from typing import Any
 
 from tilelang import tvm
 
-from samebytes.tir.tilelang.versions import SCOPES, tir, transformed, with_body
+from samebytes.tir.tilelang.read.versions import SCOPES, tir, transformed, with_body
 
 _LONGEST_TEXT = 160
 _WITH_A_BODY: Any = (tir.For, tir.While, tir.AttrStmt, *SCOPES)
@@ -97,4 +97,4 @@ def text_of(node: Any) -> str:
     """One line, without the declarations that a script of it begins with."""
     shown = header_of(node)
     text = str(shown.value if isinstance(shown, tir.Evaluate) else shown).splitlines()[-1].strip()
-    return text[:_LONGEST_TEXT] + "..." * (len(text) > _LONGEST_TEXT)
+    return text[:_LONGEST_TEXT] + "..." if len(text) > _LONGEST_TEXT else text

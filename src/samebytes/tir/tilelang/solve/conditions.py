@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from tilelang import tvm
 
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.terms import CONSTANT, VARIABLE, Term
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read.expressions import CONSTANT, VARIABLE, Term
+from samebytes.tir.tilelang.read.versions import tir
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 _MOST_POINTS = 1 << 16
 _FIRST_TRIPS, _LAST_TRIPS, _MOST_SAMPLES = 6, 3, 28
@@ -47,8 +47,10 @@ def solutions(contexts: Contexts, facts: list[Term], wanted: list[Term]) -> list
     holds = np.ones([len(each) for each in samples.values()], bool)
     for fact in kept[len(wanted) :]:
         holds &= fact.bounds(grid)[1]
-    if not wanted or not holds.any():
-        return [()] * bool(holds.any())
+    if not holds.any():
+        return []
+    if not wanted:
+        return [()]
     columns = [np.broadcast_to(term.value(grid), holds.shape)[holds].tolist() for term in wanted]
     return list(dict.fromkeys(zip(*columns, strict=True)))
 

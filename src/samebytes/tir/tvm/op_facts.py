@@ -5,7 +5,7 @@ from typing import Any
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from samebytes.tir.tvm.nodes import callee_of, is_sequential
+from samebytes.tir.tvm.node_kinds import callee_of, is_sequential
 
 # What an expression may do, in rising order. One that calls the unknown may do anything.
 NOTHING, TRAPS, READS, ANYTHING = range(4)

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.copies import drains_needed
-from samebytes.tir.tilelang.hazards import Hazard, Hazards
-from samebytes.tir.tilelang.kernel import END, TirKernel
-from samebytes.tir.tilelang.loads import waits_needed
-from samebytes.tir.tilelang.nodes import parts_of, with_parts
-from samebytes.tir.tilelang.queues import prolong_accesses
-from samebytes.tir.tilelang.roles import Barrier, Roles
-from samebytes.tir.tilelang.statements import Statement, side_by_side
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read.kernel import END, TirKernel
+from samebytes.tir.tilelang.read.nodes import parts_of, with_parts
+from samebytes.tir.tilelang.read.statements import Statement, side_by_side
+from samebytes.tir.tilelang.read.versions import tir
+from samebytes.tir.tilelang.solve.async_lifetimes import prolong_accesses
+from samebytes.tir.tilelang.solve.contexts import Contexts
+from samebytes.tir.tilelang.sync.cp_async_waits import drains_needed
+from samebytes.tir.tilelang.sync.hazards import Hazard, Hazards
+from samebytes.tir.tilelang.sync.roles import Barrier, Roles
+from samebytes.tir.tilelang.sync.tma_waits import waits_needed
 
 Path = tuple[int, ...]
 _Orders = dict[Path, list[tuple[Any, Path]]]  # For each place, barriers and their levels.

@@ -6,8 +6,8 @@ from itertools import combinations
 from samebytes.dataflow import meeting, members
 from samebytes.memory import Layout, Problem, solve
 from samebytes.memory.sharing import ALWAYS, Arena, LiveBuffer, pack, problem_of
-from samebytes.tir.tilelang.intrinsics import SWIZZLE_ALIGNMENT
-from samebytes.tir.tilelang.liveness import StepLiveness
+from samebytes.tir.tilelang.layout.live_ranges import StepLiveness
+from samebytes.tir.tilelang.read.intrinsics import SWIZZLE_ALIGNMENT
 
 _STEPS = 5_000_000
 _STEPS_TO_KEEP_APART = 20_000

@@ -9,13 +9,13 @@ wait is safe.
 from collections.abc import Iterator
 from typing import Any
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.accesses import Allocation
-from samebytes.tir.tilelang.conditions import can_hold, usable
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.nodes import constant_of
-from samebytes.tir.tilelang.statements import Mbarrier, Statement, nested
-from samebytes.tir.tilelang.terms import Term, apply, variable
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.accesses import Allocation
+from samebytes.tir.tilelang.read.expressions import Term, apply, variable
+from samebytes.tir.tilelang.read.nodes import constant_of
+from samebytes.tir.tilelang.read.statements import Mbarrier, Statement, nested
+from samebytes.tir.tilelang.solve.conditions import can_hold, usable
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 _MOST_PATHS = 8
 
@@ -51,7 +51,8 @@ def _only_waits(body: list[Statement], election: Statement, mbarrier: Mbarrier) 
             continue
         name, number = use[0], constant_of(each.calls[-1][1].args[-1])
         if each.ancestry()[0] is election:
-            arrivals += [each.parent] * name.startswith("ptx_arrive")
+            if name.startswith("ptx_arrive"):
+                arrivals.append(each.parent)
         elif name.startswith("mbarrier_wait") and number == 0 and use[1] == mbarrier:
             waits.append(each)
         elif (name, number) != (intrinsics.MBARRIER_SETUP, 1):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.accesses import Access
-from samebytes.tir.tilelang.nodes import bounds_of, constant_of, mbarrier_of, name_of, text_of
-from samebytes.tir.tilelang.terms import Term, term_of
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.accesses import Access
+from samebytes.tir.tilelang.read.expressions import Term, term_of
+from samebytes.tir.tilelang.read.nodes import bounds_of, constant_of, mbarrier_of, name_of, text_of
 
 
 class Mbarrier(NamedTuple):
@@ -144,4 +144,5 @@ def side_by_side(body: list[Statement]) -> range:
     for spin in [n for n, each in enumerate(body) if each.may_spin][-1:]:
         barrier = next((n for n in range(spin, len(body)) if body[n].is_barrier), len(body))
         last = max(last, barrier - 1)
-    return range(first, max(first, last) + (first < len(body)))
+    end = max(first, last)
+    return range(first, end + 1 if first < len(body) else end)

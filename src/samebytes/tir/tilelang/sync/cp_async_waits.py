@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from samebytes.dataflow import members
-from samebytes.tir.tilelang.intrinsics import COPIES, WAITS, queue_of
-from samebytes.tir.tilelang.statements import Statement, nested
-from samebytes.tir.tilelang.versions import tir
+from samebytes.tir.tilelang.read.intrinsics import COPIES, WAITS, queue_of
+from samebytes.tir.tilelang.read.statements import Statement, nested
+from samebytes.tir.tilelang.read.versions import tir
 
 
 def drains_needed(body: list[Statement], unawaited: int) -> list[tuple[Statement, Any]]:

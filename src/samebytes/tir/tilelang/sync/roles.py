@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.nodes import constant_of
-from samebytes.tir.tilelang.statements import Mbarrier, Statement, nested, side_by_side
-from samebytes.tir.tilelang.terms import THREAD, WARP, UnknownError
-from samebytes.tir.tilelang.versions import NAMESPACE, Allocate, Bind, tir
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.expressions import THREAD, WARP, UnknownError
+from samebytes.tir.tilelang.read.nodes import constant_of
+from samebytes.tir.tilelang.read.statements import Mbarrier, Statement, nested, side_by_side
+from samebytes.tir.tilelang.read.versions import NAMESPACE, Allocate, Bind, tir
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 _BARRIER_NUMBERS = range(3, 16)  # The first are those of `__syncthreads` and of reductions.
 
@@ -142,7 +142,9 @@ class Roles:
 
 
 def _is_left_by_some(loop: Statement) -> bool:
-    jumps = [each for each in nested([loop]) if each.has_jump and not each.bodies] * loop.is_loop
+    if not loop.is_loop:
+        return False
+    jumps = [each for each in nested([loop]) if each.has_jump and not each.bodies]
     depth = len(loop.ancestry())
     return any(around.diverges for each in jumps for around in each.ancestry()[depth:])
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.accesses import Access, Allocation, Extent
-from samebytes.tir.tilelang.contexts import Contexts
-from samebytes.tir.tilelang.footprints import Footprint
-from samebytes.tir.tilelang.statements import Statement
-from samebytes.tir.tilelang.terms import THREAD, Term, UnknownError
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.accesses import Access, Allocation, Extent
+from samebytes.tir.tilelang.read.expressions import THREAD, Term, UnknownError
+from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.statements import Statement
+from samebytes.tir.tilelang.solve.contexts import Contexts
 
 _MOST_POINTS = 1 << 21
 _MOST_TRIPS = 16

@@ -7,9 +7,8 @@ from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any
 
-from samebytes.tir.tilelang import intrinsics
-from samebytes.tir.tilelang.nodes import constant_of, key_of, name_of, nodes_in
-from samebytes.tir.tilelang.terms import (
+from samebytes.tir.tilelang.read import intrinsics
+from samebytes.tir.tilelang.read.expressions import (
     THREAD,
     TRUE,
     UNKNOWN,
@@ -21,7 +20,8 @@ from samebytes.tir.tilelang.terms import (
     term_of,
     variable,
 )
-from samebytes.tir.tilelang.versions import IMPLIES_QUEUES, tir
+from samebytes.tir.tilelang.read.nodes import constant_of, key_of, name_of, nodes_in
+from samebytes.tir.tilelang.read.versions import IMPLIES_QUEUES, tir
 
 _READ, _WRITE = 1, 2
 _ROW_BYTES = 16  # Of a matrix, for `ldmatrix`, `stmatrix` and the tensor cores.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from samebytes.dataflow import members
-from samebytes.tir.tilelang.accesses import Access
 from samebytes.tir.tilelang.races.findings import Doubt
-from samebytes.tir.tilelang.races.program import Program
-from samebytes.tir.tilelang.statements import Statement, nested
+from samebytes.tir.tilelang.races.kernel_slice import KernelSlice
+from samebytes.tir.tilelang.read.accesses import Access
+from samebytes.tir.tilelang.read.statements import Statement, nested
 
 _SOME_FOOTPRINTS = 4
 _UNTRIED = "a way between them has no barrier, but no arguments that we tried lead there"
@@ -20,7 +20,7 @@ def doubt_of(reason: str, accesses: tuple[Access, Access], pair: Pair) -> Doubt:
     return Doubt(reason, tuple(names), tuple(dict.fromkeys(each.text for each in pair)))
 
 
-def untried_ways(program: Program) -> Iterator[tuple[Pair, Doubt]]:
+def untried_ways(program: KernelSlice) -> Iterator[tuple[Pair, Doubt]]:
     sites = [(access, each) for each in nested(program.kernel.body) for access in each.accesses]
     flow = _Flow([access for access, _ in sites])
     flow.after(program.kernel.body, 0)
@@ -48,7 +48,8 @@ class _Flow:
                 self.before[access] |= pending
                 pending |= self._bits[access]
             if is_leaf or not (statement.has_accesses or statement.orders):
-                self._jumping |= pending * statement.has_jump
+                if statement.has_jump:
+                    self._jumping |= pending
             elif statement.is_loop:
                 pending = self._after_loop(statement, pending)
             else:
@@ -62,10 +63,11 @@ class _Flow:
         if loop.orders or not loop.runs_its_body:
             ended |= self.after(loop.bodies[0], ended | self._jumping)
         jumping, self._jumping = self._jumping, outer
-        return ended | jumping | pending * (not loop.runs_its_body)
+        skipping = 0 if loop.runs_its_body else pending
+        return ended | jumping | skipping
 
 
-def _may_meet(program: Program, first: Access, second: Access) -> bool:
+def _may_meet(program: KernelSlice, first: Access, second: Access) -> bool:
     old, new = (
         list(islice(program.footprints.get(each, {}).values(), _SOME_FOOTPRINTS))
         for each in (first, second)
