@@ -8,9 +8,10 @@ import pytest
 
 from samebytes import InputError, Reader, compile_shader, optimize
 from samebytes.legalize import RuleSet
-from samebytes.lowering import Vulkan, built_in_rules, compiler
-from samebytes.lowering.context import Context
-from samebytes.lowering.vulkan import FEATURES, RELAXED_FLOATS
+from samebytes.lowering import Vulkan, compiler
+from samebytes.lowering.compiler import built_in_rules
+from samebytes.lowering.survey.context import Context
+from samebytes.lowering.target.vulkan import FEATURES, RELAXED_FLOATS
 from samebytes.planning import plan_kernels
 from tests.lowering import samples
 from tests.support import lowering, shaders, tools

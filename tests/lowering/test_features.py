@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from samebytes.lowering.vulkan import SPIRV_VERSIONS
+from samebytes.lowering.target.vulkan import SPIRV_VERSIONS
 from tests.lowering.samples import matrix_product
 from tests.support import lowering, shaders, tools
 from tests.support.lowering import kernel

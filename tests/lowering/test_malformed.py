@@ -8,9 +8,10 @@ from functools import cache
 import pytest
 
 from samebytes import InputError, Reader
-from samebytes.lowering import Vulkan, built_in_rules
-from samebytes.lowering.context import Context
-from samebytes.lowering.forms import FORMS
+from samebytes.lowering import Vulkan
+from samebytes.lowering.checks.op_types import FORMS
+from samebytes.lowering.compiler import built_in_rules
+from samebytes.lowering.survey.context import Context
 from tests.lowering import test_compile, test_vectors, test_versions
 from tests.lowering.samples import newer_kernels
 from tests.support import lowering, tools

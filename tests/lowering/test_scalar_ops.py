@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from samebytes import Reader
-from samebytes.ir.attributes import FORMER_OP_NAMES
-from samebytes.lowering import Vulkan, built_in_rules
-from samebytes.lowering.context import Context
-from samebytes.lowering.formulas import FLOAT_PREDICATES, INTEGER_PREDICATES
+from samebytes.ir.attributes import FLOAT_PREDICATES, FORMER_OP_NAMES, INTEGER_PREDICATES
+from samebytes.lowering import Vulkan
+from samebytes.lowering.compiler import built_in_rules
+from samebytes.lowering.survey.context import Context
 from tests.support import lowering
 
 FLOATS = {"f16": np.float16, "f32": np.float32, "f64": np.float64}

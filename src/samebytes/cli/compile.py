@@ -14,7 +14,7 @@ from samebytes.cli.common import (
     reader_for,
     report,
 )
-from samebytes.lowering.vulkan import FEATURES, SPIRV_VERSIONS
+from samebytes.lowering.target.vulkan import FEATURES, SPIRV_VERSIONS
 
 
 def run(arguments: list[str]) -> int:

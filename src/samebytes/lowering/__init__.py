@@ -1,6 +1,11 @@
-"""From MLIR kernels to Vulkan compute shaders: rules for `legalize`, and the compiler."""
+"""From MLIR kernels to Vulkan compute shaders.
 
-from samebytes.lowering.compiler import Compiled, built_in_rules, compile_kernels
-from samebytes.lowering.vulkan import Vulkan
+`compiler` runs the stages: `prepare` leaves a function for each kernel, `survey` looks at each as a
+whole, `rules` turn its ops into `spv`, and `assemble` makes a shader of those. The rules build with
+`emit`, on ops that have passed `checks`, for the device that `target` describes.
+"""
 
-__all__ = ["Compiled", "Vulkan", "built_in_rules", "compile_kernels"]
+from samebytes.lowering.compiler import Compiled, compile_kernels
+from samebytes.lowering.target.vulkan import Vulkan
+
+__all__ = ["Compiled", "Vulkan", "compile_kernels"]

@@ -14,41 +14,43 @@ from samebytes.ir.launch import LAUNCHES
 from samebytes.ir.locations import place_of
 from samebytes.ir.signature import Signatures
 from samebytes.legalize import Outcome, Rule, legalize
-from samebytes.lowering import (
-    accesses,
+from samebytes.lowering.assemble.assembly import Assembly
+from samebytes.lowering.assemble.entry_point import EntryPointBuilder
+from samebytes.lowering.assemble.shared_order import put_strided_arrays_first
+from samebytes.lowering.checks.known_attributes import foreign_attributes
+from samebytes.lowering.checks.op_types import FORMS
+from samebytes.lowering.emit import constant_values, element_access
+from samebytes.lowering.emit.sanitizer import Checks
+from samebytes.lowering.prepare.hosts import HostLaunch, Hosts, give_kernels_distinct_names
+from samebytes.lowering.prepare.outlining import keep_hosts, outline_launches
+from samebytes.lowering.prepare.structuring import BRANCHES, structure_blocks
+from samebytes.lowering.rules import (
     affine,
-    all_reduce,
+    arith_float,
+    arith_integer,
     bfloat,
-    constants,
-    control,
-    floats,
+    common_ways,
     fma,
-    global_memory,
-    gpu,
-    instructions,
-    integers,
-    matrices,
-    memory,
-    messages,
-    remainder,
-    subgroups,
+    math_float,
+    memref,
+    memref_global,
+    scf,
 )
-from samebytes.lowering.assembly import Assembly
-from samebytes.lowering.checks import Checks
-from samebytes.lowering.context import Context
-from samebytes.lowering.entry_point import EntryPointBuilder
-from samebytes.lowering.features import device_extensions, features_for
-from samebytes.lowering.forms import FORMS
-from samebytes.lowering.guard import Guard
-from samebytes.lowering.hosts import HostLaunch, Hosts, give_kernels_distinct_names
-from samebytes.lowering.interface import Interface
-from samebytes.lowering.limits import beyond_environment, demands, shared_bytes
-from samebytes.lowering.outlining import keep_hosts, outline_launches
-from samebytes.lowering.shared_order import put_strided_arrays_first
-from samebytes.lowering.stated import foreign_attributes
-from samebytes.lowering.structuring import BRANCHES, structure_blocks
-from samebytes.lowering.vectors import elementwise, masking, reductions, shapes, short, transfers
-from samebytes.lowering.vulkan import Vulkan
+from samebytes.lowering.rules.gpu import all_reduce, matrices, printing, subgroups, threads
+from samebytes.lowering.rules.op_table import Guard
+from samebytes.lowering.rules.vector import (
+    by_lanes,
+    lane_moves,
+    masking,
+    reductions,
+    short_vectors,
+    transfers,
+)
+from samebytes.lowering.survey.context import Context
+from samebytes.lowering.target.features import device_extensions, features_for
+from samebytes.lowering.target.interface import Interface
+from samebytes.lowering.target.limits import beyond_environment, demands, shared_bytes
+from samebytes.lowering.target.vulkan import Vulkan
 from samebytes.mlir.debug import strip_debug_information
 from samebytes.program import Program, collector_paused
 from samebytes.program.formats import Spirv
@@ -184,29 +186,29 @@ def built_in_rules(context: Context, checks: Checks | None = None) -> list[Rule]
     checks = checks or Checks(context.module, is_on=False)
     guard = Guard(context.uses)
     rules = [
-        *instructions.rules(),
-        *integers.rules(checks),
-        *floats.rules(),
+        *common_ways.rules(),
+        *arith_integer.rules(checks),
+        *math_float.rules(),
         *fma.rules(context.vulkan),
-        *remainder.rules(),
-        *constants.rules(),
-        *short.rules(),
-        *shapes.rules(),
+        *arith_float.rules(),
+        *constant_values.rules(),
+        *short_vectors.rules(),
+        *lane_moves.rules(),
         *transfers.rules(checks),
         *reductions.rules(),
         *masking.rules(checks),
-        *accesses.rules(),
-        *global_memory.rules(context, checks.is_on),
+        *element_access.rules(),
+        *memref_global.rules(context, checks.is_on),
         *subgroups.rules(context),
         *all_reduce.rules(context),
         *matrices.rules(checks),
-        *messages.rules(context),
+        *printing.rules(context),
         *affine.rules(),
-        *memory.rules(context, checks),
-        *control.rules(context),
-        *gpu.rules(context, checks.epilogue),
+        *memref.rules(context, checks),
+        *scf.rules(context),
+        *threads.rules(context, checks.epilogue),
     ]
-    for_compounds = [*elementwise.rules(), *bfloat.rules()]
+    for_compounds = [*by_lanes.rules(), *bfloat.rules()]
     guarded = [guard.around(rule) for rule in rules]
     guarded += [guard.around(rule, takes_compounds=True) for rule in for_compounds]
     return guarded + checks.rules()
@@ -291,7 +293,7 @@ def _warning(context: Context, op: Operation, message: str) -> str:
 def _holding(functions: list[Operation], original: Module) -> Module:
     """A module of the kernels alone. Code for the host is left behind."""
     if not functions:
-        message = "found no kernel: a gpu.launch, a gpu.func marked 'kernel', or one with "
+        message = "found no kernel: a threads.launch, a threads.func marked 'kernel', or one with "
         message += "spirv.entry_point_abi"
         raise InputError(message, original.source.name)
     signatures = Signatures(FactBook())  # The input's facts may mean another dialect by `spv`.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from samebytes.errors import InputError
 from samebytes.ir.cloning import clone_module
 from samebytes.lowering import Vulkan, compile_kernels
-from samebytes.lowering.vulkan import FEATURES, PRESERVE_NAN, RELAXED_FLOATS, SPIRV_VERSIONS
+from samebytes.lowering.target.vulkan import FEATURES, PRESERVE_NAN, RELAXED_FLOATS, SPIRV_VERSIONS
 from samebytes.planning.shader_usage import EntryPoints
 from samebytes.planning.usage import Usage
 from samebytes.program import Program

@@ -9,6 +9,6 @@ if not (find_spec("numpy") and find_spec("vulkan")):
 
 from samebytes.running.device import Device, Dispatch
 from samebytes.running.host_programs import run_program
-from samebytes.running.launch import KernelError, Run, compile_for, run_compiled
+from samebytes.running.launching import KernelError, Run, compile_for, run_compiled
 
 __all__ = ["Device", "Dispatch", "KernelError", "Run", "compile_for", "run_compiled", "run_program"]

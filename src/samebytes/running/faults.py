@@ -7,9 +7,9 @@ import numpy as np
 
 from samebytes.errors import InputError
 from samebytes.lowering import Compiled
-from samebytes.lowering.checks import CUT_SHORT, FIRST_ACCESS
-from samebytes.lowering.indices import SIGNED_CASTS, UNSIGNED_CASTS
-from samebytes.lowering.interface import Interface
+from samebytes.lowering.emit.indices import SIGNED_CASTS, UNSIGNED_CASTS
+from samebytes.lowering.emit.sanitizer import CUT_SHORT, FIRST_ACCESS
+from samebytes.lowering.target.interface import Interface
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import struct
 
 from samebytes.ir.types import element
 from samebytes.lowering import Vulkan, compile_kernels
-from samebytes.lowering.fma import FUSING
-from samebytes.lowering.types import BFLOAT, FLOAT_WIDTHS, SINGLE
-from samebytes.lowering.vulkan import FMA, SOFTWARE_FMA, TYPE_FEATURES
+from samebytes.lowering.rules.fma import FUSING
+from samebytes.lowering.target.value_types import BFLOAT, FLOAT_WIDTHS, SINGLE
+from samebytes.lowering.target.vulkan import FMA, SOFTWARE_FMA, TYPE_FEATURES
 from samebytes.program import Program, Reader
 from samebytes.running.device import Device, Dispatch
 

@@ -10,17 +10,18 @@ from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.ir.symbols import symbol_name
-from samebytes.lowering import Compiled, views
-from samebytes.lowering.checks import FAULTS
+from samebytes.lowering import Compiled
 from samebytes.lowering.compiler import prepare
-from samebytes.lowering.hosts import Hosts
-from samebytes.lowering.interface import Interface, stated
+from samebytes.lowering.emit import strided_views
+from samebytes.lowering.emit.sanitizer import FAULTS
+from samebytes.lowering.prepare.hosts import Hosts
+from samebytes.lowering.target.interface import Interface, stated
 from samebytes.program import Program
-from samebytes.running import launch, memrefs, scalars
+from samebytes.running import launching, memrefs, scalars
 from samebytes.running.arguments import Array, Buffer, blank_array
 from samebytes.running.device import Device, Resident
 from samebytes.running.host import HostRun, check_runnable
-from samebytes.running.launch import Launched, Run
+from samebytes.running.launching import Launched, Run
 from samebytes.running.memrefs import MemRef
 
 Grid = int | Sequence[int] | None
@@ -50,8 +51,10 @@ def run_program(
         return replace(checked, seconds=min(times, default=checked.seconds))
 
     def run_kernel(checks: bool, count: int) -> Run:
-        compiled = launch.lowered_for(device, program, workgroup_size, name, checks, no_alias=True)
-        return launch.run_compiled(device, compiled, arguments, grid, name, count)
+        compiled = launching.lowered_for(
+            device, program, workgroup_size, name, checks, no_alias=True
+        )
+        return launching.run_compiled(device, compiled, arguments, grid, name, count)
 
     checked = run_kernel(True, 1)
     return replace(checked, seconds=run_kernel(False, rounds).seconds) if rounds else checked
@@ -91,7 +94,7 @@ class _Caller:
         """The arrays are its arguments afterwards, and then its results."""
         entry, runs = function.regions[0].blocks[0], list[Run]()
         types = [each.type for each in entry.arguments]
-        launch.expect_count(symbol_name(function), types, arguments)
+        launching.expect_count(symbol_name(function), types, arguments)
 
         def launcher(
             kernel: Operation, grid: list[int], size: list[int], passed: list[Any]
@@ -107,7 +110,7 @@ class _Caller:
         with HostRun(self._device, self._program.module, self._hosts, launcher) as host:
             values, given = list[Any](), list[tuple[Buffer, Resident]]()
             for number, (argument, type) in enumerate(zip(arguments, types, strict=True)):
-                with launch.about_argument(number, type):
+                with launching.about_argument(number, type):
                     if not type.startswith("memref<"):
                         values.append(scalars.given(argument, type))
                         continue
@@ -141,23 +144,23 @@ class _Caller:
         (interface,) = compiled.interfaces
         if interface.workgroup_size != size:
             raise InputError(f"it states the workgroup size {interface.workgroup_size}, not {size}")
-        launch.groups_of(name, interface.grid_size, grid)
-        launch.groups_of(name, grid, self._grid)
-        launch.expect_count(name, interface.argument_types, passed)
+        launching.groups_of(name, interface.grid_size, grid)
+        launching.groups_of(name, grid, self._grid)
+        launching.expect_count(name, interface.argument_types, passed)
         for binding in interface.buffers:
-            with launch.about_argument(binding.argument, binding.type):
+            with launching.about_argument(binding.argument, binding.type):
                 _check_layout(bound[binding.argument], binding.type)
-        pushed = launch.push_constants(interface, passed, bound)
-        launch.check_device(self._device, compiled, interface, grid, [b.size for b in buffers])
+        pushed = launching.push_constants(interface, passed, bound)
+        launching.check_device(self._device, compiled, interface, grid, [b.size for b in buffers])
         globals = self._globals(host, kernel, interface)
         if not set(buffers).isdisjoint(globals.values()):
             raise InputError("it is passed a global that it also names")
-        return launch.launch(self._device, compiled, interface, grid, buffers, pushed, globals)
+        return launching.launch(self._device, compiled, interface, grid, buffers, pushed, globals)
 
     def _compiled_as(self, name: str, size: list[int], no_alias: bool) -> Compiled:
         key = name, *size, no_alias
         if key not in self._compiled:
-            self._compiled[key] = launch.lowered_for(
+            self._compiled[key] = launching.lowered_for(
                 self._device, self._program, size, name, self._checks, no_alias
             )
         return self._compiled[key]
@@ -174,13 +177,15 @@ class _Caller:
     def _array_of(self, result: Any, type: str) -> Array:
         if not isinstance(result, MemRef):
             return np.asarray(result)
-        blank = blank_array(result.sizes, views.memref(type).element)
-        dense = Buffer(blank, f"memref<{'?x' * len(result.sizes)}{views.memref(type).element}>")
+        blank = blank_array(result.sizes, strided_views.memref(type).element)
+        dense = Buffer(
+            blank, f"memref<{'?x' * len(result.sizes)}{strided_views.memref(type).element}>"
+        )
         return dense.array_in(memrefs.contents(self._device, result))
 
 
 def _as_memref(buffer: Buffer, resident: Resident, type: str) -> MemRef:
-    rank, numbers = len(views.stated_sizes(type)), buffer.numbers
+    rank, numbers = len(strided_views.stated_sizes(type)), buffer.numbers
     sizes, strides = [[numbers[f"{kind} {n}"] for n in range(rank)] for kind in ("size", "stride")]
     return MemRef(resident, memrefs.item_size(type), numbers["offset"], sizes, strides)
 
@@ -188,7 +193,7 @@ def _as_memref(buffer: Buffer, resident: Resident, type: str) -> MemRef:
 def _check_layout(memref: MemRef, type: str) -> None:
     """A kernel takes for granted all that its type says."""
     expected = stated(type)
-    if views.stated_layout(type) is None:
+    if strided_views.stated_layout(type) is None:
         expected = {
             **memrefs.row_major(memref.buffer, memref.item, memref.sizes).numbers,
             **expected,

@@ -5,9 +5,9 @@ import re
 import struct
 from fractions import Fraction
 
-from samebytes.lowering.interface import Message
-from samebytes.lowering.messages import CONVERSION, FAILED, FIRST_RECORD, ROOM, USED
-from samebytes.lowering.types import is_float, width
+from samebytes.lowering.rules.gpu.printing import CONVERSION, FAILED, FIRST_RECORD, ROOM, USED
+from samebytes.lowering.target.interface import Message
+from samebytes.lowering.target.value_types import is_float, width
 
 _NARROWED = {"hh": 8, "h": 16}
 

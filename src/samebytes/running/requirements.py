@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from math import prod
 
 from samebytes.lowering import Vulkan
-from samebytes.lowering.features import SUBGROUP_SIZE_CONTROL
-from samebytes.lowering.interface import Interface, Matrix
-from samebytes.lowering.limits import demands
-from samebytes.lowering.vulkan import (
+from samebytes.lowering.target.features import SUBGROUP_SIZE_CONTROL
+from samebytes.lowering.target.interface import Interface, Matrix
+from samebytes.lowering.target.limits import demands
+from samebytes.lowering.target.vulkan import (
     BFLOAT_TYPE,
     MATRICES,
     ROTATE,

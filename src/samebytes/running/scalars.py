@@ -12,8 +12,8 @@ import numpy as np
 from samebytes.errors import InputError
 from samebytes.ir import attributes, integers
 from samebytes.ir.core import Operation
-from samebytes.lowering.constants import bits_of
-from samebytes.lowering.types import BFLOAT, BOOL, INT, SINGLE, is_float, width
+from samebytes.lowering.emit.constant_values import bits_of
+from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, is_float, width
 from samebytes.running.arguments import constant_bytes
 
 TYPES = "i1 i8 i16 i32 i64 index f16 bf16 f32 f64".split()

@@ -1,0 +1,223 @@
+"""What a kernel checks about itself under `run`: its accesses, that each index fits in 32 bits, and
+that its loops ran to the end.
+
+Each check has a word in one buffer of zeros. A thread that fails it leaves there the complement of
+its number, unless a lower thread has, so the report does not depend on timing.
+"""
+
+from typing import Final, final
+
+from samebytes.ir import walk
+from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.types import like
+from samebytes.legalize import Builder, Rule
+from samebytes.lowering.emit import strided_views
+from samebytes.lowering.emit.compounds import lanes_of
+from samebytes.lowering.emit.element_access import POINTING, pointer
+from samebytes.lowering.emit.indices import ARITHMETIC, Index, add, multiply, value_of
+from samebytes.lowering.emit.regions import SELECTING, only_if
+from samebytes.lowering.emit.strided_views import Cut, View
+from samebytes.lowering.rules.gpu.threads import BUILT_IN
+from samebytes.lowering.target.value_types import BOOL, INT, width
+from samebytes.spirv.dialect import DEVICE_SCOPE
+
+FAULTS: Final = "samebytes.faults"  # The name of that buffer among an interface's globals.
+CUT_SHORT: Final = 0  # The word for loops. The word before those for accesses is always zero.
+FIRST_ACCESS: Final = 2
+
+_ZERO: Final = 1
+_EQUAL: Final = "{predicate = 0 : i64}"
+_REPORT: Final = "check.report"
+_LAST_LOOP: Final = "check.last_loop"
+_COMPARING: Final = [
+    *("spv.ULessThan", "spv.SLessThan", "spv.LogicalAnd", "spv.Select", *ARITHMETIC),
+    *("arith.cmpi", "arith.extsi", "arith.trunci", "spv.CompositeExtract"),
+]
+
+
+@final
+class Checks:
+    """Unless it `is_on`, it builds nothing. `accesses` has the op that each later word is for."""
+
+    def __init__(self, module: Module, is_on: bool) -> None:
+        self.is_on = is_on
+        self.emits: list[str] = [*_COMPARING, _REPORT] if is_on else []
+        self.epilogue: list[str] = [_LAST_LOOP] if is_on else []  # The ops that end a kernel.
+        self.accesses: list[Operation] = []
+        self._words: dict[tuple[int, str], int] = {}
+        self._wholes: dict[Value, View] = {}  # By their arrays.
+        self._cuts: dict[Value | None, Cut] = {}  # By the subviews.
+        self._length = FIRST_ACCESS + len(walk.all_ops(module.root)) if is_on else 0
+
+    def note_reshaping(self, source: View, result: Value, cut: Cut | None) -> None:
+        """The first source for an array is the whole, which no part may reach beyond.
+        One of no dimensions is the base of a memref whose size is not known."""
+        self._wholes.setdefault(source.array, source)
+        if cut is not None:
+            self._cuts[result] = cut
+
+    def element(self, builder: Builder, op: Operation, view: View, indices: list[Index]) -> Index:
+        """The place of one element. If that is out of bounds, it is reported and is the first."""
+        place = view.place(builder, indices)
+        if not self.is_on:
+            return place
+        limits = list(zip(indices, view.sizes, strict=True)) + self._in_whole(builder, view, place)
+        while (cut := self._cuts.get(view.packed)) is not None:
+            view, indices = cut.source, cut.in_source(builder, indices)
+            limits += list(zip(indices, view.sizes, strict=True))
+        return self._kept_within(builder, op, place, limits)
+
+    def index_cast(self, builder: Builder, op: Operation, given: Value, is_signed: bool) -> None:
+        """`given` becomes an index or was one, and must mean in 32 bits what it would in 64."""
+        if not self.is_on or (is_signed and width(given.type) <= 32):
+            return
+        narrow, wide = like(given.type, INT), width(given.type) > 32
+        low = builder.value("arith.trunci", [given], narrow) if wide else given
+        tests: list[Value] = []
+        if wide:
+            pair = [given, builder.value("arith.extsi", [low], given.type)]
+            is_same = builder.value("arith.cmpi", pair, like(given.type, BOOL), _EQUAL)
+            tests += lanes_of(builder, is_same)
+        for lane in [] if is_signed else lanes_of(builder, low):
+            tests.append(builder.value("spv.SLessThan", [value_of(builder, -1), lane], BOOL))
+        for test in tests:
+            builder.op(_REPORT, [test, value_of(builder, self._word_for(op))])
+
+    def run(self, builder: Builder, op: Operation, view: View, first: Index, count: int) -> Index:
+        """As `element`, for `count` of them from the place `first`. They may span rows."""
+        if not self.is_on:
+            return first
+        limits: list[tuple[Index, Index]] = []
+        lowest, span = _extent(builder, view)
+        for place in [first, add(builder, first, count - 1)] if count > 1 else [first]:
+            limits.append((add(builder, place, multiply(builder, lowest, -1)), span))
+            limits += self._in_whole(builder, view, place)
+        return self._kept_within(builder, op, first, limits)
+
+    def rules(self) -> list[Rule]:
+        reporting = [*SELECTING, *POINTING, *strided_views.ALLOCATING, BUILT_IN]
+        looping = [*POINTING, *strided_views.ALLOCATING, "scf.for", "scf.yield", _REPORT]
+        if not self.is_on:
+            return []
+        return [
+            Rule(
+                "report",
+                _REPORT,
+                [*reporting, "spv.LogicalNot", "spv.Not", "spv.AtomicUMax"],
+                self._report,
+            ),
+            Rule("last-loop", _LAST_LOOP, [*looping, "spv.Load", "spv.IEqual"], self._last_loop),
+        ]
+
+    def bytes_viewed(
+        self, builder: Builder, op: Operation, source: View, view: View, size: int
+    ) -> None:
+        """`view` sees the row `source` as elements of `size` bytes, and must end within it."""
+        if self.is_on:
+            lowest, span = _extent(builder, view)
+            ends = [multiply(builder, each, size) for each in (lowest, add(builder, lowest, span))]
+            limit = add(builder, add(builder, source.offset, source.sizes[0]), 1)
+            self._kept_within(builder, op, 0, [(each, limit) for each in ends])
+
+    def _in_whole(self, builder: Builder, view: View, place: Index) -> list[tuple[Index, Index]]:
+        whole = self._wholes.get(view.array)
+        if whole is None or not whole.sizes or _layout(whole) == _layout(view):
+            return []
+        lowest, span = _extent(builder, whole)
+        return [(place, add(builder, lowest, span))]
+
+    def _kept_within(
+        self, builder: Builder, op: Operation, place: Index, limits: list[tuple[Index, Index]]
+    ) -> Index:
+        """Each of `limits` is a number, and what it must be below without a sign."""
+        holds: Value | None = None
+        for number, limit in limits:
+            if isinstance(number, int) and isinstance(limit, int) and 0 <= number < limit:
+                continue
+            pair = [value_of(builder, number), value_of(builder, limit)]
+            test = builder.value("spv.ULessThan", pair, BOOL)
+            holds = test if holds is None else builder.value("spv.LogicalAnd", [holds, test])
+        if holds is None:
+            return place
+        builder.op(_REPORT, [holds, value_of(builder, self._word_for(op))])
+        choices = [value_of(builder, place), value_of(builder, 0)]
+        return builder.value("spv.Select", [holds, *choices], INT)
+
+    def _word_for(self, op: Operation) -> int:
+        """What a rule has built has the place of the input's op."""
+        key = op.position, op.location
+        if key not in self._words:
+            self._words[key] = FIRST_ACCESS + len(self.accesses)
+            self.accesses.append(op)
+        return self._words[key]
+
+    def _word(self, builder: Builder, word: Index) -> Value:
+        type = f"memref<{self._length}xi32>"
+        origin = f'global = "faults", initial = "", name = "{FAULTS}", type = {type}'
+        return pointer(
+            builder, strided_views.new_buffer(builder, type, "StorageBuffer", origin), word, INT
+        )
+
+    def _report(self, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        holds, word = operands
+
+        def leave_number(inside: Builder) -> list[Value]:
+            complement = inside.value("spv.Not", [_thread_number(inside)])
+            settings = [value_of(inside, each) for each in (DEVICE_SCOPE, 0)]
+            inside.value("spv.AtomicUMax", [self._word(inside, word), *settings, complement], INT)
+            return []
+
+        return only_if(builder, builder.value("spv.LogicalNot", [holds]), leave_number, [])
+
+    def _last_loop(self, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+        """Old versions of lavapipe allow a thread 65,535 trips in all, and then leave every loop
+        after one. So a last loop of two trips shows whether any was cut short. Its bound comes from
+        memory, or the driver would unroll it."""
+        zero, one = (
+            builder.value("spv.Load", [self._word(builder, _ZERO)], INT),
+            value_of(builder, 1),
+        )
+        bound = value_of(builder, add(builder, zero, 2))
+        body, inside, (_, count) = builder.region([INT, INT])
+        inside.op("scf.yield", [value_of(inside, add(inside, count, 1))])
+        start = value_of(builder, 0)
+        (trips,) = builder.op("scf.for", [start, bound, one, start], [INT], regions=[body])
+        holds = builder.value("spv.IEqual", [trips, value_of(builder, 2)], BOOL)
+        return builder.op(_REPORT, [holds, value_of(builder, CUT_SHORT)])
+
+
+def _layout(view: View) -> list[Index]:
+    return [view.offset, *view.sizes, *view.strides]
+
+
+def _extent(builder: Builder, view: View) -> tuple[Index, Index]:
+    """The lowest place of its elements, and how far they reach from there."""
+    lowest: Index = view.offset
+    span: Index = 1
+    for size, stride in zip(view.sizes, view.strides, strict=True):
+        last, backwards = add(builder, size, -1), _if_negative(builder, stride)
+        lowest = add(builder, lowest, multiply(builder, last, backwards))
+        length = add(builder, stride, multiply(builder, backwards, -2))
+        span = add(builder, span, multiply(builder, last, length))
+    return lowest, span
+
+
+def _if_negative(builder: Builder, number: Index) -> Index:
+    """Otherwise 0."""
+    if isinstance(number, int):
+        return min(number, 0)
+    zero = value_of(builder, 0)
+    is_negative = builder.value("spv.SLessThan", [number, zero], BOOL)
+    return builder.value("spv.Select", [is_negative, number, zero], INT)
+
+
+def _thread_number(builder: Builder) -> Value:
+    """Among all threads of the grid, with x running fastest."""
+    number: Index = 0
+    for axis in (2, 1, 0):
+        id, groups, size = [
+            builder.value(BUILT_IN, [], INT, f'{{axis = {axis}, name = "{name}"}}')
+            for name in ("GlobalInvocationId", "NumWorkgroups", "WorkgroupSize")
+        ]
+        number = add(builder, multiply(builder, number, multiply(builder, groups, size)), id)
+    return value_of(builder, number)

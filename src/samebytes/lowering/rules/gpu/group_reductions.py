@@ -1,0 +1,96 @@
+"""Reductions by the instructions of subgroups, which leave out the threads that are not there."""
+
+from collections.abc import Callable
+from typing import Final
+
+from samebytes.ir.core import Value
+from samebytes.ir.types import element, like
+from samebytes.legalize import Builder
+from samebytes.lowering.emit.compounds import BUNDLING, gather, spread
+from samebytes.lowering.emit.formulas import Formula, emitted_by, evaluate, operands
+from samebytes.lowering.emit.indices import value_of
+from samebytes.lowering.rules.common_ways import pairs
+from samebytes.lowering.rules.gpu.threads import BUILT_IN, built_in
+from samebytes.lowering.rules.vector.reductions import neutral
+from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE
+from samebytes.spirv.dialect import SUBGROUP_SCOPE, with_literals
+
+GROUP: Final = "spv.GroupNonUniform"
+_INSTRUCTIONS: Final = dict(
+    pairs("""addi IAdd  addf FAdd  muli IMul  mulf FMul  minsi SMin  minui UMin  maxsi SMax
+        maxui UMax  andi BitwiseAnd  ori BitwiseOr  xori BitwiseXor""")
+)
+_INFINITIES: Final = {32: 0xFF << 23, 64: 0x7FF << 52}
+
+
+def _largest(bits: int) -> int:
+    return (1 << bits - 1) - 1
+
+
+def _least(bits: int) -> int:
+    return -(1 << bits - 1)
+
+
+def _flipped(bits: Formula) -> Formula:
+    """Between a float's bits and an integer that is ordered as the float is, with -0 below 0."""
+    return bits.compare("slt", 0).choose(bits ^ _largest, bits)
+
+
+def _rank(of_nan: Callable[[int], int]) -> Formula:
+    """The two extreme integers are themselves the ranks of NaNs."""
+    bits = operands(is_real=True)[0].bits()
+    is_nan = (bits & _largest).compare("sgt", lambda width: _INFINITIES[width])
+    return is_nan.choose(of_nan, _flipped(bits))
+
+
+# The instructions for floats pass over a NaN, and are undefined if there is nothing else.
+_RANKS: Final = {
+    "minimumf": _rank(_least),
+    "maximumf": _rank(_largest),
+    "minnumf": _rank(_largest),
+    "maxnumf": _rank(_least),
+}
+_OF_RANK: Final = _flipped(operands(is_real=False)[0]).real()
+
+REDUCING: Final = [
+    *(*BUNDLING, *emitted_by([*_RANKS.values(), _OF_RANK]), BUILT_IN, "scf.for", "scf.yield"),
+    *("spv.Constant", "spv.UMod", "spv.IEqual"),
+    *[f"arith.{each}" for each in "extf truncf extsi trunci".split()],
+    *[GROUP + each for each in _INSTRUCTIONS.values()],
+]
+
+
+def reduced(builder: Builder, kind: str, value: Value, cluster: int = 0) -> Value:
+    """Over the subgroup, or over each cluster of it."""
+    type, scalar = value.type, element(value.type)
+    if scalar == BOOL:  # Extending its sign keeps both kinds of order.
+        wide = builder.value("arith.extsi", [value], like(type, INT))
+        return builder.value("arith.trunci", [reduced(builder, kind, wide, cluster)], type)
+    if scalar == BFLOAT or (scalar == "f16" and kind in _RANKS):
+        wide = builder.value("arith.extf", [value], like(type, SINGLE))
+        return builder.value("arith.truncf", [reduced(builder, kind, wide, cluster)], type)
+    if kind in _RANKS:
+        (rank,) = evaluate(builder, [_RANKS[kind]], [value])
+        best = reduced(builder, "maxsi" if kind.startswith("max") else "minsi", rank, cluster)
+        return evaluate(builder, [_OF_RANK], [best])[0]
+    scope = value_of(builder, SUBGROUP_SCOPE)
+    size = [value_of(builder, cluster)] if cluster else []
+    how = with_literals(['"ClusteredReduce"' if cluster else '"Reduce"'])
+    parts = [
+        builder.value(GROUP + _INSTRUCTIONS[kind], [scope, each, *size], each.type, how)
+        for each in spread(builder, [value])
+    ]
+    return gather(builder, parts, [type])[0]
+
+
+def reduced_in_turns(builder: Builder, kind: str, value: Value, size: int, stride: int) -> Value:
+    """No instruction has a stride, so the clusters that interleave take turns."""
+    lane, turns = built_in(builder, "SubgroupLocalInvocationId"), value_of(builder, stride)
+    own_turn, type = builder.value("spv.UMod", [lane, turns]), value.type
+    body, inside, (turn, so_far) = builder.region([INT, type])
+    is_own = inside.value("spv.IEqual", [turn, own_turn], BOOL)
+    term = inside.value("arith.select", [is_own, value, neutral(inside, kind, type)], type)
+    total = reduced(inside, kind, term, size * stride)
+    inside.op("scf.yield", [inside.value("arith.select", [is_own, total, so_far], type)])
+    inputs = [value_of(builder, 0), turns, value_of(builder, 1), value]
+    return builder.op("scf.for", inputs, [type], regions=[body])[0]
