@@ -102,26 +102,52 @@ class FlowGraph:
                 children[dominator].append(block)
         return children
 
-    def loop_depths(self) -> list[int]:
-        """How many natural loops hold each block. All zero if a cycle is irreducible."""
+    def natural_loops(self) -> "Loops | None":
+        """None if a cycle is irreducible."""
         count = len(self.blocks)
-        header_of = [-1] * count  # The innermost loop around a block, not counting its own.
+        loops = Loops(count)
         outermost = list(range(count))  # Union-find: inner loops shrink to their headers.
-        depths = [0] * count
         for header in reversed(range(count)):
             pending = [source for source in self.predecessors[header] if source >= header]
-            depths[header] = 1 if pending else 0
+            loops.is_header[header] = bool(pending)
             while pending:
                 block = _find(pending.pop(), outermost)
                 if block < header:
-                    return [0] * count  # The cycle can be entered without passing its header.
+                    return None  # The cycle can be entered without passing its header.
                 if block != header:
-                    header_of[block] = outermost[block] = header
+                    loops.parents[block] = outermost[block] = header
                     pending += self.predecessors[block]
-        for block, header in enumerate(header_of):
-            if header >= 0:
-                depths[block] += depths[header]
+        return loops
+
+    def loop_depths(self) -> list[int]:
+        """How many natural loops hold each block. All zero if a cycle is irreducible."""
+        loops = self.natural_loops()
+        return [0] * len(self.blocks) if loops is None else loops.depths()
+
+
+@final
+class Loops:
+    """The natural loops of a graph, each named by its header. `parents` has the innermost loop
+    around each block, not counting its own, or -1. A header comes before the blocks of its loop."""
+
+    def __init__(self, count: int) -> None:
+        self.is_header = [False] * count
+        self.parents = [-1] * count
+
+    def depths(self) -> list[int]:
+        depths: list[int] = []
+        for block, parent in enumerate(self.parents):
+            outer = depths[parent] if parent >= 0 else 0
+            depths.append(outer + 1 if self.is_header[block] else outer)
         return depths
+
+    def around(self) -> list[list[int]]:
+        """For each block, the loops that hold it, the outermost first."""
+        around: list[list[int]] = []
+        for block, parent in enumerate(self.parents):
+            outer = around[parent] if parent >= 0 else []
+            around.append([*outer, block] if self.is_header[block] else outer)
+        return around
 
 
 @final
