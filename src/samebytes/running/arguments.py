@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from samebytes.errors import InputError
 from samebytes.ir.types import element, element_size
-from samebytes.lowering.emit import strided_views
+from samebytes.lowering.target.memref_types import ranked_memref, static_layout, static_sizes
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, is_float, shape_of, width
 
 Array: TypeAlias = NDArray[Any]
@@ -20,7 +20,7 @@ class Buffer:
     that push constants have. A stride that is left open is the least that keeps rows apart."""
 
     def __init__(self, given: object, type: str) -> None:
-        stated, sizes = strided_views.memref(type).element, strided_views.stated_sizes(type)
+        stated, sizes = ranked_memref(type).element, static_sizes(type)
         if not isinstance(given, np.ndarray):
             raise InputError("it must be an array")
         lanes, rank = shape_of(stated), len(sizes)
@@ -32,7 +32,7 @@ class Buffer:
         self._dtype, self._shape = given.dtype, given.shape
         held = _held(given, element(stated))
         self._held = held.dtype
-        offset, *strides = strided_views.stated_layout(type) or [0, *[None] * rank]
+        offset, *strides = static_layout(type) or [0, *[None] * rank]
         self._offset, steps, span = offset or 0, [0] * rank, 1
         for axis in sorted(range(rank), key=lambda n: (strides[n] is None, -n)):
             steps[axis] = span if (stride := strides[axis]) is None else stride

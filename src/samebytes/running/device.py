@@ -139,9 +139,8 @@ class Device:
             self._errors.seek(0)
             last = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             self.close()
-            raise InputError(
-                f"the Vulkan driver ended with status {status}" + f": {last}" * bool(last)
-            ) from None
+            message = f"the Vulkan driver ended with status {status}"
+            raise InputError(f"{message}: {last}" if last else message) from None
         except BaseException:  # As after Ctrl-C, when the kernel may never end.
             self.close()
             raise

@@ -15,10 +15,10 @@ from samebytes.ir.launch import launched_with
 from samebytes.ir.locations import place_of
 from samebytes.ir.symbols import CallGraph, symbol_name
 from samebytes.legalize import DeclinedError
-from samebytes.lowering.emit import strided_views
 from samebytes.lowering.prepare.hosts import ALLOCATIONS, BOOKKEEPING, LAUNCH, Hosts
-from samebytes.lowering.rules.memref import RESHAPINGS, reshaped_numbers
 from samebytes.lowering.rules.memref_global import initial_bytes
+from samebytes.lowering.rules.memref_views import RESHAPINGS, reshaped_numbers
+from samebytes.lowering.target.memref_types import ranked_memref, static_layout, static_sizes
 from samebytes.running import memrefs, scalars
 from samebytes.running.device import Device, Resident
 from samebytes.running.memrefs import MemRef
@@ -73,9 +73,7 @@ def _objection(op: Operation, hosts: Hosts) -> str:
         return f"cannot launch {signature.attribute('kernel')}, which is no kernel of this file"
     if name in (*_COPIES, *_FILLS):
         types = [each for each in signature.operand_types if each != _TOKEN]
-        elements = {
-            strided_views.memref(t).element if t.startswith("memref<") else t for t in types
-        }
+        elements = {ranked_memref(t).element if t.startswith("memref<") else t for t in types}
         is_plain = len(types) == 2 and len(elements) == 1
         return "" if is_plain else f"cannot convert types in the host's '{name}'"
     if name in _KNOWN or hands_over(op):
@@ -87,8 +85,8 @@ def _objection(op: Operation, hosts: Hosts) -> str:
 
 def _sizes_of(type: str, dynamic: Sequence[int]) -> list[int]:
     pending = iter(dynamic)
-    sizes = [next(pending) if each is None else each for each in strided_views.stated_sizes(type)]
-    if min(sizes, default=0) < 0 or strided_views.stated_layout(type) is not None:
+    sizes = [next(pending) if each is None else each for each in static_sizes(type)]
+    if min(sizes, default=0) < 0 or static_layout(type) is not None:
         raise InputError(f"it needs a row-major memref of a possible shape, unlike {sizes}")
     return sizes
 
@@ -135,7 +133,7 @@ class HostRun(ExitStack):
         if declared not in self._globals:
             type = declared.signature.attribute("type") or ""
             sizes, item = (
-                [n or 0 for n in strided_views.stated_sizes(type)],
+                [n or 0 for n in static_sizes(type)],
                 memrefs.item_size(type),
             )
             unit = initial_bytes(declared) or bytes(item)

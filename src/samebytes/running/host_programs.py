@@ -12,10 +12,15 @@ from samebytes.ir.core import Operation
 from samebytes.ir.symbols import symbol_name
 from samebytes.lowering import Compiled
 from samebytes.lowering.compiler import prepare
-from samebytes.lowering.emit import strided_views
 from samebytes.lowering.emit.sanitizer import FAULTS
 from samebytes.lowering.prepare.hosts import Hosts
-from samebytes.lowering.target.interface import Interface, stated
+from samebytes.lowering.target.interface import Interface
+from samebytes.lowering.target.memref_types import (
+    ranked_memref,
+    static_layout,
+    static_numbers,
+    static_sizes,
+)
 from samebytes.program import Program
 from samebytes.running import launching, memrefs, scalars
 from samebytes.running.arguments import Array, Buffer, blank_array
@@ -177,23 +182,21 @@ class _Caller:
     def _array_of(self, result: Any, type: str) -> Array:
         if not isinstance(result, MemRef):
             return np.asarray(result)
-        blank = blank_array(result.sizes, strided_views.memref(type).element)
-        dense = Buffer(
-            blank, f"memref<{'?x' * len(result.sizes)}{strided_views.memref(type).element}>"
-        )
+        blank = blank_array(result.sizes, ranked_memref(type).element)
+        dense = Buffer(blank, f"memref<{'?x' * len(result.sizes)}{ranked_memref(type).element}>")
         return dense.array_in(memrefs.contents(self._device, result))
 
 
 def _as_memref(buffer: Buffer, resident: Resident, type: str) -> MemRef:
-    rank, numbers = len(strided_views.stated_sizes(type)), buffer.numbers
+    rank, numbers = len(static_sizes(type)), buffer.numbers
     sizes, strides = [[numbers[f"{kind} {n}"] for n in range(rank)] for kind in ("size", "stride")]
     return MemRef(resident, memrefs.item_size(type), numbers["offset"], sizes, strides)
 
 
 def _check_layout(memref: MemRef, type: str) -> None:
     """A kernel takes for granted all that its type says."""
-    expected = stated(type)
-    if strided_views.stated_layout(type) is None:
+    expected = static_numbers(type)
+    if static_layout(type) is None:
         expected = {
             **memrefs.row_major(memref.buffer, memref.item, memref.sizes).numbers,
             **expected,

@@ -10,9 +10,9 @@ from samebytes.errors import InputError
 from samebytes.lowering import Compiled, Vulkan
 from samebytes.lowering.compiler import lower_kernels, prepare
 from samebytes.lowering.emit.sanitizer import FAULTS
-from samebytes.lowering.emit.strided_views import least_bytes
-from samebytes.lowering.rules.gpu.printing import LOG_WORDS
 from samebytes.lowering.target.interface import Global, Interface
+from samebytes.lowering.target.log_format import LOG_WORDS
+from samebytes.lowering.target.memref_types import least_bytes
 from samebytes.lowering.target.value_types import INT
 from samebytes.lowering.target.vulkan import MATRICES, SUBGROUP_SIZE, TYPE_FEATURES
 from samebytes.program import Program

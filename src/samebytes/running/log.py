@@ -5,8 +5,8 @@ import re
 import struct
 from fractions import Fraction
 
-from samebytes.lowering.rules.gpu.printing import CONVERSION, FAILED, FIRST_RECORD, ROOM, USED
 from samebytes.lowering.target.interface import Message
+from samebytes.lowering.target.log_format import CONVERSION, FAILED, FIRST_RECORD, ROOM, USED
 from samebytes.lowering.target.value_types import is_float, width
 
 _NARROWED = {"hh": 8, "h": 16}
@@ -90,7 +90,8 @@ def _hexadecimal(value: float, precision: int | None) -> str:
     rounded = (
         f"{round(Fraction(int(digits, 16) << 4 * count, 16 ** len(digits[1:]))):0{count + 1}x}"
     )
-    return f"{rounded[0]}{'.' * bool(count)}{rounded[1:]}p{exponent}"
+    fraction = f".{rounded[1:]}" if count else ""
+    return f"{rounded[0]}{fraction}p{exponent}"
 
 
 def _parts_of(layout: str) -> tuple[str, int, int | None]:
@@ -101,10 +102,16 @@ def _parts_of(layout: str) -> tuple[str, int, int | None]:
 
 
 def _sign(is_negative: bool, flags: str) -> str:
-    return "-" if is_negative else "+" if "+" in flags else " " * (" " in flags)
+    if is_negative:
+        return "-"
+    if "+" in flags:
+        return "+"
+    return " " if " " in flags else ""
 
 
 def _padded(prefix: str, digits: str, flags: str, least: int) -> str:
     if "-" in flags:
         return (prefix + digits).ljust(least)
-    return (prefix + digits.zfill((least - len(prefix)) * ("0" in flags))).rjust(least)
+    if "0" in flags:
+        digits = digits.zfill(least - len(prefix))
+    return (prefix + digits).rjust(least)

@@ -7,7 +7,7 @@ import numpy as np
 
 from samebytes.errors import InputError
 from samebytes.ir.types import element_size
-from samebytes.lowering.emit import strided_views
+from samebytes.lowering.target.memref_types import ranked_memref
 from samebytes.lowering.target.value_types import INT
 from samebytes.running.arguments import Array
 from samebytes.running.device import Device, Resident
@@ -52,7 +52,7 @@ class MemRef:
 
 def item_size(type: str) -> int:
     """Of an element of this memref, on the device."""
-    stated = strided_views.memref(type).element
+    stated = ranked_memref(type).element
     size = element_size(stated.replace("index", INT))
     if size is None or stated.startswith("complex<"):
         raise InputError(f"Vulkan has no type for the elements of {type}")

@@ -13,6 +13,7 @@ from samebytes.errors import InputError
 from samebytes.ir import attributes, integers
 from samebytes.ir.core import Operation
 from samebytes.lowering.emit.constant_values import bits_of
+from samebytes.lowering.emit.indices import SIGNED_CASTS, UNSIGNED_CASTS
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, is_float, width
 from samebytes.running.arguments import constant_bytes
 
@@ -20,8 +21,8 @@ TYPES = "i1 i8 i16 i32 i64 index f16 bf16 f32 f64".split()
 
 _EXACT = (operator.add, operator.sub, operator.mul, min, max)  # For negative numbers too.
 _CEILINGS = ("arith.ceildivsi", "arith.ceildivui", "index.ceildivs", "index.ceildivu")
-_CASTS = ("arith.index_cast", "arith.extsi", "arith.trunci", "index.casts")
-_UNSIGNED_CASTS = ("arith.index_castui", "arith.extui", "index.castu")
+_KEEPING_THE_SIGN = (*SIGNED_CASTS, "arith.extsi", "arith.trunci")
+_DROPPING_THE_SIGN = (*UNSIGNED_CASTS, "arith.extui")
 _EXTREMES = {"affine.apply": min, "affine.min": min, "affine.max": max}
 _OF_FLOATS = {
     "arith.addf": np.add,
@@ -109,8 +110,10 @@ def _integer(op: Operation, operands: list[int]) -> int | None:
     if name in _EXTREMES:
         return _EXTREMES[name](attributes.affine_map(op.signature, "map").evaluate(operands))
     is_of_conditions = BOOL in op.signature.operand_types  # Whose 1 is -1 with a sign.
-    if name in _UNSIGNED_CASTS or (name in _CASTS and not is_of_conditions):
-        return operands[0] if lowest >= 0 or name in _CASTS else None
+    if name in _DROPPING_THE_SIGN:
+        return operands[0] if lowest >= 0 else None
+    if name in _KEEPING_THE_SIGN and not is_of_conditions:
+        return operands[0]
     if name in ("arith.cmpi", "index.cmp") and not is_of_conditions:
         predicate = attributes.predicate(op.signature)
         is_exact = lowest >= 0 or not predicate.startswith("u")

@@ -10,22 +10,22 @@ from typing import Final, final
 
 from samebytes.dataflow import members
 from samebytes.ir import walk
-from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation, Value
-from samebytes.lowering.emit.strided_views import buffer_of, identity, storage_of
-from samebytes.lowering.rules.gpu import matrices
-from samebytes.lowering.rules.gpu.printing import LOG
-from samebytes.lowering.rules.gpu.threads import BARRIER
+from samebytes.lowering.emit.buffers import argument_of, buffer_of, identity, is_the_log, storage_of
+from samebytes.lowering.emit.requests import BARRIER
+from samebytes.spirv import spv_ops
+from samebytes.spirv.spv_ops import MATRIX_LOAD, MATRIX_STORE
+from samebytes.spirv.spv_types import STORAGE_BUFFER
 
-LOADS: Final = ("spv.Load", matrices.LOAD)
-STORES: Final = ("spv.Store", matrices.STORE)
+LOADS: Final = ("spv.Load", MATRIX_LOAD)
+STORES: Final = ("spv.Store", MATRIX_STORE)
 
 _NEVER: Final = 1 << 60
 _ARGUMENTS: Final = "the arguments"
 
 
 def is_access(name: str) -> bool:
-    return name in LOADS or name in STORES or name.startswith("spv.Atomic")
+    return name in LOADS or name in STORES or spv_ops.is_atomic(name)
 
 
 @final
@@ -64,7 +64,7 @@ class BufferUse:
         sets: dict[object, _Times] = {}
         self._sets: list[_Times] = []
         for buffer, times in zip(self._buffers, self._times, strict=True):
-            argument = number_in(buffer.signature.attribute("argument"))
+            argument = argument_of(buffer)
             key = buffer if argument is None or argument in apart else _ARGUMENTS
             self._sets.append(sets.setdefault(key, _Times()))
             self._sets[-1].include(times)
@@ -95,10 +95,11 @@ class BufferUse:
     def _visit(self, region_op: Operation, in_loop: bool) -> walk.Task:
         for op in walk.ops_of(region_op):
             name, sources = op.signature.name, 0
-            self._time += not in_loop
+            if not in_loop:
+                self._time += 1
             for operand in op.operands:
                 sources |= self._sources.get(operand, 0)
-            if op.regions or name in STORES or name.startswith("spv.Atomic"):
+            if op.regions or name in STORES or spv_ops.is_atomic(name):
                 self._use(sources, in_loop)
             if op.regions:
                 self._seen.append(0)
@@ -116,14 +117,14 @@ class BufferUse:
     def _use(self, sources: int, in_loop: bool) -> None:
         """In a loop, a use may come after any write there."""
         for number in members(sources):
-            self._times[number].last_use = self._time + in_loop
+            self._times[number].last_use = self._time + 1 if in_loop else self._time
 
     def _access(self, name: str, buffer: Operation | None, sources: int) -> int:
         """The buffers that its result comes from."""
         is_atomic = name not in LOADS and name not in STORES
-        if is_atomic and not (buffer and LOG in buffer.signature.properties):
+        if is_atomic and not (buffer and is_the_log(buffer)):
             self._atomics.append(self._time)
-        if buffer is None or storage_of(buffer.results[0]) != "StorageBuffer":
+        if buffer is None or storage_of(buffer.results[0]) != STORAGE_BUFFER:
             self._kept |= sources
             return self._kept
         number = self._numbers.setdefault(identity(buffer), len(self._times))
@@ -133,7 +134,7 @@ class BufferUse:
         times, time = self._times[number], self._time
         if name in STORES:
             times.first_store = min(time, times.first_store)
-        elif LOG not in buffer.signature.properties:  # Only the host reads that.
+        elif not is_the_log(buffer):  # Only the host reads that.
             times.last_read = time
         if name in LOADS:
             times.last_load = time

@@ -10,18 +10,19 @@ from samebytes.ir import walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
+from samebytes.lowering.emit.buffers import identity, storage_of_array
 from samebytes.lowering.emit.compounds import BUNDLE, cancel_bundles
-from samebytes.lowering.emit.regions import NO_CONTROL
-from samebytes.lowering.emit.strided_views import identity, storage_of_array
 from samebytes.lowering.survey.growth import MOST_ADDED
 from samebytes.lowering.target.value_types import BOOL, INT
-from samebytes.spirv.dialect import type_parts
+from samebytes.spirv import spv_ops, spv_types
+from samebytes.spirv.spv_ops import NO_CONTROL
+from samebytes.spirv.spv_types import OF_ONE_THREAD
 
 _Error: TypeAlias = Callable[[Operation, str], InputError]
 _OPS_PER_BRANCH: Final = 6
 
 
-def resolve_choices(function: Operation, signatures: Signatures, error: _Error) -> None:
+def resolve_chosen_arrays(function: Operation, signatures: Signatures, error: _Error) -> None:
     """Afterwards nothing that stays uses a compound, and each access chain has its buffer."""
     questions = cancel_bundles(function)
     if not questions and not any(_is_undecided(op) for op in walk.all_ops(function)):
@@ -58,7 +59,8 @@ class _Resolver:
         for op in questions:
             array = op.operands[0]
             number = known.setdefault((identity(_buffer(array)), array.type), len(known))
-            self._arrays[number:] = self._arrays[number:] or [array]
+            if number == len(self._arrays):
+                self._arrays.append(array)
             self._numbers[op.results[0]] = number
             op.signature, op.operands = self._constant(number).signature, []
         self._sources: dict[Value, list[Value]] = {}
@@ -114,9 +116,9 @@ class _Resolver:
 
     def _access(self, access: Operation, chain: Operation, array: Value) -> list[Operation]:
         storage, name = storage_of_array(array), access.signature.name
-        if storage in ("Function", "Private") and name not in ("spv.Load", "spv.Store"):
+        if storage in OF_ONE_THREAD and name not in ("spv.Load", "spv.Store"):
             raise self._error(access, "it needs a buffer or shared memory")
-        type = f"!spv.Pointer<{storage}, {type_parts(chain.results[0].type)[2]}>"
+        type = spv_types.pointer(storage, spv_types.pointee(chain.results[0].type))
         address = self._op("spv.AccessChain", "", [array, chain.operands[1]], [type])
         operands, types = address.results + access.operands[1:], [v.type for v in access.results]
         copy = self._op(name, access.signature.properties, operands, types)
@@ -138,7 +140,7 @@ class _Resolver:
         return [constant, test, selection]
 
     def _constant(self, number: int) -> Operation:
-        return self._op("spv.Constant", f"{{value = {number}}}", [], [INT])
+        return self._op("spv.Constant", spv_ops.constant(number), [], [INT])
 
     def _op(self, name: str, properties: str, operands: list[Value], types: list[str]) -> Operation:
         return new_op(self._signatures, name, properties, operands, types)

@@ -1,34 +1,44 @@
-"""Giving one legalized kernel its variables, in place of the `lowering` ops that asked for them."""
+"""Giving one legalized kernel its variables, in place of the requests for them."""
 
 from dataclasses import replace
 from typing import Final, final
 
-from samebytes.ir import attributes, syntax, walk
+from samebytes.ir import walk
 from samebytes.ir.building import replace_uses, retype
 from samebytes.ir.core import Operation, Value
-from samebytes.lowering.assemble.assembly import PRESERVING, ROUNDING, Assembly, float_widths
+from samebytes.ir.syntax import quoted
+from samebytes.lowering.assemble.assembly import Assembly, float_widths
 from samebytes.lowering.assemble.buffer_decorations import LOADS, STORES
-from samebytes.lowering.assemble.chosen_arrays import resolve_choices
+from samebytes.lowering.assemble.chosen_arrays import resolve_chosen_arrays
+from samebytes.lowering.assemble.matrix_needs import matrices_in
 from samebytes.lowering.assemble.variables import Variables
 from samebytes.lowering.assemble.word_access import WordAccess, chains_into_words
+from samebytes.lowering.emit import requests
+from samebytes.lowering.emit.buffers import buffer_of, storage_of
 from samebytes.lowering.emit.indices import known
-from samebytes.lowering.emit.strided_views import buffer_of, storage_of
-from samebytes.lowering.rules.common_ways import ROUNDS_TO_EVEN
-from samebytes.lowering.rules.gpu import matrices
-from samebytes.lowering.rules.gpu.printing import MESSAGE, STOP
-from samebytes.lowering.rules.gpu.subgroups import NEEDS_SUBGROUPS
-from samebytes.lowering.rules.gpu.threads import BARRIER, BUILT_IN, PUSHED, SHARED_BARRIER
-from samebytes.lowering.target.features import SUBGROUP_SIZE_CONTROL
+from samebytes.lowering.emit.requests import (
+    BARRIER,
+    BUILT_IN,
+    MESSAGE,
+    NEEDS_SUBGROUPS,
+    PUSHED,
+    ROUNDS_TO_EVEN,
+    SHARED_BARRIER,
+    STOP,
+)
+from samebytes.lowering.target.features import PRESERVING, ROUNDING, SUBGROUP_SIZE_CONTROL
 from samebytes.lowering.target.interface import Interface, Message
 from samebytes.lowering.target.value_types import INT
 from samebytes.lowering.target.vulkan import RELAXED_FLOATS, SUBGROUP_SIZE
+from samebytes.spirv import spv_ops, spv_types
 from samebytes.spirv.dialect import (
     ACQUIRE_RELEASE,
     DEVICE_SCOPE,
     WORKGROUP_SCOPE,
-    items_of,
     storage_class,
 )
+from samebytes.spirv.spv_ops import MATRIX_LOAD, MATRIX_STORE, SUBGROUP_BUILT_INS
+from samebytes.spirv.spv_types import INPUT, PUSH_CONSTANT, STORAGE_BUFFER, WORKGROUP
 
 _BARRIERS: Final = {BARRIER: ACQUIRE_RELEASE, SHARED_BARRIER: 0x108}
 _DECLARED: Final = ("spv.String", "spv.reference")
@@ -46,7 +56,7 @@ class EntryPointBuilder:
         self, function: Operation, interface: Interface, exact_widths: list[int], assembly: Assembly
     ) -> None:
         """NaNs, infinities and -0 are kept in floats of `exact_widths`."""
-        resolve_choices(function, assembly.signatures, assembly.context.error)
+        resolve_chosen_arrays(function, assembly.signatures, assembly.context.error)
         self.function = function
         self.interface = interface
         self.assembly = assembly
@@ -56,7 +66,7 @@ class EntryPointBuilder:
         self.same: dict[Value, Value] = {}
         self.exact_widths = exact_widths
         self.controls: set[tuple[str, int]] = set()
-        self.messages: dict[str, Message] = {}
+        self.messages: list[Message] = []
         self.least_subgroup_size = 1
         self.shared_pointers: set[Value] = set()  # To what other threads may rely on.
 
@@ -83,9 +93,9 @@ class EntryPointBuilder:
         self.assembly.add_entry_point(self.function, self.interface, variables, self.controls)
         return replace(
             self.variables.described(),
-            messages=list(self.messages.values()),
+            messages=self.messages,
             least_subgroup_size=self.least_subgroup_size,
-            matrices=matrices.used_in(ops),
+            matrices=matrices_in(ops),
         )
 
     def fix_subgroup_size(self) -> None:
@@ -104,10 +114,10 @@ class EntryPointBuilder:
             chain = op.operands[0].definer if op.operands else None
             if chain is not None and chain in chains:
                 buffer, storage = chains[chain], storage_of(chains[chain].results[0])
-                if op.signature.name in (matrices.LOAD, matrices.STORE):
+                if op.signature.name in (MATRIX_LOAD, MATRIX_STORE):
                     raise self.assembly.context.error(op, "its memory must have only one type")
-                is_written = storage == "StorageBuffer" and self.variables.use.is_written(buffer)
-                is_contended = is_written or storage == "Workgroup"
+                is_written = storage == STORAGE_BUFFER and self.variables.use.is_written(buffer)
+                is_contended = is_written or storage == WORKGROUP
                 access = WordAccess(
                     self.assembly.signatures, chain, buffer.results[0], is_contended
                 )
@@ -130,10 +140,7 @@ class EntryPointBuilder:
             self.same[op.results[0]] = self.loaded[signature]
         elif name == MESSAGE:
             if signature not in self.loaded:
-                text = syntax.unquoted_bytes(signature.attribute("text") or "").decode(
-                    errors="replace"
-                )
-                self.messages[signature.properties] = Message(text, items_of(signature, "types"))
+                self.messages.append(requests.message_of(signature))
                 self.loaded[signature] = assembly.integer(len(self.messages))
             self.same[op.results[0]] = self.loaded[signature]
         elif name == "spv.Variable":
@@ -147,11 +154,11 @@ class EntryPointBuilder:
         if name == "spv.AccessChain" and (buffer := buffer_of(op)):
             self.point_into(buffer, op)
         elif name == ROUNDS_TO_EVEN:
-            is_stated = op.signature.attribute("by_default") is None
+            is_stated = requests.is_rounding_stated(op.signature)
             if is_stated or RELAXED_FLOATS not in assembly.vulkan.features:
-                self.controls.add((ROUNDING, attributes.integer(op.signature, "width")))
+                self.controls.add((ROUNDING, requests.rounded_width(op.signature)))
         elif name == NEEDS_SUBGROUPS:
-            size = attributes.integer(op.signature, "size")
+            size = requests.needed_subgroup_size(op.signature)
             self.least_subgroup_size = max(size, self.least_subgroup_size)
         elif name in _BARRIERS:
             settings = (WORKGROUP_SCOPE, WORKGROUP_SCOPE, _BARRIERS[name])
@@ -160,16 +167,16 @@ class EntryPointBuilder:
         if assembly.has_vulkan_model:
             self.order_explicitly(op)
         assembly.note(op.signature)
-        return not op.signature.name.startswith("lowering.")
+        return not requests.is_request(op.signature.name)
 
     def point_into(self, buffer: Operation, chain: Operation) -> None:
         variable = self.variables.of(buffer, chain)
         storage = storage_class(variable.type)
-        member = [self.assembly.integer(0)] if storage == "StorageBuffer" else []
+        member = [self.assembly.integer(0)] if storage == STORAGE_BUFFER else []
         chain.operands[:1] = [variable, *member]
         retype(chain, self.assembly.signatures)
         if self.assembly.has_vulkan_model and (
-            storage == "Workgroup"
+            storage == WORKGROUP
             or (member and "Coherent" in self.variables.use.decorations(buffer))
         ):
             self.shared_pointers.add(chain.results[0])
@@ -177,39 +184,37 @@ class EntryPointBuilder:
     def order_explicitly(self, op: Operation) -> None:
         assembly, name = self.assembly, op.signature.name
         if (name in LOADS or name in STORES) and op.operands[0] in self.shared_pointers:
-            literals = '["NonPrivatePointer"]'
-            op.signature = assembly.signatures.with_dictionaries(
-                op.signature, f"{{literals = {literals}}}", ""
-            )
-        elif name == "spv.ControlBarrier" or name.startswith("spv.Atomic"):
+            literals = spv_ops.literals("NonPrivatePointer")
+            op.signature = assembly.signatures.with_dictionaries(op.signature, literals, "")
+        elif name == "spv.ControlBarrier" or spv_ops.is_atomic(name):
             if known(op.operands[1]) == DEVICE_SCOPE:
                 op.operands[1] = assembly.integer(_QUEUE_FAMILY_SCOPE)
             if isinstance(semantics := known(op.operands[2]), int) and semantics:
                 op.operands[2] = assembly.integer(semantics | _AVAILABLE_AND_VISIBLE)
 
     def built_in(self, op: Operation) -> Value:
-        name, axis = op.signature.attribute("name"), op.signature.attribute("axis")
-        if name == '"WorkgroupSize"':
-            return self.assembly.integer(self.interface.workgroup_size[int(axis or 0)])
+        name, axis = requests.built_in_name(op.signature), requests.built_in_axis(op.signature)
+        if name == "WorkgroupSize":
+            return self.assembly.integer(self.interface.workgroup_size[axis or 0])
         if name not in self.variables.all:
             type = INT if axis is None else "vector<3xi32>"
             self.variables.all[name] = self.assembly.variable(
-                "Input", type, {"BuiltIn": name or ""}
+                INPUT, type, {"BuiltIn": quoted(name)}
             )
-        return self.load(self.variables.all[name], axis, "Input", INT)
+        return self.load(self.variables.all[name], axis, INPUT, INT)
 
     def pushed(self, op: Operation) -> Value:
         if PUSHED not in self.variables.all:
             members = [(each.type, each.offset) for each in self.interface.push_constants]
-            block = self.assembly.block_type(members, "PushConstant")
-            self.variables.all[PUSHED] = self.assembly.variable("PushConstant", block, {})
-        member = op.signature.attribute("member")
-        return self.load(self.variables.all[PUSHED], member, "PushConstant", op.results[0].type)
+            block = self.assembly.block_type(members, PUSH_CONSTANT)
+            self.variables.all[PUSHED] = self.assembly.variable(PUSH_CONSTANT, block, {})
+        member = requests.pushed_member(op.signature)
+        return self.load(self.variables.all[PUSHED], member, PUSH_CONSTANT, op.results[0].type)
 
-    def load(self, address: Value, index: str | None, storage: str, type: str) -> Value:
+    def load(self, address: Value, index: int | None, storage: str, type: str) -> Value:
         if index is not None:
-            operands = [address, self.assembly.integer(int(index))]
-            address = self.emit("spv.AccessChain", "", operands, f"!spv.Pointer<{storage}, {type}>")
+            operands = [address, self.assembly.integer(index)]
+            address = self.emit("spv.AccessChain", "", operands, spv_types.pointer(storage, type))
         return self.emit("spv.Load", "", [address], type)
 
     def emit(self, name: str, properties: str, operands: list[Value], type: str) -> Value:
@@ -218,8 +223,7 @@ class EntryPointBuilder:
 
 
 def _sees_subgroups(op: Operation) -> bool:
-    signature = op.signature
-    is_built_in = signature.name == BUILT_IN and "Subgroup" in signature.properties
-    return is_built_in or signature.name.startswith(
-        ("spv.GroupNonUniform", "spv.CooperativeMatrix")
-    )
+    name = op.signature.name
+    if name == BUILT_IN:
+        return requests.built_in_name(op.signature) in SUBGROUP_BUILT_INS
+    return spv_ops.is_group_op(name) or spv_ops.is_matrix_op(name)

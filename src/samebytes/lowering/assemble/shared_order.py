@@ -10,6 +10,7 @@ from collections import Counter
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.spirv.dialect import storage_class
+from samebytes.spirv.spv_types import WORKGROUP
 
 
 def put_strided_arrays_first(shader: Operation) -> None:
@@ -35,7 +36,7 @@ def put_strided_arrays_first(shader: Operation) -> None:
 
 
 def _is_shared_variable(op: Operation) -> bool:
-    return op.signature.name == "spv.Variable" and storage_class(op.results[0].type) == "Workgroup"
+    return op.signature.name == "spv.Variable" and storage_class(op.results[0].type) == WORKGROUP
 
 
 def _is_strided(index: Value, counters: list[Value]) -> bool:

@@ -10,15 +10,16 @@ from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.ir.types import element, element_count, element_size
-from samebytes.lowering.emit.strided_views import ARRAY, buffer_of, element_of, identity, storage_of
-from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, NATIVE_BFLOAT, SINGLE, width
+from samebytes.lowering.emit.buffers import ARRAY, buffer_of, element_of, identity, storage_of
+from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, array_type, width
+from samebytes.spirv import spv_ops, spv_types
 from samebytes.spirv.dialect import (
     DEVICE_SCOPE,
     WORKGROUP_SCOPE,
     storage_class,
-    type_parts,
-    with_literals,
 )
+from samebytes.spirv.spv_ops import ATOMIC
+from samebytes.spirv.spv_types import NATIVE_BFLOAT, STORAGE_BUFFER, WORKGROUP
 
 _RELAXED: Final = 0
 _HALVES: Final = "vector<2xf16>"
@@ -28,7 +29,7 @@ _PAIR: Final = "vector<2xi32>"
 def _laid_out_as(chain: Operation) -> str:
     """An index takes 8 bytes of an arena, but 4 of a buffer."""
     stated = element_of(chain)
-    is_buffer = storage_class(chain.results[0].type) == "StorageBuffer"
+    is_buffer = storage_class(chain.results[0].type) == STORAGE_BUFFER
     return stated.replace("index", INT) if is_buffer else stated
 
 
@@ -41,7 +42,9 @@ def chains_into_words(ops: list[Operation]) -> dict[Operation, Operation]:
     found: dict[Operation, Operation] = {}
     for chains in by_buffer.values():
         signatures = {each.signature: each for each in chains}
-        uses = {(_laid_out_as(op), type_parts(op.results[0].type)[2]) for op in signatures.values()}
+        uses = {
+            (_laid_out_as(op), spv_types.pointee(op.results[0].type)) for op in signatures.values()
+        }
         if len(uses) > 1 or (BOOL, INT) in uses or (BFLOAT, INT) in uses:
             found |= chains
     return found
@@ -63,7 +66,7 @@ class WordAccess:
         self._lane_stride = element_size(element(stated)) or 1
         self._storage = storage_of(buffer)
         self._ops: list[Operation] = []
-        self._array = self._emit(ARRAY, [buffer], f"!{ARRAY}<{INT}>")
+        self._array = self._emit(ARRAY, [buffer], array_type(INT))
 
     def in_place_of(self, access: Operation) -> list[Operation]:
         if access.signature.name == "spv.Store":
@@ -165,20 +168,20 @@ class WordAccess:
         return self._emit("spv.IAdd", [place, self._number(offset)]) if offset else place
 
     def _address(self, word: Value) -> Value:
-        pointer = f"!spv.Pointer<{self._storage}, {INT}>"
+        pointer = spv_types.pointer(self._storage, INT)
         return self._emit("spv.AccessChain", [self._array, word], pointer)
 
     def _atomic(self, name: str, address: Value, values: list[Value]) -> Value:
-        scope = WORKGROUP_SCOPE if self._storage == "Workgroup" else DEVICE_SCOPE
+        scope = WORKGROUP_SCOPE if self._storage == WORKGROUP else DEVICE_SCOPE
         settings = [self._number(scope), self._number(_RELAXED)]
-        return self._emit(f"spv.Atomic{name}", [address, *settings, *values])
+        return self._emit(f"{ATOMIC}{name}", [address, *settings, *values])
 
     def _part(self, vector: Value, lane: int) -> Value:
-        literals = with_literals([str(lane)])
+        literals = spv_ops.literals(lane)
         return self._emit("spv.CompositeExtract", [vector], element(vector.type), literals)
 
     def _number(self, number: int) -> Value:
-        return self._emit("spv.Constant", [], INT, f"{{value = {number}}}")
+        return self._emit("spv.Constant", [], INT, spv_ops.constant(number))
 
     def _write(self, address: Value, word: Value) -> None:
         self._ops.append(new_op(self._signatures, "spv.Store", "", [address, word]))

@@ -21,7 +21,7 @@ from samebytes.lowering.target.value_types import (
     is_view,
     is_wide,
 )
-from samebytes.spirv.dialect import with_literals
+from samebytes.spirv import spv_ops
 
 BUNDLE: Final = "lowering.bundle"
 PARTS: Final = "lowering.parts"
@@ -84,13 +84,19 @@ def lanes_of(builder: Builder, value: Value) -> list[Value]:
         return [value]
     if definer and definer.signature.name in (CONSTRUCT, "spv.ConstantComposite"):
         return list(definer.operands)
-    return [builder.value(EXTRACT, [value], scalar, with_literals([str(n)])) for n in range(count)]
+    return [builder.value(EXTRACT, [value], scalar, spv_ops.literals(n)) for n in range(count)]
 
 
 def from_lanes(builder: Builder, lanes: list[Value], type: str) -> Value:
     if element(type) == type:
         return lanes[0]
     return builder.value(BUNDLE if is_wide(type) else CONSTRUCT, lanes, type)
+
+
+def splat(builder: Builder, value: Value, type: str) -> Value:
+    if value.type == type:
+        return value
+    return builder.value(CONSTRUCT, [value] * element_count(type), type)
 
 
 def cancel_bundles(function: Operation) -> list[Operation]:

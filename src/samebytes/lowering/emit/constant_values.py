@@ -4,38 +4,19 @@ import math
 import re
 from typing import Final
 
-from samebytes.ir.core import Operation, Value
-from samebytes.ir.types import element, element_count, element_size
-from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.emit.compounds import BUNDLE, gather, spread_types
+from samebytes.ir.core import Value
+from samebytes.ir.types import element_size
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.emit.compounds import BUNDLE
 from samebytes.lowering.emit.indices import checked
-from samebytes.lowering.target.value_types import BFLOAT, BOOL, SINGLE, is_float, is_wide, width
+from samebytes.lowering.target.value_types import BFLOAT, BOOL, SINGLE, is_float, width
+from samebytes.spirv import spv_ops
 from samebytes.spirv.numbers import number_text, number_words
 
 CONSTANTS: Final = [
     *("spv.Constant", "spv.ConstantTrue", "spv.ConstantFalse", "spv.ConstantComposite", BUNDLE)
 ]
 _TRUTHS: Final = {"false": 0, "0": 0, "true": 1, "1": 1, "-1": 1}
-
-
-def _constant(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    """From an attribute such as `1.5 : f32` or `dense<[1, 2]> : vector<2xi32>`."""
-    text, type = op.signature.attribute("value") or "", builder.result_types()[0]
-    number, _, stated = text.rpartition(" : ") if " : " in text else (text, "", type)
-    if builder.convert(stated) != type:
-        raise DeclinedError(f"its value is of type {stated}")
-    if not type.startswith("vector<"):
-        return [scalar_constant(builder, number, stated)]
-    numbers = dense_numbers(number, element_count(type), element(stated))
-    values = {n: scalar_constant(builder, n, element(stated)) for n in dict.fromkeys(numbers)}
-    name = BUNDLE if is_wide(type) else "spv.ConstantComposite"
-    return [builder.value(name, [values[each] for each in numbers], type)]
-
-
-def _poison(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    types = builder.result_types()
-    parts = [builder.value("spv.ConstantNull", [], each) for each in spread_types(types)]
-    return gather(builder, parts, types)
 
 
 def dense_numbers(text: str, count: int, type: str) -> list[str]:
@@ -90,17 +71,10 @@ def scalar_constant(builder: Builder, number: str, stated: str) -> Value:
     if type == BFLOAT:
         return builder.value(BUNDLE, [scalar_constant(builder, hex(bits << 16), SINGLE)], type)
     words = [bits >> shift & 0xFFFFFFFF for shift in range(0, width(type), 32)]
-    return builder.value("spv.Constant", [], type, f"{{value = {number_text(words, type)}}}")
+    return builder.value("spv.Constant", [], type, spv_ops.constant(number_text(words, type)))
 
 
 def truth_of(value: Value) -> bool | None:
     """None unless it is a constant."""
     name = value.definer.signature.name if value.definer else ""
     return name == "spv.ConstantTrue" if name in ("spv.ConstantTrue", "spv.ConstantFalse") else None
-
-
-def rules() -> list[Rule]:
-    return [
-        Rule("constant", "arith.constant", CONSTANTS, _constant),
-        Rule("poison", "ub.poison", ["spv.ConstantNull", BUNDLE], _poison),
-    ]

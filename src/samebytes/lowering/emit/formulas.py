@@ -1,22 +1,22 @@
-"""Rules written as formulas over the operands of an op. What they emit follows from that."""
+"""Formulas over the operands of an op, in Python's own operators. What they emit follows."""
 
 from collections.abc import Callable, Sequence
 from typing import Final, TypeAlias
 
-from samebytes.ir.attributes import FLOAT_PREDICATES, INTEGER_PREDICATES
-from samebytes.ir.core import Operation, Value
+from samebytes.ir import properties
+from samebytes.ir.core import Value
 from samebytes.ir.types import element, like
-from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize import Builder
 from samebytes.lowering.target.value_types import BOOL, is_float, width
 
 # A literal has the type of the last operand beside it that is none. It may depend on the width.
 Literal: TypeAlias = int | float | Callable[[int], int]
 
 # The type of a formula is that of its last operand, or one of these, or a scalar in that shape.
-SAME: Final = ""
+_SAME: Final = ""
 RESULT: Final = "result"
-BITS: Final = "i"
-FLOAT: Final = "f"
+_BITS: Final = "i"
+_FLOAT: Final = "f"
 
 _FLOAT_OPS: Final = {"+": "addf", "-": "subf", "*": "mulf", "/": "divf"}
 _INTEGER_OPS: Final = {"+": "addi", "-": "subi", "*": "muli", "/": "divsi"}
@@ -31,7 +31,7 @@ class Formula:
         name: str,
         operands: "list[Formula | Literal]",
         is_real: bool,
-        type: str = SAME,
+        type: str = _SAME,
         properties: str = "",
         index: int = 0,
     ) -> None:
@@ -76,23 +76,24 @@ class Formula:
         return Formula(name, [self, *others], self.is_real)
 
     def cast(self, name: str, type: str) -> "Formula":
-        return Formula(name, [self], type.startswith(FLOAT), type)
+        return Formula(name, [self], type.startswith(_FLOAT), type)
 
     def bits(self) -> "Formula":
-        return self.cast("arith.bitcast", BITS)
+        return self.cast("arith.bitcast", _BITS)
 
     def real(self) -> "Formula":
-        return self.cast("arith.bitcast", FLOAT)
+        return self.cast("arith.bitcast", _FLOAT)
 
     def compare(self, predicate: str, other: "Formula | Literal") -> "Formula":
-        number = (FLOAT_PREDICATES if self.is_real else INTEGER_PREDICATES).index(predicate)
         name = "arith.cmpf" if self.is_real else "arith.cmpi"
-        return Formula(name, [self, other], False, BOOL, f"{{predicate = {number} : i64}}")
+        return Formula(
+            name, [self, other], False, BOOL, properties.comparison(predicate, self.is_real)
+        )
 
     def choose(self, yes: "Formula | Literal", no: "Formula | Literal") -> "Formula":
         formulas = [each for each in (yes, no) if isinstance(each, Formula)]
         is_real = formulas[0].is_real if formulas else isinstance(yes, float)
-        return Formula("arith.select", [self, yes, no], is_real, SAME if formulas else RESULT)
+        return Formula("arith.select", [self, yes, no], is_real, _SAME if formulas else RESULT)
 
     def polynomial(self, coefficients: list[float]) -> "Formula":
         """From the constant term up."""
@@ -108,42 +109,6 @@ class Formula:
 
 def operands(is_real: bool) -> list[Formula]:
     return [Formula("", [], is_real, index=index) for index in range(3)]
-
-
-def formula_rule(name: str, root: str, *results: Formula, only: str = "", benefit: int = 0) -> Rule:
-    """`only` lists the types that the first operand's elements may have, if not any."""
-    allowed = only.split()
-
-    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        if allowed and element(values[0].type) not in allowed:
-            raise DeclinedError(f"it is lowered only for {', '.join(allowed)}")
-        return evaluate(builder, results, values)
-
-    return Rule(name, root, emitted_by(results), rewrite, benefit)
-
-
-def loop_rule(
-    name: str, root: str, start: list[Formula], goes_on: Formula, step: list[Formula], end: Formula
-) -> Rule:
-    """`start` makes a state of two operands, and `step` is taken while any lane `goes_on`. `end`
-    gets the operands, and the first value of the last state."""
-
-    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        initial = evaluate(builder, start, values)
-        types = [each.type for each in initial]
-        before, inside, state = builder.region(types)
-        (condition,) = evaluate(inside, [goes_on], state)
-        if condition.type != BOOL:
-            kind = "{kind = #vector.kind<or>}"
-            condition = inside.value("vector.reduction", [condition], BOOL, kind)
-        inside.op("scf.condition", [condition, *state])
-        after, inside, state = builder.region(types)
-        inside.op("scf.yield", evaluate(inside, step, state))
-        last = builder.op("scf.while", initial, types, regions=[before, after])
-        return evaluate(builder, [end], [*values, last[0]])
-
-    looping = ["scf.while", "scf.condition", "scf.yield", "vector.reduction"]
-    return Rule(name, root, looping + emitted_by([*start, goes_on, *step, end]), rewrite)
 
 
 def emitted_by(results: Sequence[Formula]) -> list[str]:
@@ -178,9 +143,10 @@ def _evaluate(
         type = last
         if formula.type == RESULT:
             type = like(last, element(builder.result_types()[0]))
-        elif formula.type:
-            scalar = formula.type + str(width(last)) * (formula.type in (BITS, FLOAT))
-            type = like(last, scalar)
+        elif formula.type in (_BITS, _FLOAT):
+            type = like(last, f"{formula.type}{width(last)}")
+        elif formula.type != _SAME:
+            type = like(last, formula.type)
         beside = type if formula.name == "arith.select" else last
         typed = [
             each if isinstance(each, Value) else constant(builder, _number(each, beside), beside)
@@ -199,5 +165,4 @@ def constant(builder: Builder, number: float | int, type: str) -> Value:
     integer type takes none."""
     assert is_float(type) or isinstance(number, int)
     text = repr(float(number)) if is_float(type) else str(int(number))
-    text = f"dense<{text}>" if type.startswith("vector<") else text
-    return builder.value("arith.constant", [], type, f"{{value = {text} : {type}}}")
+    return builder.value("arith.constant", [], type, properties.constant(text, type))

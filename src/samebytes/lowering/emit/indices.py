@@ -8,6 +8,7 @@ from samebytes.ir.integers import FUNCTIONS
 from samebytes.ir.types import element
 from samebytes.legalize import Builder, DeclinedError
 from samebytes.lowering.target.value_types import BOOL, INT, width
+from samebytes.spirv import spv_ops
 
 Index: TypeAlias = int | Value
 
@@ -30,21 +31,22 @@ def checked(number: int) -> int:
 
 def known(value: Value) -> Index:
     number = _bits_of(value)
-    return value if number is None else number - (number >> 31 << 32)
+    return value if number is None else _signed(number, 32)
 
 
 def _bits_of(value: Value) -> int | None:
-    """Of an integer constant that a rule has made. It has one property, which is never negative."""
-    if value.definer is None or value.definer.signature.name != "spv.Constant":
-        return None
-    text = value.definer.signature.properties[len("{value = ") : -1]
-    return int(text) if text.isdecimal() else None
+    """Of an integer constant that a rule has made."""
+    return None if value.definer is None else spv_ops.constant_bits(value.definer.signature)
+
+
+def _signed(number: int, bits: int) -> int:
+    return number - (1 << bits) if number >> bits - 1 else number
 
 
 def value_of(builder: Builder, index: Index) -> Value:
     if isinstance(index, Value):
         return index
-    return builder.value("spv.Constant", [], INT, f"{{value = {checked(index) & 0xFFFFFFFF}}}")
+    return builder.value("spv.Constant", [], INT, spv_ops.constant(checked(index) & 0xFFFFFFFF))
 
 
 def add(builder: Builder, a: Index, b: Index) -> Index:
@@ -97,8 +99,8 @@ def _constant_elements(value: Value, is_signed: bool) -> list[int]:
     if definer is None or not definer.signature.facts.constant or element(value.type) == BOOL:
         return []
     bits = width(value.type)
-    numbers = [_bits_of(each) for each in definer.operands or [value]]
-    return [n - (n >> bits - 1 << bits) * is_signed for n in numbers if n is not None]
+    numbers = [n for each in definer.operands or [value] if (n := _bits_of(each)) is not None]
+    return [_signed(each, bits) for each in numbers] if is_signed else numbers
 
 
 def check_counter(lower: Index, upper: Index, step: Index) -> None:

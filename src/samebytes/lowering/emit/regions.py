@@ -8,9 +8,9 @@ from samebytes.ir.core import Region, Value
 from samebytes.legalize import Builder, DeclinedError
 from samebytes.lowering.emit.compounds import BUNDLING, gather, spread
 from samebytes.lowering.emit.constant_values import truth_of
+from samebytes.spirv.spv_ops import NO_CONTROL
 
-RETURNS: Final = "func.return gpu.return"
-NO_CONTROL: Final = '{literals = ["None"]}'
+RETURNS: Final = ["func.return", "gpu.return"]
 SELECTING: Final = ["spv.selection", "spv.yield", *BUNDLING]
 
 
@@ -19,7 +19,11 @@ def types_of(values: list[Value]) -> list[str]:
 
 
 def inlined(
-    builder: Builder, region: Region, arguments: list[Value], terminators: str, types: list[str]
+    builder: Builder,
+    region: Region,
+    arguments: list[Value],
+    terminators: list[str],
+    types: list[str],
 ) -> list[Value]:
     """The operands of its terminator, which must be one of `terminators` and have `types`."""
     if len(region.blocks) > 1:
@@ -28,8 +32,8 @@ def inlined(
         )
     results = builder.inline(region, arguments)
     block = region.blocks[0]
-    if block.operations[-1].signature.name not in terminators.split():
-        raise DeclinedError(f"a region must end in {' or '.join(terminators.split())}")
+    if block.operations[-1].signature.name not in terminators:
+        raise DeclinedError(f"a region must end in {' or '.join(terminators)}")
     expect_types([builder.convert(each.type) for each in block.arguments], types_of(arguments))
     expect_types(types_of(results), types)
     return results

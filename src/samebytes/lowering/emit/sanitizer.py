@@ -7,42 +7,54 @@ its number, unless a lower thread has, so the report does not depend on timing.
 
 from typing import Final, final
 
-from samebytes.ir import walk
+from samebytes.ir import properties, walk
 from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.syntax import quoted
 from samebytes.ir.types import like
-from samebytes.legalize import Builder, Rule
-from samebytes.lowering.emit import strided_views
+from samebytes.legalize import Builder
+from samebytes.lowering.emit.buffers import new_buffer, of_bound_global
 from samebytes.lowering.emit.compounds import lanes_of
 from samebytes.lowering.emit.element_access import POINTING, pointer
 from samebytes.lowering.emit.indices import ARITHMETIC, Index, add, multiply, value_of
 from samebytes.lowering.emit.regions import SELECTING, only_if
-from samebytes.lowering.emit.strided_views import Cut, View
-from samebytes.lowering.rules.gpu.threads import BUILT_IN
+from samebytes.lowering.emit.requests import BUILT_IN, built_in
+from samebytes.lowering.emit.strided_views import ALLOCATING, Cut, View
 from samebytes.lowering.target.value_types import BOOL, INT, width
 from samebytes.spirv.dialect import DEVICE_SCOPE
+from samebytes.spirv.spv_types import STORAGE_BUFFER
 
 FAULTS: Final = "samebytes.faults"  # The name of that buffer among an interface's globals.
 CUT_SHORT: Final = 0  # The word for loops. The word before those for accesses is always zero.
 FIRST_ACCESS: Final = 2
 
 _ZERO: Final = 1
-_EQUAL: Final = "{predicate = 0 : i64}"
-_REPORT: Final = "check.report"
-_LAST_LOOP: Final = "check.last_loop"
-_COMPARING: Final = [
+REPORT: Final = "check.report"  # Of a condition that must hold, and its word.
+LAST_LOOP: Final = "check.last_loop"  # It ends each kernel.
+CHECKING: Final = [
+    REPORT,
     *("spv.ULessThan", "spv.SLessThan", "spv.LogicalAnd", "spv.Select", *ARITHMETIC),
     *("arith.cmpi", "arith.extsi", "arith.trunci", "spv.CompositeExtract"),
+]
+REPORTING: Final = [
+    *(*SELECTING, *POINTING, *ALLOCATING, BUILT_IN, "spv.LogicalNot", "spv.Not", "spv.AtomicUMax")
+]
+LOOPING_LAST: Final = [
+    *POINTING,
+    *ALLOCATING,
+    "scf.for",
+    "scf.yield",
+    REPORT,
+    "spv.Load",
+    "spv.IEqual",
 ]
 
 
 @final
-class Checks:
+class Sanitizer:
     """Unless it `is_on`, it builds nothing. `accesses` has the op that each later word is for."""
 
     def __init__(self, module: Module, is_on: bool) -> None:
         self.is_on = is_on
-        self.emits: list[str] = [*_COMPARING, _REPORT] if is_on else []
-        self.epilogue: list[str] = [_LAST_LOOP] if is_on else []  # The ops that end a kernel.
         self.accesses: list[Operation] = []
         self._words: dict[tuple[int, str], int] = {}
         self._wholes: dict[Value, View] = {}  # By their arrays.
@@ -76,12 +88,14 @@ class Checks:
         tests: list[Value] = []
         if wide:
             pair = [given, builder.value("arith.extsi", [low], given.type)]
-            is_same = builder.value("arith.cmpi", pair, like(given.type, BOOL), _EQUAL)
+            is_same = builder.value(
+                "arith.cmpi", pair, like(given.type, BOOL), properties.comparison("eq")
+            )
             tests += lanes_of(builder, is_same)
         for lane in [] if is_signed else lanes_of(builder, low):
             tests.append(builder.value("spv.SLessThan", [value_of(builder, -1), lane], BOOL))
         for test in tests:
-            builder.op(_REPORT, [test, value_of(builder, self._word_for(op))])
+            builder.op(REPORT, [test, value_of(builder, self._word_for(op))])
 
     def run(self, builder: Builder, op: Operation, view: View, first: Index, count: int) -> Index:
         """As `element`, for `count` of them from the place `first`. They may span rows."""
@@ -93,21 +107,6 @@ class Checks:
             limits.append((add(builder, place, multiply(builder, lowest, -1)), span))
             limits += self._in_whole(builder, view, place)
         return self._kept_within(builder, op, first, limits)
-
-    def rules(self) -> list[Rule]:
-        reporting = [*SELECTING, *POINTING, *strided_views.ALLOCATING, BUILT_IN]
-        looping = [*POINTING, *strided_views.ALLOCATING, "scf.for", "scf.yield", _REPORT]
-        if not self.is_on:
-            return []
-        return [
-            Rule(
-                "report",
-                _REPORT,
-                [*reporting, "spv.LogicalNot", "spv.Not", "spv.AtomicUMax"],
-                self._report,
-            ),
-            Rule("last-loop", _LAST_LOOP, [*looping, "spv.Load", "spv.IEqual"], self._last_loop),
-        ]
 
     def bytes_viewed(
         self, builder: Builder, op: Operation, source: View, view: View, size: int
@@ -139,7 +138,7 @@ class Checks:
             holds = test if holds is None else builder.value("spv.LogicalAnd", [holds, test])
         if holds is None:
             return place
-        builder.op(_REPORT, [holds, value_of(builder, self._word_for(op))])
+        builder.op(REPORT, [holds, value_of(builder, self._word_for(op))])
         choices = [value_of(builder, place), value_of(builder, 0)]
         return builder.value("spv.Select", [holds, *choices], INT)
 
@@ -153,13 +152,11 @@ class Checks:
 
     def _word(self, builder: Builder, word: Index) -> Value:
         type = f"memref<{self._length}xi32>"
-        origin = f'global = "faults", initial = "", name = "{FAULTS}", type = {type}'
-        return pointer(
-            builder, strided_views.new_buffer(builder, type, "StorageBuffer", origin), word, INT
-        )
+        origin = of_bound_global('"faults"', quoted(FAULTS), type, "")
+        return pointer(builder, new_buffer(builder, type, STORAGE_BUFFER, origin), word, INT)
 
-    def _report(self, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        holds, word = operands
+    def report(self, builder: Builder, holds: Value, word: Value) -> None:
+        """What a `REPORT` becomes."""
 
         def leave_number(inside: Builder) -> list[Value]:
             complement = inside.value("spv.Not", [_thread_number(inside)])
@@ -167,9 +164,9 @@ class Checks:
             inside.value("spv.AtomicUMax", [self._word(inside, word), *settings, complement], INT)
             return []
 
-        return only_if(builder, builder.value("spv.LogicalNot", [holds]), leave_number, [])
+        only_if(builder, builder.value("spv.LogicalNot", [holds]), leave_number, [])
 
-    def _last_loop(self, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    def last_loop(self, builder: Builder) -> None:
         """Old versions of lavapipe allow a thread 65,535 trips in all, and then leave every loop
         after one. So a last loop of two trips shows whether any was cut short. Its bound comes from
         memory, or the driver would unroll it."""
@@ -183,7 +180,7 @@ class Checks:
         start = value_of(builder, 0)
         (trips,) = builder.op("scf.for", [start, bound, one, start], [INT], regions=[body])
         holds = builder.value("spv.IEqual", [trips, value_of(builder, 2)], BOOL)
-        return builder.op(_REPORT, [holds, value_of(builder, CUT_SHORT)])
+        builder.op(REPORT, [holds, value_of(builder, CUT_SHORT)])
 
 
 def _layout(view: View) -> list[Index]:
@@ -216,7 +213,7 @@ def _thread_number(builder: Builder) -> Value:
     number: Index = 0
     for axis in (2, 1, 0):
         id, groups, size = [
-            builder.value(BUILT_IN, [], INT, f'{{axis = {axis}, name = "{name}"}}')
+            built_in(builder, name, axis)
             for name in ("GlobalInvocationId", "NumWorkgroups", "WorkgroupSize")
         ]
         number = add(builder, multiply(builder, number, multiply(builder, groups, size)), id)

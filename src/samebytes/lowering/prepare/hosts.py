@@ -7,7 +7,7 @@ from samebytes.analysis.effects import hands_over
 from samebytes.ir import syntax, walk
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.facts import WRITES
-from samebytes.ir.launch import is_kernel, launched_with
+from samebytes.ir.launch import LAUNCHES, is_kernel, launched_with
 from samebytes.ir.symbols import SymbolTable, rename, symbol_name
 
 LAUNCH: Final = "gpu.launch_func"
@@ -157,3 +157,7 @@ def _viewed(value: Value) -> Value | None:
 
 def _position(op: Operation) -> int:
     return op.position
+
+
+def has_launches(module: Module) -> bool:
+    return any(each.name in LAUNCHES for each in module.signatures.all)

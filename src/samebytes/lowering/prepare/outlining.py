@@ -4,7 +4,7 @@ from typing import Final
 
 from samebytes.analysis.simt.kernels import Kernel, kernels
 from samebytes.errors import InputError
-from samebytes.ir import syntax, walk
+from samebytes.ir import properties, syntax, walk
 from samebytes.ir.attributes import SpellingError, constant_of, spellings
 from samebytes.ir.building import new_op
 from samebytes.ir.cloning import clone
@@ -73,13 +73,10 @@ def _launch_func(launch: Operation, kernel: str, passed: list[Value], module: Mo
         given = launched_with(launch)
     except SpellingError as error:
         raise InputError(str(error), module.source.name, *place_of(module, launch)) from None
-    segments = f"array<i32: {len(given.tokens)}, 1, 1, 1, 1, 1, 1, 0, {len(passed)}>"
-    properties = f"{{kernel = @{syntax.quoted(kernel)}, operandSegmentSizes = {segments}}}"
-    operands, types = (
-        [*given.tokens, *given.grid, *given.block, *passed],
-        launch.signature.result_types,
-    )
-    call = new_op(module.signatures, LAUNCH, properties, operands, types, "", launch.position)
+    stated = properties.launch_func(kernel, len(given.tokens), len(passed))
+    operands = [*given.tokens, *given.grid, *given.block, *passed]
+    types = launch.signature.result_types
+    call = new_op(module.signatures, LAUNCH, stated, operands, types, "", launch.position)
     call.location, call.results = launch.location, launch.results
     for result in call.results:
         result.definer = call
@@ -112,7 +109,7 @@ def _outlined(
     *prologue, copy = clone([*repeated, launch.op], arguments)
     entry = copy.regions[0].blocks[0]
     for number, argument in enumerate(entry.arguments[: launch.first_attribution]):
-        axis = f"{{dimension = #gpu<dim {'xyz'[number % 3]}>}}"
+        axis = properties.gpu_dimension(number % 3)
         op = new_op(
             signatures, f"gpu.{_IDS[number // 3 % 6]}", axis, [], ["index"], "", copy.position
         )
@@ -129,7 +126,7 @@ def _outlined(
     sizes = [constant_of(each) or 0 for each in launch.op.operands if each.type == "index"]
     for key, three in (("known_grid_size", sizes[:3]), ("known_block_size", sizes[3:6])):
         if len(three) == 3 and min(three) > 0:
-            entries[key] = f"array<i32: {', '.join([str(each) for each in three])}>"
+            entries[key] = properties.integer_array(three, 32)
     kernel = new_op(signatures, "gpu.func", "", [], [], syntax.dictionary(entries), copy.position)
     kernel.regions, kernel.location = copy.regions, copy.location
     return kernel

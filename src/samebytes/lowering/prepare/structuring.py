@@ -10,9 +10,9 @@ to only one block, so blocks share the results that carry their arguments, and t
 from collections import Counter
 from typing import Final, final
 
-from samebytes.ir import attributes, walk
+from samebytes.ir import attributes, properties, walk
 from samebytes.ir.building import new_op
-from samebytes.ir.control.cfg import FlowGraph, forwarded_operands
+from samebytes.ir.control.cfg import FlowGraph, Loops, forwarded_operands
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.signature import Signatures
 from samebytes.lowering.emit.regions import RETURNS, types_of
@@ -20,6 +20,7 @@ from samebytes.lowering.target.value_types import BOOL, INT, width
 
 _HOLDERS: Final = ("gpu.func", "func.func", "scf.execute_region", "gpu.all_reduce")
 BRANCHES: Final = ("cf.br", "cf.cond_br", "cf.switch")
+_EXITS: Final = [*RETURNS, "scf.yield", "gpu.yield"]
 _END: Final = -1  # In place of a block's index.
 _FIT_AN_INDEX: Final = ("i8", "i16", INT)
 
@@ -30,8 +31,8 @@ def structure_blocks(module: Module) -> bool:
     for op in walk.all_ops(module.root):
         if op.signature.name in _HOLDERS and op.regions and len(op.regions[0].blocks) > 1:
             flow = FlowGraph(op.regions[0])
-            if _is_understood(flow) and (any(flow.loop_depths()) or not flow.has_cycle()):
-                op.regions[0].blocks = [_Structurer(flow, module.signatures).whole()]
+            if _is_understood(flow) and (loops := flow.natural_loops()) is not None:
+                op.regions[0].blocks = [_Structurer(flow, loops, module.signatures).whole()]
                 is_changed = True
     return is_changed
 
@@ -44,7 +45,7 @@ def _is_understood(flow: FlowGraph) -> bool:
         wanted = [types_of(each.arguments) for each in op.successors]
         if op.signature.name not in BRANCHES or forwarded != wanted or _cases(op) is None:
             return False
-    is_plain = all(each.name in f"{RETURNS} scf.yield gpu.yield".split() for each in exits)
+    is_plain = all(each.name in _EXITS for each in exits)
     return len(ends) == len(flow.blocks) and len(exits) == 1 and is_plain
 
 
@@ -75,7 +76,7 @@ class _Piece:
 
 @final
 class _Structurer:
-    def __init__(self, flow: FlowGraph, signatures: Signatures) -> None:
+    def __init__(self, flow: FlowGraph, loops: Loops, signatures: Signatures) -> None:
         self._flow = flow
         self._signatures = signatures
         self._index = {block: number for number, block in enumerate(flow.blocks)}
@@ -84,11 +85,8 @@ class _Structurer:
         self._next = Value(INT)  # The slot for which target it is, where there are several.
         self._current: dict[Value, Value] = {}
         self._position = 0
-        self._loops = {h: body for h in range(len(flow.blocks)) if (body := self._loop_at(h))}
-        self._around: list[list[int]] = [[] for _ in flow.blocks]  # The headers of its loops.
-        for header, body in self._loops.items():
-            for number in sorted(body):
-                self._around[number].append(header)
+        self._is_header = loops.is_header
+        self._around = loops.around()
         self._homes = {
             value: number
             for number, block in enumerate(flow.blocks)
@@ -115,17 +113,10 @@ class _Structurer:
         block.operations = [*piece.ops, self._exit]
         return block
 
-    def _loop_at(self, header: int) -> set[int]:
-        pending = [each for each in self._flow.predecessors[header] if each >= header]
-        body = {header} if pending else set[int]()
-        for block in pending:  # Grows as it is read.
-            if block not in body:
-                body.add(block)
-                pending += self._flow.predecessors[block]
-        return body
-
     def _values_that_leave_loops(self) -> dict[int, dict[Value, None]]:
-        escaping: dict[int, dict[Value, None]] = {header: {} for header in self._loops}
+        escaping: dict[int, dict[Value, None]] = {
+            number: {} for number, is_header in enumerate(self._is_header) if is_header
+        }
         for number, block in enumerate(self._flow.blocks):
             for value in [v for op in _with_inner(block.operations) for v in op.operands]:
                 for header in self._loops_left(self._homes.get(value, 0), number):
@@ -140,14 +131,14 @@ class _Structurer:
         for number, own in enumerate(slots):
             seen = Counter[str]()
             for index, type in enumerate(types_of(own)):
-                if number not in self._loops and not type.startswith("memref<"):
+                if not self._is_header[number] and not type.startswith("memref<"):
                     own[index] = shared.setdefault((type, seen[type]), Value(type))
                     seen[type] += 1
         return slots
 
     def _subtree(self, number: int, piece: _Piece) -> walk.Task:
         """A block, whose arguments are in the slots, and all that it dominates."""
-        if number in self._loops:
+        if self._is_header[number]:
             yield self._loop(number, piece)
         else:
             yield self._block(number, piece)
@@ -216,8 +207,7 @@ class _Structurer:
         else:
             value, cases = self._first_match(piece, value, cases), list(range(len(cases)))
         (index,) = self._emit(piece, "arith.index_cast", "", [value], ["index"])
-        properties = f"{{cases = array<i64: {', '.join(map(str, cases))}>}}"
-        self._join(piece, "scf.index_switch", properties, index, arms)
+        self._join(piece, "scf.index_switch", properties.index_switch(cases), index, arms)
 
     def _first_match(self, piece: _Piece, value: Value, cases: list[int]) -> Value:
         """The position of `value` among the cases, or -1."""
@@ -272,17 +262,18 @@ class _Structurer:
             return self._constant(piece, min(piece.targets), INT)
         if slot in piece.slots:
             return piece.slots[slot]
-        return self._emit(piece, "ub.poison", "{value = #ub.poison}", [], [slot.type])[0]
+        return self._emit(piece, "ub.poison", properties.POISON, [], [slot.type])[0]
 
     def _goes_to(self, piece: _Piece, target: int) -> Value:
         return piece.flags.get(target) or self._equals(piece, self._slot(piece, self._next), target)
 
     def _equals(self, piece: _Piece, value: Value, number: int) -> Value:
         operands = [value, self._constant(piece, number, value.type)]
-        return self._emit(piece, "arith.cmpi", "{predicate = 0 : i64}", operands, [BOOL])[0]
+        return self._emit(piece, "arith.cmpi", properties.comparison("eq"), operands, [BOOL])[0]
 
     def _constant(self, piece: _Piece, number: int, type: str) -> Value:
-        return self._emit(piece, "arith.constant", f"{{value = {number} : {type}}}", [], [type])[0]
+        value = properties.constant(str(number), type)
+        return self._emit(piece, "arith.constant", value, [], [type])[0]
 
     def _emit(
         self, piece: _Piece, name: str, properties: str, operands: list[Value], types: list[str]
@@ -294,7 +285,8 @@ class _Structurer:
 
     def _loops_left(self, source: int, target: int) -> list[int]:
         """The outermost first."""
-        return [header for header in self._around[source] if target not in self._loops[header]]
+        own, others = self._around[source], self._around[target]
+        return [each for depth, each in enumerate(own) if others[depth : depth + 1] != [each]]
 
     def _dominates(self, first: int, second: int) -> bool:
         while second > first:

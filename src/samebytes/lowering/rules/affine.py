@@ -5,7 +5,10 @@ from typing import Final
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
-from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import ANY_TYPES, INDEX, LOAD_ELEMENT, STORE_ELEMENT
+from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit.combining import folded
 from samebytes.lowering.emit.indices import (
     ARITHMETIC,
     Index,
@@ -16,7 +19,7 @@ from samebytes.lowering.emit.indices import (
     value_of,
 )
 from samebytes.lowering.emit.regions import expect_types, inlined, types_of
-from samebytes.lowering.rules.common_ways import folded
+from samebytes.lowering.rules.rows import Row, Way, way
 from samebytes.lowering.target.value_types import INT
 
 _DIVISIONS: Final = {"floordiv": "arith.floordivsi", "ceildiv": "arith.ceildivsi"}
@@ -53,19 +56,19 @@ def _apply(builder: Builder, operator: str, a: Index, b: Index) -> Index:
     return quotient
 
 
-def _extreme(root: str, name: str) -> Rule:
+def _extreme(name: str) -> Way:
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         return [folded(builder, name, _results(builder, op, "map", operands))]
 
-    return Rule(f"affine-{root}", f"affine.{root}", [*_EVALUATING, name], rewrite)
+    return way(rewrite, [*_EVALUATING, name], "affine-{op}")
 
 
-def _access(root: str, own: int) -> Rule:
+def _access(name: str, first_index: int) -> Way:
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        indices = _results(builder, op, "map", operands[own:])
-        return builder.op(f"memref.{root}", operands[:own] + indices, builder.result_types())
+        indices = _results(builder, op, "map", operands[first_index:])
+        return builder.op(name, operands[:first_index] + indices, builder.result_types())
 
-    return Rule(f"affine-{root}", f"affine.{root}", [*_EVALUATING, f"memref.{root}"], rewrite)
+    return way(rewrite, [*_EVALUATING, name], "affine-{op}")
 
 
 def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
@@ -79,18 +82,26 @@ def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         raise DeclinedError("its step must be positive")
     check_counter(known(bounds[0]), known(bounds[1]), step)
     body, inside, arguments = builder.region([INT, *types])
-    inside.op("scf.yield", inlined(inside, op.regions[0], arguments, "affine.yield", types))
+    inside.op("scf.yield", inlined(inside, op.regions[0], arguments, ["affine.yield"], types))
     inputs = [*bounds, value_of(builder, step), *initial]
     return builder.op("scf.for", inputs, builder.result_types(), regions=[body])
 
 
-def rules() -> list[Rule]:
-    looping = [*_EVALUATING, "arith.maxsi", "arith.minsi", "scf.for", "scf.yield"]
-    return [
-        _extreme("apply", "arith.minsi"),
-        _extreme("min", "arith.minsi"),
-        _extreme("max", "arith.maxsi"),
-        _access("load", 1),
-        _access("store", 2),
-        Rule("affine-for", "affine.for", looping, _for),
-    ]
+_OF_INDICES: Final = OpType([Many(INDEX)], [INDEX])
+_LOOPING: Final = [*_EVALUATING, "arith.maxsi", "arith.minsi", "scf.for", "scf.yield"]
+LOOP_BOUNDS: Final = ["lowerBoundMap", "upperBoundMap", "step"]
+
+ROWS: Final = [
+    Row("affine.apply", _OF_INDICES, _extreme("arith.minsi"), attributes=["map"]),
+    Row("affine.min", _OF_INDICES, _extreme("arith.minsi"), attributes=["map"]),
+    Row("affine.max", _OF_INDICES, _extreme("arith.maxsi"), attributes=["map"]),
+    Row("affine.load", LOAD_ELEMENT, _access("memref.load", 1), attributes=["map"]),
+    Row("affine.store", STORE_ELEMENT, _access("memref.store", 2), attributes=["map"]),
+    Row(
+        "affine.for",
+        ANY_TYPES,
+        way(_for, _LOOPING, "affine-for"),
+        attributes=LOOP_BOUNDS,
+        regions=1,
+    ),
+]

@@ -1,154 +1,175 @@
-"""Integer ops that have no instruction of their own, and ops that are others by another name."""
+"""The ops of `arith` on integers."""
 
 from typing import Final
 
 from samebytes.ir import attributes
+from samebytes.ir.attributes import INTEGER_PREDICATES
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element
-from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.emit.formulas import (
-    RESULT,
-    Formula,
-    constant,
-    formula_rule,
-    loop_rule,
-    operands,
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import (
+    ANY,
+    INTEGER,
+    INTEGER_BINARY,
+    INTEGER_CAST,
+    LIKE_I1,
+    NARROWER,
+    SAME_INTEGER,
+    WIDER,
 )
-from samebytes.lowering.emit.indices import SIGNED_CASTS, UNSIGNED_CASTS
-from samebytes.lowering.emit.sanitizer import Checks
-from samebytes.lowering.rules.common_ways import GLSL, pairs
-from samebytes.lowering.target.value_types import BOOL, INT, width
+from samebytes.lowering.checks.op_types import elementwise
+from samebytes.lowering.emit.compounds import EXTRACT
+from samebytes.lowering.emit.formulas import operands
+from samebytes.lowering.emit.sanitizer import CHECKING
+from samebytes.lowering.rules.common_ways import (
+    RELATIONS,
+    SIGN_EXTENDED,
+    ZERO_EXTENDED,
+    formula,
+    glsl,
+    instruction,
+)
+from samebytes.lowering.rules.rows import Row, Way, way, way_in_context
+from samebytes.lowering.survey.context import Context
+from samebytes.lowering.target.value_types import BOOL, width
+from samebytes.spirv import spv_ops, spv_types
 
-_NAMESAKES: Final = """add addi  sub subi  mul muli  divs divsi  divu divui  rems remsi  remu remui
-    ceildivs ceildivsi  ceildivu ceildivui  floordivs floordivsi  maxs maxsi  maxu maxui
-    mins minsi  minu minui  shl shli  shrs shrsi  shru shrui  and andi  or ori  xor xori
-    constant constant  bool.constant constant"""
-
-
-def _divisions() -> list[Rule]:
-    a, b, _ = operands(is_real=False)
-    quotient, unsigned = a / b, a.then("arith.divui", b)
-    inexact = (quotient * b).compare("ne", a)
-    is_negative, is_positive = (a ^ b).compare("slt", 0), (a ^ b).compare("sge", 0)
-    floor = (inexact & is_negative).choose(quotient - 1, quotient)
-    ceiling = (inexact & is_positive).choose(quotient + 1, quotient)
-    unsigned_ceiling = (unsigned * b).compare("ne", a).choose(unsigned + 1, unsigned)
-    total = a + b
-    return [
-        formula_rule("remsi-by-division", "arith.remsi", a - quotient * b),
-        formula_rule("floordivsi", "arith.floordivsi", floor),
-        formula_rule("ceildivsi", "arith.ceildivsi", ceiling),
-        formula_rule("ceildivui", "arith.ceildivui", unsigned_ceiling),
-        formula_rule("addui_extended", "arith.addui_extended", total, total.compare("ult", a)),
-    ]
+_A, _B, _ = operands(is_real=False)
+_QUOTIENT: Final = _A / _B
+_IS_INEXACT: Final = (_QUOTIENT * _B).compare("ne", _A)
 
 
-def _bit_counts() -> list[Rule]:
-    a, _, _ = operands(is_real=False)
-    low, high = a.cast("arith.trunci", INT), a.then("arith.shrui", 32).cast("arith.trunci", INT)
-
-    def leading(word: Formula) -> Formula:
-        return word.then(f"{GLSL}FindUMsb").taken_from(31)
-
-    def trailing(word: Formula) -> Formula:
-        return word.then(f"{GLSL}FindILsb").then("arith.minui", 32)  # That of 0 is -1.
-
-    in_halves = {
-        "ctpop": low.then("math.ctpop") + high.then("math.ctpop"),
-        "ctlz": high.compare("eq", 0).choose(leading(low) + 32, leading(high)),
-        "cttz": low.compare("eq", 0).choose(trailing(high) + 32, trailing(low)),
-    }
-    wide = a.cast("arith.extui", INT)
-    narrow = {
-        "ctlz": leading(wide).cast("arith.trunci", RESULT) - (lambda bits: 32 - bits),
-        "cttz": trailing(wide).cast("arith.trunci", RESULT).then("arith.minui", lambda bits: bits),
-    }
-    return [
-        formula_rule("ctlz", "math.ctlz", leading(a), only=INT, benefit=2),
-        formula_rule("cttz", "math.cttz", trailing(a), only=INT, benefit=2),
-        *[
-            formula_rule(
-                f"{root}-in-halves", f"math.{root}", f.cast("arith.extui", RESULT), only="i64"
-            )
-            for root, f in in_halves.items()
-        ],
-        *[
-            formula_rule(f"{root}-in-32-bits", f"math.{root}", f, only="i8 i16", benefit=1)
-            for root, f in narrow.items()
-        ],
-    ]
+def _floor_division() -> Way:
+    is_negative = (_A ^ _B).compare("slt", 0)
+    return formula((_IS_INEXACT & is_negative).choose(_QUOTIENT - 1, _QUOTIENT))
 
 
-def _power() -> Rule:
-    """By squaring. Below 0, only the powers of 1 and -1 are not 0."""
-    base, exponent, found = operands(is_real=False)
-    is_negative = exponent.compare("slt", 0)
-    start = [(base & 0) + 1, base, is_negative.choose(exponent & 1, exponent)]
-    end = (is_negative & (base + 1).compare("ugt", 2)).choose(0, found)
-    total, square, rest = operands(is_real=False)
-    taken = (rest & 1).compare("ne", 0).choose(total * square, total)
-    step = [taken, square * square, rest.then("arith.shrui", 1)]
-    return loop_rule("ipowi", "math.ipowi", start, rest.compare("ne", 0), step, end)
+def _ceiling_division() -> Way:
+    is_positive = (_A ^ _B).compare("sge", 0)
+    return formula((_IS_INEXACT & is_positive).choose(_QUOTIENT + 1, _QUOTIENT))
 
 
-def _booleans() -> list[Rule]:
-    a, _, _ = operands(is_real=False)
-    return [
-        formula_rule("extui-of-booleans", "arith.extui", a.choose(1, 0), only=BOOL),
-        formula_rule("extsi-of-booleans", "arith.extsi", a.choose(-1, 0), only=BOOL),
-        formula_rule("trunci-to-booleans", "arith.trunci", (a & 1).compare("ne", 0)),
-    ]
+def _unsigned_ceiling_division() -> Way:
+    quotient = _A.then("arith.divui", _B)
+    return formula((quotient * _B).compare("ne", _A).choose(quotient + 1, quotient))
 
 
-def _index_cast(root: str, extension: str, checks: Checks) -> Rule:
+def _sum_and_carry() -> Way:
+    total = _A + _B
+    return formula(total, total.compare("ult", _A))
+
+
+def _both_halves(name: str) -> Way:
     def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+        type = values[0].type
+        pair = builder.value(name, values, spv_types.struct([type, type]))
+        return [builder.value(EXTRACT, [pair], type, spv_ops.literals(n)) for n in (0, 1)]
+
+    return way(rewrite, [name, EXTRACT])
+
+
+def _logical(name: str) -> Way:
+    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+        if element(values[0].type) != BOOL:
+            raise DeclinedError("it is for i1")
+        return [builder.value(name, values)]
+
+    return way(rewrite, [name], "{op}-of-booleans")
+
+
+def _comparison(predicate: str) -> str:
+    prefix = "I" if len(predicate) == 2 else predicate[0].upper()
+    return f"spv.{prefix}{RELATIONS[predicate[-2:]]}"
+
+
+def _cmpi(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+    name = _comparison(attributes.predicate(op.signature))
+    return builder.op(name, values, builder.result_types())
+
+
+def index_cast(is_signed: bool, name: str = "{op}") -> Way:
+    extension = "arith.extsi" if is_signed else "arith.extui"
+
+    def rewrite(
+        context: Context, builder: Builder, op: Operation, values: list[Value]
+    ) -> list[Value]:
         type = builder.result_types()[0]
         if type.startswith("!"):
             raise DeclinedError("Vulkan cannot see a memref as another type")
         bits, results = width(values[0].type), op.signature.result_types
         if bits > 32 or (bits == 32 and (width(type) > 32 or element(results[0]) == "index")):
-            checks.index_cast(builder, op, values[0], is_signed=extension == "arith.extsi")
+            context.sanitizer.index_cast(builder, op, values[0], is_signed)
         if type == values[0].type:
             return values
-        name = extension if width(type) > width(values[0].type) else "arith.trunci"
-        return [builder.value(name, values, type)]
+        return [builder.value(extension if width(type) > bits else "arith.trunci", values, type)]
 
-    return Rule(
-        root.removeprefix("arith.").replace(".", "-"),
-        root,
-        [extension, "arith.trunci", *checks.emits],
-        rewrite,
-    )
+    return way_in_context(rewrite, [extension, "arith.trunci"], name, if_sanitized=CHECKING)
 
 
-def _namesake(root: str, name: str) -> Rule:
-    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        properties, attributes = op.signature.properties, op.signature.attributes
-        return builder.op(name, values, builder.result_types(), properties, attributes)
+_EXTENSION: Final = elementwise([INTEGER], [WIDER])
+_LONG_PRODUCT: Final = elementwise([SAME_INTEGER, SAME_INTEGER], [SAME_INTEGER, SAME_INTEGER])
+_INDEX_CAST: Final = elementwise([ANY], [INTEGER_CAST])
 
-    return Rule(root.replace(".", "-"), root, [name], rewrite)
-
-
-def _compare(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-    number = attributes.INTEGER_PREDICATES.index(attributes.predicate(op.signature))
-    properties = f"{{predicate = {number} : i64}}"
-    return [builder.value("arith.cmpi", values, BOOL, properties)]
-
-
-def _size_of_index(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-    return [constant(builder, 32, INT)]
-
-
-def rules(checks: Checks) -> list[Rule]:
-    return [
-        *_divisions(),
-        *_bit_counts(),
-        *_booleans(),
-        _power(),
-        *[_index_cast(root, "arith.extsi", checks) for root in SIGNED_CASTS],
-        *[_index_cast(root, "arith.extui", checks) for root in UNSIGNED_CASTS],
-        *[_namesake(f"index.{root}", f"arith.{name}") for root, name in pairs(_NAMESAKES)],
-        *[_namesake(former, name) for name, former in attributes.FORMER_OP_NAMES.items()],
-        Rule("index-cmp", "index.cmp", ["arith.cmpi"], _compare),
-        Rule("index-sizeof", "index.sizeof", ["arith.constant"], _size_of_index),
-    ]
+ROWS: Final = [
+    Row("arith.addi", INTEGER_BINARY, instruction("spv.IAdd"), SIGN_EXTENDED),
+    Row("arith.subi", INTEGER_BINARY, instruction("spv.ISub"), SIGN_EXTENDED),
+    Row("arith.muli", INTEGER_BINARY, instruction("spv.IMul"), SIGN_EXTENDED),
+    Row("arith.divsi", INTEGER_BINARY, instruction("spv.SDiv"), SIGN_EXTENDED),
+    Row("arith.divui", INTEGER_BINARY, instruction("spv.UDiv"), ZERO_EXTENDED),
+    Row(
+        "arith.remsi",
+        INTEGER_BINARY,
+        instruction("spv.SRem"),
+        formula(_A - _QUOTIENT * _B, name="remsi-by-division"),
+    ),
+    Row("arith.remui", INTEGER_BINARY, instruction("spv.UMod"), ZERO_EXTENDED),
+    Row("arith.floordivsi", INTEGER_BINARY, _floor_division(), size=7),
+    Row("arith.ceildivsi", INTEGER_BINARY, _ceiling_division(), size=7),
+    Row("arith.ceildivui", INTEGER_BINARY, _unsigned_ceiling_division()),
+    Row("arith.minsi", INTEGER_BINARY, glsl("SMin"), SIGN_EXTENDED),
+    Row("arith.minui", INTEGER_BINARY, glsl("UMin"), ZERO_EXTENDED),
+    Row("arith.maxsi", INTEGER_BINARY, glsl("SMax"), SIGN_EXTENDED),
+    Row("arith.maxui", INTEGER_BINARY, glsl("UMax"), ZERO_EXTENDED),
+    Row("arith.andi", INTEGER_BINARY, instruction("spv.BitwiseAnd"), _logical("spv.LogicalAnd")),
+    Row("arith.ori", INTEGER_BINARY, instruction("spv.BitwiseOr"), _logical("spv.LogicalOr")),
+    Row(
+        "arith.xori", INTEGER_BINARY, instruction("spv.BitwiseXor"), _logical("spv.LogicalNotEqual")
+    ),
+    Row("arith.shli", INTEGER_BINARY, instruction("spv.ShiftLeftLogical"), SIGN_EXTENDED),
+    Row("arith.shrsi", INTEGER_BINARY, instruction("spv.ShiftRightArithmetic"), SIGN_EXTENDED),
+    Row("arith.shrui", INTEGER_BINARY, instruction("spv.ShiftRightLogical"), ZERO_EXTENDED),
+    Row(
+        "arith.addui_extended",
+        elementwise([SAME_INTEGER, SAME_INTEGER], [SAME_INTEGER, LIKE_I1]),
+        _sum_and_carry(),
+    ),
+    Row("arith.mului_extended", _LONG_PRODUCT, _both_halves("spv.UMulExtended")),
+    Row("arith.mulsi_extended", _LONG_PRODUCT, _both_halves("spv.SMulExtended")),
+    Row(
+        "arith.cmpi",
+        elementwise([SAME_INTEGER, SAME_INTEGER], [LIKE_I1]),
+        way(_cmpi, [_comparison(each) for each in INTEGER_PREDICATES]),
+        SIGN_EXTENDED,  # That keeps both kinds of order.
+        attributes=["predicate"],
+    ),
+    Row(
+        "arith.extsi",
+        _EXTENSION,
+        instruction("spv.SConvert"),
+        formula(_A.choose(-1, 0), name="extsi-of-booleans", only=[BOOL]),
+    ),
+    Row(
+        "arith.extui",
+        _EXTENSION,
+        instruction("spv.UConvert"),
+        formula(_A.choose(1, 0), name="extui-of-booleans", only=[BOOL]),
+    ),
+    Row(
+        "arith.trunci",
+        elementwise([INTEGER], [NARROWER]),
+        instruction("spv.UConvert"),
+        formula((_A & 1).compare("ne", 0), name="trunci-to-booleans"),
+    ),
+    Row("arith.index_cast", _INDEX_CAST, index_cast(is_signed=True)),
+    Row("arith.index_castui", _INDEX_CAST, index_cast(is_signed=False)),
+]

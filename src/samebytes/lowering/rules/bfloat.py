@@ -9,12 +9,12 @@ from typing import Final
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
-from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
-from samebytes.lowering.checks.op_types import ELEMENTWISE, FORMS
+from samebytes.legalize import SAME_OP, Builder, DeclinedError, UnsuitedError
 from samebytes.lowering.emit.compounds import BUNDLE, BUNDLING, parts_of
 from samebytes.lowering.emit.formulas import Formula, emitted_by, evaluate, operands
 from samebytes.lowering.rules.common_ways import is_loose
 from samebytes.lowering.rules.fma import FMA_TO_ODD, FUSING
+from samebytes.lowering.rules.rows import way
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, width
 
 _EXACT: Final = """arith.negf arith.minnumf arith.maxnumf arith.minimumf arith.maximumf arith.remf
@@ -57,7 +57,7 @@ _FUSED_TO_ODD: Final = _fused_to_odd()
 _ROUNDED: Final = _rounded()
 _DOUBLE_TO_ODD: Final = _double_to_odd()
 _EMITS: Final = [
-    *BUNDLING,
+    *(SAME_OP, *BUNDLING, "arith.extui", "arith.trunci", "arith.shli"),
     *emitted_by([_ROUNDED, _DOUBLE_TO_ODD, _FUSED_TO_ODD, _integer_to_odd(32, True)]),
 ]
 
@@ -104,10 +104,4 @@ def _bitcast(builder: Builder, value: Value, type: str) -> Value:
     return evaluate(builder, [bits.cast("arith.bitcast", type)], [value])[0]
 
 
-def rules() -> list[Rule]:
-    emits = [*_EMITS, "arith.extui", "arith.trunci", "arith.shli"]
-    return [
-        Rule(f"{root.replace('.', '-')}-of-bf16", root, [root, *emits], _in_single, benefit=-4)
-        for root in ELEMENTWISE
-        if {"F", "f", "="}.intersection(FORMS[root].split())
-    ]
+IN_SINGLE: Final = way(_in_single, _EMITS, "{dialect}-{op}-of-bf16", benefit=-4)

@@ -6,16 +6,21 @@ same everywhere, so a device can be tried. Where it fails, a wider type stands i
 
 from typing import Final
 
+from samebytes.ir import properties
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, like
-from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import FLOAT_TERNARY
 from samebytes.lowering.emit.formulas import Formula, emitted_by, evaluate, operands
-from samebytes.lowering.rules.common_ways import GLSL, TO_NEAREST_EVEN, is_loose
+from samebytes.lowering.rules.common_ways import is_loose
+from samebytes.lowering.rules.rows import Row, way_in_context
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import SINGLE
-from samebytes.lowering.target.vulkan import FMA, SOFTWARE_FMA, Vulkan
+from samebytes.lowering.target.vulkan import FMA, SOFTWARE_FMA
+from samebytes.spirv import spv_ops
+from samebytes.spirv.spv_ops import GLSL, PROMISED_FMA
 
 FUSING: Final = ("math.fma", "vector.fma")
-PROMISED: Final = "spv.FmaKHR"
 _PLAIN: Final = f"{GLSL}Fma"
 _WIDER: Final = {"f16": SINGLE, SINGLE: "f64"}
 
@@ -43,20 +48,22 @@ def _in_software(builder: Builder, values: list[Value]) -> list[Value]:
         )
     wide = [builder.value("arith.extf", [v], like(type, _WIDER[element(type)])) for v in values]
     odd = evaluate(builder, [FMA_TO_ODD], wide)
-    return [builder.value("arith.truncf", odd, type, TO_NEAREST_EVEN)]
+    return [builder.value("arith.truncf", odd, type, properties.TO_NEAREST_EVEN)]
 
 
-def rules(vulkan: Vulkan) -> list[Rule]:
-    def rewrite(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        if is_loose(op.signature):
-            return [builder.value(_PLAIN, values)]
-        if SOFTWARE_FMA in vulkan.features and FMA not in vulkan.features:
-            return _in_software(builder, values)
-        name = PROMISED if FMA in vulkan.features else _PLAIN
-        return builder.op(name, values, builder.result_types(), "", "{NoContraction}")
+def _fused(context: Context, builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
+    features = context.vulkan.features
+    if is_loose(op.signature):
+        return [builder.value(_PLAIN, values)]
+    if SOFTWARE_FMA in features and FMA not in features:
+        return _in_software(builder, values)
+    name = PROMISED_FMA if FMA in features else _PLAIN
+    return builder.op(name, values, builder.result_types(), "", spv_ops.NO_CONTRACTION)
 
-    emits = [PROMISED, _PLAIN, "arith.extf", "arith.truncf", *emitted_by([FMA_TO_ODD])]
-    return [
-        Rule("fma", "math.fma", emits, rewrite, benefit=1),
-        Rule("vector-fma", "vector.fma", emits, rewrite, benefit=1),
-    ]
+
+_EMITS: Final = [PROMISED_FMA, _PLAIN, "arith.extf", "arith.truncf", *emitted_by([FMA_TO_ODD])]
+
+ROWS: Final = [
+    Row("math.fma", FLOAT_TERNARY, way_in_context(_fused, _EMITS, benefit=1)),
+    Row("vector.fma", FLOAT_TERNARY, way_in_context(_fused, _EMITS, "vector-fma", benefit=1)),
+]

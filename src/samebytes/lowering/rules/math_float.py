@@ -1,13 +1,31 @@
-"""Float ops that have no instruction, or whose instruction is undefined where MLIR's op is not."""
+"""The ops of `math` on floats.
+
+A formula stands in where Vulkan has no instruction, or one that is defined for fewer operands.
+"""
 
 import math
 from typing import Final
 
-from samebytes.legalize import Rule
-from samebytes.lowering.emit.formulas import RESULT, Formula, formula_rule, operands
-from samebytes.lowering.rules.common_ways import AS_SINGLE, GLSL
+from samebytes.ir.attributes import FORMER_OP_NAMES
+from samebytes.lowering.checks.constraints import (
+    FLOAT,
+    FLOAT_BINARY,
+    FLOAT_TERNARY,
+    FLOAT_UNARY,
+    LIKE_I1,
+    LIKE_INTEGER,
+    SAME_FLOAT,
+)
+from samebytes.lowering.checks.op_types import elementwise
+from samebytes.lowering.emit.float_formulas import has_sign, is_infinite, is_nan, sign_bit, size_of
+from samebytes.lowering.emit.formulas import RESULT, Formula, operands
+from samebytes.lowering.rules.common_ways import FLOAT_EXTENDED, formula, glsl, instruction, same_as
+from samebytes.lowering.rules.rows import Row, Way
+from samebytes.lowering.target.value_types import SINGLE
+from samebytes.spirv.spv_ops import GLSL
 
-_SINGLE: Final = "f32"
+_X, _Y, _Z = operands(is_real=True)
+_IS_FINITE: Final = (is_nan(_X) | is_infinite(_X)) ^ 1
 
 # log(erfc(x) / t) + x² as a polynomial in t = 2 / (2 + x), by least squares at Chebyshev points.
 # Its error is under 5e-8 up to x = 10.2, past which erfc is 0 in 32 bits.
@@ -17,189 +35,184 @@ _ERFC: Final = [
 ]
 
 
-def _sign_bit(bits: int) -> int:
-    return 1 << bits - 1
+def _of_singles(result: Formula) -> Way:
+    return formula(result, only=[SINGLE])
 
 
-def _size(x: Formula) -> Formula:
-    return x.then("math.absf")
+def _round() -> Formula:
+    whole = _X.then("math.trunc")
+    away = whole + _X.compare("olt", 0).choose(-1.0, 1.0)
+    return size_of(_X - whole).compare("oge", 0.5).choose(away, whole)
 
 
-def _is_nan(x: Formula) -> Formula:
-    return x.cast("math.isnan", "i1")
+def _is_normal(type: str, least_exponent: int) -> Way:
+    is_normal = _IS_FINITE & size_of(_X).compare("oge", 2.0**least_exponent)
+    return formula(is_normal, name=f"isnormal-of-{type}", only=[type], benefit=least_exponent)
 
 
-def _is_infinite(x: Formula) -> Formula:
-    return x.cast("math.isinf", "i1")
+def _copysign_by_bits() -> Way:
+    joined = size_of(_X).bits() | (_Y.bits() & sign_bit)
+    return formula(joined.real(), name="copysign-by-bits", benefit=1)
 
 
-def _has_sign(x: Formula) -> Formula:
-    """Also for -0.0. No integer as wide as `x` is needed, since converting keeps the sign."""
-    return x.cast(AS_SINGLE, _SINGLE).bits().compare("slt", 0)
+def _copysign_by_choice() -> Way:
+    return formula(has_sign(_Y).choose(-size_of(_X), size_of(_X)), name="copysign-by-choice")
 
 
-def _extremes() -> list[Rule]:
-    """Equal operands may be zeros of either sign, of which -0.0 is the less."""
-    a, b, c = operands(is_real=True)
-    nan, equal = _is_nan(a).choose(a, b), a.compare("oeq", b)
-    maximum = (a.compare("ogt", b) | (equal & _has_sign(b))).choose(a, nan)
-    minimum = (a.compare("olt", b) | (equal & _has_sign(a))).choose(a, nan)
-    # The greater has a sign only if both have, and the less if either has.
-    sign, both, either = _sign_bit, a.bits() & b.bits(), a.bits() | b.bits()
-    greater = a.then("arith.maxnumf", b).bits() & (both | (lambda bits: sign(bits) - 1))
-    less = a.then("arith.minnumf", b).bits() | (either & sign)
-    by_bits = {"maximumf": greater, "minimumf": less}
-    return [
-        *[
-            formula_rule(
-                f"{name}-by-bits",
-                f"arith.{name}",
-                a.compare("uno", b).choose(math.nan, bits.real()),
-                benefit=1,
-            )
-            for name, bits in by_bits.items()
-        ],
-        formula_rule("maximumf", "arith.maximumf", maximum),
-        formula_rule("minimumf", "arith.minimumf", minimum),
-        formula_rule(
-            "clampf", "math.clampf", a.then("arith.minimumf", c).then("arith.maximumf", b)
-        ),
-    ]
-
-
-def _exact() -> list[Rule]:
-    a, b, _ = operands(is_real=True)
-    joined = (_size(a).bits() | (b.bits() & _sign_bit)).real()
-    whole = a.then("math.trunc")
-    away = whole + a.compare("olt", 0).choose(-1.0, 1.0)
-    is_finite = (_is_nan(a) | _is_infinite(a)) ^ 1
-    normal = [
-        formula_rule(
-            f"isnormal-of-{type}",
-            "math.isnormal",
-            is_finite & _size(a).compare("oge", 2.0**exponent),
-            only=type,
-            benefit=exponent,
-        )
-        for type, exponent in (("f16", -14), ("f32", -126), ("f64", -1022))
-    ]
-    return [
-        formula_rule("copysign-by-bits", "math.copysign", joined, benefit=1),
-        formula_rule(
-            "copysign-by-choice", "math.copysign", _has_sign(b).choose(-_size(a), _size(a))
-        ),
-        formula_rule(
-            "round", "math.round", _size(a - whole).compare("oge", 0.5).choose(away, whole)
-        ),
-        formula_rule("isfinite", "math.isfinite", is_finite),
-        *normal,
-    ]
-
-
-def _powers() -> list[Rule]:
+def _power() -> Formula:
     """Vulkan's `pow` is undefined for a base that is negative or zero."""
-    x, y, _ = operands(is_real=True)
-    exponent = operands(is_real=False)[1]
+    x, y = _X, _Y
     is_whole = y.then("math.trunc").compare("oeq", y)
     is_odd = is_whole & (y * 0.5).then("math.trunc").compare("one", y * 0.5)
-    is_extreme = x.compare("oeq", 0) | _is_infinite(x) | _is_infinite(y)
-    grows = _size(x).compare("ogt", 1) ^ y.compare("olt", 0)
-    size = is_extreme.choose(grows.choose(math.inf, 0), _size(x).then(f"{GLSL}Pow", y))
-    has_no_root = x.compare("olt", 0) & (is_whole ^ 1) & (_is_infinite(x) ^ 1)
-    signed = (is_odd & _has_sign(x)).choose(-size, size)
+    is_extreme = x.compare("oeq", 0) | is_infinite(x) | is_infinite(y)
+    grows = size_of(x).compare("ogt", 1) ^ y.compare("olt", 0)
+    size = is_extreme.choose(grows.choose(math.inf, 0), size_of(x).then(f"{GLSL}Pow", y))
+    has_no_root = x.compare("olt", 0) & (is_whole ^ 1) & (is_infinite(x) ^ 1)
+    signed = (is_odd & has_sign(x)).choose(-size, size)
     power = (has_no_root | x.compare("uno", y)).choose(math.nan, signed)
-    is_one = y.compare("oeq", 0) | x.compare("oeq", 1) | (x.compare("oeq", -1) & _is_infinite(y))
-
-    real = Formula("arith.sitofp", [exponent], True, RESULT)
-    by_size = _size(x).then("math.powf", real)
-    by_parity = ((exponent & 1).compare("ne", 0) & _has_sign(x)).choose(-by_size, by_size)
-    guess = _size(x).then(f"{GLSL}Pow", 1 / 3)
-    root = guess - (guess - _size(x) / (guess * guess)) * (1 / 3)  # A step of Newton's method.
-    is_own_root = x.compare("ueq", 0) | _is_infinite(x)
-    return [
-        formula_rule("powf", "math.powf", is_one.choose(1, power), only=_SINGLE),
-        formula_rule("fpowi", "math.fpowi", by_parity),
-        formula_rule(
-            "cbrt", "math.cbrt", is_own_root.choose(x, root.then("math.copysign", x)), only=_SINGLE
-        ),
-    ]
+    is_one = y.compare("oeq", 0) | x.compare("oeq", 1) | (x.compare("oeq", -1) & is_infinite(y))
+    return is_one.choose(1, power)
 
 
-def _series() -> list[Rule]:
-    """Near zero, Vulkan's `exp` and `log` promise only an absolute error, so a series stands in."""
-    x, _, _ = operands(is_real=True)
-    exponential = x * x.polynomial([1 / math.factorial(n) for n in range(1, 10)])
-    expm1 = _size(x).compare("olt", 0.5).choose(exponential, x.then("math.exp") - 1)
-    s = x / (x + 2)  # log(1 + x) is 2 atanh(s).
-    logarithm = s * (s * s).polynomial([2 / n for n in range(1, 18, 2)])
-    is_near = x.compare("ogt", -0.5) & x.compare("olt", 1)
-    log1p = (
-        _size(x).compare("olt", 1e-8).choose(x, is_near.choose(logarithm, (x + 1).then("math.log")))
-    )
+def _whole_power() -> Formula:
+    exponent = operands(is_real=False)[1]
+    size = size_of(_X).then("math.powf", Formula("arith.sitofp", [exponent], True, RESULT))
+    return ((exponent & 1).compare("ne", 0) & has_sign(_X)).choose(-size, size)
 
-    t = (_size(x) + 2).into(2)
-    tail = _size(x).compare("ogt", 11).choose(0, t * (t.polynomial(_ERFC) - x * x).then("math.exp"))
+
+def _cube_root() -> Formula:
+    guess = size_of(_X).then(f"{GLSL}Pow", 1 / 3)
+    root = guess - (guess - size_of(_X) / (guess * guess)) * (1 / 3)  # A step of Newton's method.
+    is_own_root = _X.compare("ueq", 0) | is_infinite(_X)
+    return is_own_root.choose(_X, root.then("math.copysign", _X))
+
+
+def _expm1() -> Formula:
+    """Near zero, Vulkan's `exp` promises only an absolute error, so a series stands in."""
+    series = _X * _X.polynomial([1 / math.factorial(n) for n in range(1, 10)])
+    return size_of(_X).compare("olt", 0.5).choose(series, _X.then("math.exp") - 1)
+
+
+def _log1p() -> Formula:
+    """Likewise. log(1 + x) is 2 atanh(s)."""
+    s = _X / (_X + 2)
+    series = s * (s * s).polynomial([2 / n for n in range(1, 18, 2)])
+    is_near = _X.compare("ogt", -0.5) & _X.compare("olt", 1)
+    is_tiny = size_of(_X).compare("olt", 1e-8)
+    return is_tiny.choose(_X, is_near.choose(series, (_X + 1).then("math.log")))
+
+
+def _tail() -> Formula:
+    """erfc(|x|)."""
+    t = (size_of(_X) + 2).into(2)
+    is_zero = size_of(_X).compare("ogt", 11)
+    return is_zero.choose(0, t * (t.polynomial(_ERFC) - _X * _X).then("math.exp"))
+
+
+def _erf() -> Formula:
     terms = [
         (-1) ** n * 2 / (math.sqrt(math.pi) * math.factorial(n) * (2 * n + 1)) for n in range(11)
     ]
-    erf = (
-        _size(x)
-        .compare("olt", 1)
-        .choose(x * (x * x).polynomial(terms), tail.taken_from(1).then("math.copysign", x))
-    )
-    return [
-        formula_rule("expm1", "math.expm1", expm1, only=_SINGLE),
-        formula_rule("log1p", "math.log1p", log1p, only=_SINGLE),
-        formula_rule("log10", "math.log10", x.then("math.log2") * math.log10(2), only=_SINGLE),
-        formula_rule("erf", "math.erf", erf, only=_SINGLE),
-        formula_rule(
-            "erfc", "math.erfc", x.compare("olt", 0).choose(tail.taken_from(2), tail), only=_SINGLE
-        ),
-    ]
+    far = _tail().taken_from(1).then("math.copysign", _X)
+    return size_of(_X).compare("olt", 1).choose(_X * (_X * _X).polynomial(terms), far)
 
 
-def _angles() -> list[Rule]:
-    y, x, _ = operands(is_real=True)
-    # Vulkan's tanh may be sinh / cosh, which overflow. In 16 bits they do so from 11.
-    tanh = (
-        _size(y)
-        .compare("ogt", 10)
-        .choose(y.compare("olt", 0).choose(-1.0, 1.0), y.then(f"{GLSL}Tanh"))
-    )
-    on_axis = _has_sign(x).choose(math.pi, 0).then("math.copysign", y)
-    is_flat = y.compare("oeq", 0) & (_is_nan(x) ^ 1)
-    return [
-        formula_rule("tanh", "math.tanh", tanh),
-        formula_rule("atan", "math.atan", _unless_tiny(y, y.then(f"{GLSL}Atan"))),
-        formula_rule("atan2", "math.atan2", is_flat.choose(on_axis, y.then(f"{GLSL}Atan2", x))),
-        formula_rule("sincos", "math.sincos", y.then("math.sin"), y.then("math.cos")),
-    ]
+def _erfc() -> Formula:
+    tail = _tail()
+    return _X.compare("olt", 0).choose(tail.taken_from(2), tail)
 
 
-def _unless_tiny(x: Formula, odd: Formula) -> Formula:
-    """For a function that starts as `x` does. Its instruction may lose that, and the sign of 0."""
-    return _size(x).compare("olt", 2.0**-12).choose(x, odd)
+def _atan2() -> Formula:
+    rise, run = _X, _Y
+    on_axis = has_sign(run).choose(math.pi, 0).then("math.copysign", rise)
+    is_flat = rise.compare("oeq", 0) & (is_nan(run) ^ 1)
+    return is_flat.choose(on_axis, rise.then(f"{GLSL}Atan2", run))
 
 
-def _hyperbolic() -> list[Rule]:
-    """Vulkan defines these by `exp(x)` or `x * x`, which overflow before the result does."""
-    x, _, _ = operands(is_real=True)
-    root = (_size(x) * 0.5).then("math.exp")
-    half_exp, log_of_double = root * 0.5 * root, _size(x).then("math.log") + math.log(2)
-    is_steep, is_far = _size(x).compare("ogt", 10), _size(x).compare("ogt", 4096)
-    sinh = is_steep.choose(half_exp.then("math.copysign", x), x.then(f"{GLSL}Sinh"))
-    asinh = is_far.choose(log_of_double.then("math.copysign", x), x.then(f"{GLSL}Asinh"))
-    acosh = is_far.choose(log_of_double, x.then(f"{GLSL}Acosh"))
-    return [
-        formula_rule("sinh", "math.sinh", _unless_tiny(x, sinh)),
-        formula_rule("cosh", "math.cosh", is_steep.choose(half_exp, x.then(f"{GLSL}Cosh"))),
-        formula_rule("asinh", "math.asinh", _unless_tiny(x, asinh), only=_SINGLE),
-        formula_rule(
-            "acosh", "math.acosh", x.compare("olt", 1).choose(math.nan, acosh), only=_SINGLE
-        ),
-        formula_rule("atanh", "math.atanh", _unless_tiny(x, x.then(f"{GLSL}Atanh"))),
-    ]
+def _unless_tiny(odd: Formula) -> Formula:
+    """For a function that starts as x does. Its instruction may lose that, and the sign of 0."""
+    return size_of(_X).compare("olt", 2.0**-12).choose(_X, odd)
 
 
-def rules() -> list[Rule]:
-    return [*_extremes(), *_exact(), *_powers(), *_series(), *_angles(), *_hyperbolic()]
+# Vulkan defines the hyperbolic functions by exp(x) or x * x, which overflow before the result does.
+_IS_STEEP: Final = size_of(_X).compare("ogt", 10)
+_IS_FAR: Final = size_of(_X).compare("ogt", 4096)
+_ROOT_OF_EXP: Final = (size_of(_X) * 0.5).then("math.exp")
+_HALF_EXP: Final = _ROOT_OF_EXP * 0.5 * _ROOT_OF_EXP
+_LOG_OF_DOUBLE: Final = size_of(_X).then("math.log") + math.log(2)
+
+_SINH: Final = _IS_STEEP.choose(_HALF_EXP.then("math.copysign", _X), _X.then(f"{GLSL}Sinh"))
+_COSH: Final = _IS_STEEP.choose(_HALF_EXP, _X.then(f"{GLSL}Cosh"))
+_TANH: Final = _IS_STEEP.choose(_X.compare("olt", 0).choose(-1.0, 1.0), _X.then(f"{GLSL}Tanh"))
+_ASINH: Final = _IS_FAR.choose(_LOG_OF_DOUBLE.then("math.copysign", _X), _X.then(f"{GLSL}Asinh"))
+_ACOSH: Final = _X.compare("olt", 1).choose(
+    math.nan, _IS_FAR.choose(_LOG_OF_DOUBLE, _X.then(f"{GLSL}Acosh"))
+)
+
+_TEST: Final = elementwise([FLOAT], [LIKE_I1])
+
+ROWS: Final = [
+    Row("math.absf", FLOAT_UNARY, glsl("FAbs")),
+    Row("math.ceil", FLOAT_UNARY, glsl("Ceil")),
+    Row("math.floor", FLOAT_UNARY, glsl("Floor")),
+    Row("math.trunc", FLOAT_UNARY, glsl("Trunc")),
+    Row("math.roundeven", FLOAT_UNARY, glsl("RoundEven")),
+    Row("math.sqrt", FLOAT_UNARY, glsl("Sqrt")),
+    Row("math.rsqrt", FLOAT_UNARY, glsl("InverseSqrt")),
+    Row("math.exp", FLOAT_UNARY, glsl("Exp")),
+    Row("math.exp2", FLOAT_UNARY, glsl("Exp2")),
+    Row("math.log", FLOAT_UNARY, glsl("Log")),
+    Row("math.log2", FLOAT_UNARY, glsl("Log2")),
+    Row("math.sin", FLOAT_UNARY, glsl("Sin")),
+    Row("math.cos", FLOAT_UNARY, glsl("Cos")),
+    Row("math.tan", FLOAT_UNARY, glsl("Tan")),
+    Row("math.asin", FLOAT_UNARY, glsl("Asin")),
+    Row("math.acos", FLOAT_UNARY, glsl("Acos")),
+    Row(FORMER_OP_NAMES["math.absf"], FLOAT_UNARY, same_as("math.absf")),
+    Row("math.isnan", _TEST, instruction("spv.IsNan")),
+    Row("math.isinf", _TEST, instruction("spv.IsInf")),
+    Row("math.isfinite", _TEST, formula(_IS_FINITE)),
+    Row(
+        "math.isnormal",
+        _TEST,
+        _is_normal("f16", -14),
+        _is_normal("f32", -126),
+        _is_normal("f64", -1022),
+    ),
+    Row("math.round", FLOAT_UNARY, formula(_round()), size=7),
+    Row("math.copysign", FLOAT_BINARY, _copysign_by_bits(), _copysign_by_choice(), size=7),
+    Row(
+        "math.clampf",
+        FLOAT_TERNARY,
+        formula(_X.then("arith.minimumf", _Z).then("arith.maximumf", _Y)),
+        size=15,
+    ),
+    Row("math.powf", FLOAT_BINARY, _of_singles(_power()), FLOAT_EXTENDED, size=50),
+    Row(
+        "math.fpowi",
+        elementwise([SAME_FLOAT, LIKE_INTEGER], [SAME_FLOAT]),
+        formula(_whole_power()),
+        size=50,
+    ),
+    Row("math.cbrt", FLOAT_UNARY, _of_singles(_cube_root()), FLOAT_EXTENDED, size=15),
+    Row("math.expm1", FLOAT_UNARY, _of_singles(_expm1()), FLOAT_EXTENDED, size=50),
+    Row("math.log1p", FLOAT_UNARY, _of_singles(_log1p()), FLOAT_EXTENDED, size=50),
+    Row(
+        "math.log10", FLOAT_UNARY, _of_singles(_X.then("math.log2") * math.log10(2)), FLOAT_EXTENDED
+    ),
+    Row("math.erf", FLOAT_UNARY, _of_singles(_erf()), FLOAT_EXTENDED, size=50),
+    Row("math.erfc", FLOAT_UNARY, _of_singles(_erfc()), FLOAT_EXTENDED, size=50),
+    Row(
+        "math.sincos",
+        elementwise([SAME_FLOAT], [SAME_FLOAT, SAME_FLOAT]),
+        formula(_X.then("math.sin"), _X.then("math.cos")),
+    ),
+    Row("math.atan", FLOAT_UNARY, formula(_unless_tiny(_X.then(f"{GLSL}Atan")))),
+    Row("math.atan2", FLOAT_BINARY, formula(_atan2()), size=15),
+    Row("math.sinh", FLOAT_UNARY, formula(_unless_tiny(_SINH)), size=15),
+    Row("math.cosh", FLOAT_UNARY, formula(_COSH), size=7),
+    Row("math.tanh", FLOAT_UNARY, formula(_TANH), size=7),
+    Row("math.asinh", FLOAT_UNARY, _of_singles(_unless_tiny(_ASINH)), FLOAT_EXTENDED, size=15),
+    Row("math.acosh", FLOAT_UNARY, _of_singles(_ACOSH), FLOAT_EXTENDED, size=7),
+    Row("math.atanh", FLOAT_UNARY, formula(_unless_tiny(_X.then(f"{GLSL}Atanh")))),
+]

@@ -1,60 +1,136 @@
-"""What comes before every built-in rule."""
+"""The rows of all dialects, and the rules that they make."""
 
-from collections.abc import Container, Sequence
-from typing import final
+from collections.abc import Sequence
+from typing import Final, final
 
 from samebytes.ir.attributes import SpellingError
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature
-from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
-from samebytes.lowering.checks import op_types
-from samebytes.lowering.checks.known_attributes import check_attributes
+from samebytes.legalize import Builder, DeclinedError, Rule, RuleError, UnsuitedError
+from samebytes.lowering.checks.known_attributes import foreign_attributes
 from samebytes.lowering.emit.indices import FOLDED, fold, value_of
+from samebytes.lowering.rules import (
+    affine,
+    arith,
+    arith_float,
+    arith_integer,
+    fma,
+    func,
+    index,
+    internal_ops,
+    math_float,
+    math_integer,
+    memref,
+    memref_global,
+    memref_views,
+    other_dialects,
+    scf,
+)
+from samebytes.lowering.rules.bfloat import IN_SINGLE
+from samebytes.lowering.rules.gpu import all_reduce, matrices, printing, subgroups, threads
+from samebytes.lowering.rules.rows import Row, Way
+from samebytes.lowering.rules.vector import lane_moves, masking, reductions, transfers
+from samebytes.lowering.rules.vector.by_lanes import LANE_BY_LANE
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BFLOAT, is_wide
 
 
+def _by_name(*files: list[Row]) -> dict[str, Row]:
+    table: dict[str, Row] = {}
+    for rows in files:
+        for row in rows:
+            if table.setdefault(row.name, row) is not row:
+                raise RuleError(f"'{row.name}' has two rows")
+    return table
+
+
+TABLE: Final = _by_name(
+    affine.ROWS,
+    all_reduce.ROWS,
+    arith.ROWS,
+    arith_float.ROWS,
+    arith_integer.ROWS,
+    fma.ROWS,
+    func.ROWS,
+    index.ROWS,
+    internal_ops.ROWS,
+    lane_moves.ROWS,
+    masking.ROWS,
+    math_float.ROWS,
+    math_integer.ROWS,
+    matrices.ROWS,
+    memref.ROWS,
+    memref_global.ROWS,
+    memref_views.ROWS,
+    other_dialects.ROWS,
+    printing.ROWS,
+    reductions.ROWS,
+    scf.ROWS,
+    subgroups.ROWS,
+    threads.ROWS,
+    transfers.ROWS,
+)
+OP_SIZES: Final = {name: row.size for name, row in TABLE.items()}
+
+
+def built_in_rules(context: Context) -> list[Rule]:
+    """An elementwise op needs no ways of its own for wide vectors and `bf16`."""
+    maker, rules = _RuleMaker(context), list[Rule]()
+    for row in TABLE.values():
+        is_elementwise = row.type.is_elementwise
+        rules += [maker.rule(row, each, refuses_compounds=is_elementwise) for each in row.ways]
+        if is_elementwise:
+            rules.append(maker.rule(row, LANE_BY_LANE, refuses_compounds=False))
+        if is_elementwise and row.type.is_for_floats():
+            rules.append(maker.rule(row, IN_SINGLE, refuses_compounds=False))
+    return rules
+
+
+def ignored_attributes(signature: Signature) -> list[str]:
+    """Those of foreign dialects. An op without a row is left to a user's own rules."""
+    if signature.name == "memref.global":
+        return foreign_attributes(signature, memref_global.OF_A_GLOBAL)
+    row = TABLE.get(signature.name)
+    return [] if row is None else foreign_attributes(signature, row.attributes)
+
+
 @final
-class Guard:
-    """A guarded rule sees no op that is malformed, has an unknown attribute, or is known to leave
-    the range of an index. `inputs` are the signatures that no rule made."""
+class _RuleMaker:
+    """A way sees no op that its row does not admit, or that is known to leave the range of an
+    index."""
 
-    def __init__(self, inputs: Container[Signature]) -> None:
-        self._inputs = inputs
-        self._has_compounds: dict[Signature, bool] = {}  # For each that has passed.
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._has_compounds: dict[Signature, bool] = {}  # For each that has been admitted.
 
-    def around(self, rule: Rule, takes_compounds: bool = False) -> Rule:
-        """Unless it `takes_compounds`, a rule for arithmetic sees no wide vector and no `bf16`."""
-        folds = rule.root in FOLDED
-        is_plain = not takes_compounds and rule.root in op_types.ELEMENTWISE
+    def rule(self, row: Row, way: Way, refuses_compounds: bool) -> Rule:
+        lower, folds = way.bind(self._context), row.name in FOLDED
 
         def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> Sequence[Value]:
-            if self._check(op) and is_plain:
+            self._admit(row, op)
+            if refuses_compounds and self._has_compounds[op.signature]:
                 raise UnsuitedError("it is for the types that Vulkan has")
             if folds and (number := fold(op, operands)) is not None:
                 return [value_of(builder, number)]
             try:
-                return rule.rewrite(builder, op, operands)
+                return lower(builder, op, operands)
             except SpellingError as error:
                 raise DeclinedError(str(error)) from None
 
-        emits = [*rule.emits, "spv.Constant"] if folds else rule.emits
-        return Rule(rule.name, rule.root, emits, rewrite, rule.benefit)
+        emits = list(way.emits)
+        if folds:
+            emits.append("spv.Constant")
+        if self._context.sanitizer.is_on:
+            emits += way.if_sanitized
+        dialect, _, op_name = row.name.partition(".")
+        name = way.name.replace("{dialect}", dialect).replace("{op}", op_name.replace(".", "-"))
+        return Rule(name, row.name, emits, rewrite, way.benefit)
 
-    def _check(self, op: Operation) -> bool:
+    def _admit(self, row: Row, op: Operation) -> None:
         signature = op.signature
-        if not op_types.has_its_regions(op):
-            raise DeclinedError("it has the wrong number of regions or successors")
+        row.check_regions(op)
         if signature not in self._has_compounds:
-            check_attributes(signature)
-            if signature in self._inputs:
-                check_form(signature)
+            row.check_signature(signature, is_input=signature in self._context.uses)
             types = signature.operand_types + signature.result_types
             is_bfloat = BFLOAT in types and signature.name != "arith.select"
             self._has_compounds[signature] = is_bfloat or any(is_wide(each) for each in types)
-        return self._has_compounds[signature]
-
-
-def check_form(signature: Signature) -> None:
-    if not op_types.has_its_types(signature):
-        operands, results = ", ".join(signature.operand_types), ", ".join(signature.result_types)
-        raise DeclinedError(f"its type cannot be ({operands}) -> ({results})")

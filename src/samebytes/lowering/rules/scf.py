@@ -1,23 +1,20 @@
-"""`scf` and calls, as SPIR-V's constructs. Every call is inlined."""
+"""The `scf` dialect, as SPIR-V's constructs."""
 
 from typing import Final
 
-from samebytes.ir import attributes, syntax
+from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Region, Value
-from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import ANY, ANY_TYPES, I1, INDEX, SCALAR_INTEGER
+from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit.compounds import BUNDLING, gather, spread, spread_types
 from samebytes.lowering.emit.indices import check_counter, checked, known
-from samebytes.lowering.emit.regions import (
-    NO_CONTROL,
-    RETURNS,
-    SELECTING,
-    expect_types,
-    inlined,
-    types_of,
-)
-from samebytes.lowering.survey.context import Context
+from samebytes.lowering.emit.regions import SELECTING, expect_types, inlined, types_of
+from samebytes.lowering.rules.affine import LOOP_BOUNDS
+from samebytes.lowering.rules.rows import Row, way
 from samebytes.lowering.target.value_types import BOOL, INT
-from samebytes.spirv.dialect import listed
+from samebytes.spirv import spv_ops
+from samebytes.spirv.spv_ops import NO_CONTROL
 
 _LOOP: Final = ["spv.loop", "spv.break_if", "spv.continue", "spv.repeat", *BUNDLING]
 _MOST_CASES: Final = 16_383
@@ -39,7 +36,7 @@ def _arm(builder: Builder, region: Region, exit: str) -> Region:
     types = builder.result_types()
     is_empty = not region.blocks and not types
     inside.op(
-        exit, [] if is_empty else spread(inside, inlined(inside, region, [], "scf.yield", types))
+        exit, [] if is_empty else spread(inside, inlined(inside, region, [], ["scf.yield"], types))
     )
     return arm
 
@@ -55,14 +52,8 @@ def _index_switch(builder: Builder, op: Operation, operands: list[Value]) -> lis
         raise DeclinedError("it needs distinct cases, a region for each, and a default")
     if len(cases) > _MOST_CASES:
         raise DeclinedError(f"SPIR-V allows at most {_MOST_CASES:,} cases")
-    entries = {
-        "cases": listed([str(case) for case in cases]),
-        "default": str(len(cases)),
-        "literals": '["None"]',
-        "targets": listed([str(index) for index in range(len(cases))]),
-    }
     arms = [_arm(builder, each, "spv.break_switch") for each in (*op.regions[1:], op.regions[0])]
-    return _construct(builder, "spv.switch", operands, syntax.dictionary(entries), arms)
+    return _construct(builder, "spv.switch", operands, spv_ops.switch(cases), arms)
 
 
 def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
@@ -75,9 +66,9 @@ def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     less = "spv.SLessThan" if is_signed else "spv.ULessThan"
     body, inside, arguments = builder.region(spread_types(types))
     goes_on = inside.value(less, [arguments[0], upper], BOOL)
-    inside.op("spv.break_if", [goes_on, *arguments[1:]], properties="{negated}")
+    inside.op("spv.break_if", [goes_on, *arguments[1:]], properties=spv_ops.NEGATED)
     carried = inlined(
-        inside, op.regions[0], gather(inside, arguments, types), "scf.yield", types[1:]
+        inside, op.regions[0], gather(inside, arguments, types), ["scf.yield"], types[1:]
     )
     inside.op("spv.continue", [arguments[0], *spread(inside, carried)])
     latch, inside, arguments = builder.region(spread_types(types))
@@ -89,11 +80,11 @@ def _while(builder: Builder, op: Operation, operands: list[Value]) -> list[Value
     types, (before, after) = types_of(operands), op.regions
     body, inside, arguments = builder.region(spread_types(types))
     state = gather(inside, arguments, types)
-    passed = inlined(inside, before, state, "scf.condition", [BOOL, *builder.result_types()])
+    passed = inlined(inside, before, state, ["scf.condition"], [BOOL, *builder.result_types()])
     parts = spread(inside, passed)
-    inside.op("spv.break_if", parts, properties="{negated}")
+    inside.op("spv.break_if", parts, properties=spv_ops.NEGATED)
     state = gather(inside, parts[1:], types_of(passed[1:]))
-    inside.op("spv.continue", spread(inside, inlined(inside, after, state, "scf.yield", types)))
+    inside.op("spv.continue", spread(inside, inlined(inside, after, state, ["scf.yield"], types)))
     latch, inside, arguments = builder.region(spread_types(types))
     inside.op("spv.repeat", arguments)
     return _construct(builder, "spv.loop", operands, NO_CONTROL, [body, latch])
@@ -121,48 +112,53 @@ def _nest(
         body, inside, (index, *state) = builder.region([INT, *types])
         inside.op("scf.yield", _nest(inside, region, bounds[1:], [*indices, index], state))
         return builder.op("scf.for", bounds[0] + totals, types, regions=[body])
-    terms = inlined(builder, region, indices, "scf.reduce scf.yield", types)
+    terms = inlined(builder, region, indices, ["scf.reduce", "scf.yield"], types)
     ways = region.blocks[0].operations[-1].regions
     if len(ways) != len(terms):
         raise DeclinedError("it needs a reduction for each result")
     return [
-        inlined(builder, way, [total, term], "scf.reduce.return", [total.type])[0]
+        inlined(builder, way, [total, term], ["scf.reduce.return"], [total.type])[0]
         for way, total, term in zip(ways, totals, terms, strict=True)
     ]
 
 
 def _execute_region(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    return inlined(builder, op.regions[0], [], "scf.yield", builder.result_types())
+    return inlined(builder, op.regions[0], [], ["scf.yield"], builder.result_types())
 
 
 def _stray_yield(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     raise DeclinedError("the op around it was not lowered")
 
 
-def rules(context: Context) -> list[Rule]:
-    def call(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        callee = context.named_by(op, "callee")
-        block = callee.regions[0].blocks[0]
-        results = inlined(builder, callee.regions[0], operands, RETURNS, builder.result_types())
-        stated = [*op.signature.operand_types, *op.signature.result_types]
-        expect_types(stated, types_of(block.arguments + block.operations[-1].operands))
-        return results
+# The way of its parent takes a terminator's operands, so this is never used. It lets a way that
+# builds such a parent count as reaching legal ops.
+_TERMINATOR: Final = way(_stray_yield, [])
 
-    return [
-        Rule("if", "scf.if", SELECTING, _if),
-        Rule(
-            "index_switch",
-            "scf.index_switch",
-            ["spv.switch", "spv.break_switch", *BUNDLING],
-            _index_switch,
-        ),
-        Rule("for", "scf.for", [*_LOOP, "spv.SLessThan", "spv.ULessThan", "spv.IAdd"], _for),
-        Rule("while", "scf.while", _LOOP, _while),
-        Rule("parallel", "scf.parallel", ["scf.for", "scf.yield"], _parallel),
-        Rule("execute_region", "scf.execute_region", [], _execute_region),
-        # The rule for their parent takes their operands, so these are never used. They let a rule
-        # that builds such a parent count as reaching legal ops.
-        Rule("yield", "scf.yield", [], _stray_yield),
-        Rule("condition", "scf.condition", [], _stray_yield),
-        Rule("call", "func.call", [], call),
-    ]
+ROWS: Final = [
+    Row("scf.if", OpType([I1], [Many(ANY)]), way(_if, SELECTING), regions=2),
+    Row(
+        "scf.index_switch",
+        OpType([INDEX], [Many(ANY)]),
+        way(_index_switch, ["spv.switch", "spv.break_switch", *BUNDLING]),
+        attributes=["cases"],
+        regions=None,
+    ),
+    Row(
+        "scf.for",
+        OpType([SCALAR_INTEGER, SCALAR_INTEGER, SCALAR_INTEGER, Many(ANY)], [Many(ANY)]),
+        way(_for, [*_LOOP, "spv.SLessThan", "spv.ULessThan", "spv.IAdd"]),
+        attributes=["unsignedCmp", *LOOP_BOUNDS],  # MLIR leaves those of an affine.for on it.
+        regions=1,
+    ),
+    Row("scf.while", ANY_TYPES, way(_while, _LOOP), regions=2),
+    Row(
+        "scf.parallel",
+        ANY_TYPES,
+        way(_parallel, ["scf.for", "scf.yield"]),
+        attributes=["mapping"],  # It is only for a pass that makes a launch of the loop.
+        regions=1,
+    ),
+    Row("scf.execute_region", OpType([], [Many(ANY)]), way(_execute_region, []), regions=1),
+    Row("scf.yield", ANY_TYPES, _TERMINATOR),
+    Row("scf.condition", ANY_TYPES, _TERMINATOR),
+]

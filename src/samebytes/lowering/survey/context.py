@@ -1,5 +1,6 @@
 """What the rules cannot see from one op: the kernels, and what their symbols name."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 from typing import Final, final
@@ -23,9 +24,11 @@ from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name
 from samebytes.ir.types import is_workgroup_space, parse_memref
 from samebytes.legalize import DeclinedError, KnockOnError
-from samebytes.lowering.checks.known_attributes import argument_attributes, check_attributes
+from samebytes.lowering.checks.known_attributes import argument_attributes
+from samebytes.lowering.emit.sanitizer import Sanitizer
 from samebytes.lowering.survey.convergence import convergent_ops
 from samebytes.lowering.survey.growth import Growth
+from samebytes.lowering.survey.lent_globals import lent_globals
 from samebytes.lowering.survey.special_values import kept_widths
 from samebytes.lowering.target.interface import Interface, interface_of
 from samebytes.lowering.target.value_types import FLOAT_WIDTHS
@@ -48,13 +51,17 @@ class Context:
         module: Module,
         vulkan: Vulkan,
         workgroup_size: list[int] | None,
+        op_sizes: Mapping[str, int] | None = None,
         author: Author = None,
         no_alias: bool = False,
         only: str | None = None,
+        is_sanitized: bool = False,
     ) -> None:
+        """`op_sizes` has about how many instructions an op becomes, if that is not one."""
         self.module = module
         self.vulkan = vulkan
         self.workgroup_size = workgroup_size
+        self.sanitizer = Sanitizer(module, is_sanitized)
         found = [each for each in kernels(module) if not each.is_launch]
         chosen = [each for each in found if symbol_name(each.op) == only] or found
         self.kernels = {each.op: each for each in chosen}
@@ -70,7 +77,8 @@ class Context:
         self._sees_subgroups = False  # Whether it depends on those of the device.
         self._named: dict[Operation, list[Operation]] = {}  # By each function that was visited.
         self._table = SymbolTable(module.root)
-        self._growth = Growth()
+        self._growth = Growth(op_sizes or {})
+        self._lent: set[Operation] | None = None  # Among the globals, once that is asked.
         self._open: set[Operation] = set()  # The functions that are being visited.
         self._allocating: set[Operation] = set()  # Callees that allocate shared memory.
         self._repeating: set[Operation] = set()  # Functions with a callee's allocation in a loop.
@@ -87,8 +95,16 @@ class Context:
         named = self.symbols.get(op, f"its {noun} is unknown")
         if isinstance(named, str):
             raise DeclinedError(named)
-        check_attributes(named.signature)
         return named
+
+    def never_changes(self, declared: Operation) -> bool:
+        """Of a `memref.global`."""
+        if declared.signature.attribute("constant") is not None:
+            return True
+        if self._lent is None:
+            self._lent = lent_globals(self.module.root)
+        is_private = declared.signature.attribute("sym_visibility") == '"private"'
+        return is_private and declared not in self._lent
 
     def describe(self, op: Operation) -> Interface:
         kernel, self._kernel = self.kernels.get(op), None

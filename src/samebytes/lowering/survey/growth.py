@@ -1,5 +1,6 @@
 """How much kernels grow when calls are inlined and vectors unrolled, found without doing that."""
 
+from collections.abc import Mapping
 from math import isqrt, prod
 from typing import Final, final
 
@@ -7,35 +8,28 @@ from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature
 from samebytes.ir.types import element, element_count
-from samebytes.lowering.emit.strided_views import stated_sizes
+from samebytes.lowering.target.memref_types import static_sizes
 from samebytes.lowering.target.value_types import BFLOAT, is_wide
 
 MOST_ADDED: Final = 200_000
 _DEEPEST: Final = 1023  # SPIR-V's limit on nested control flow.
 
-# About how many instructions the longer formulas and the guarded accesses take.
-_COSTS: Final = {
-    **dict.fromkeys("erf erfc expm1 log1p powf fpowi remf".split(), 50),
-    **dict.fromkeys("cbrt atan2 clampf ctlz cttz maximumf minimumf reduction".split(), 15),
-    **dict.fromkeys("sinh asinh ipowi subgroup_reduce all_reduce".split(), 15),
-    **dict.fromkeys("tanh cosh acosh round copysign floordivsi ceildivsi".split(), 7),
-    **dict.fromkeys("maskedload maskedstore expandload compressstore gather scatter".split(), 7),
-}
 _OF_BFLOAT: Final = 10  # To round each result.
 _FREE: Final = ("vector.shape_cast", "arith.constant")
 _STATIC_OPERANDS: Final = {"vector.extract": 1, "vector.insert": 2}  # Any others are positions.
 _ELEMENTS_PER_OP: Final = 16  # Of a constant table, which is spelled out even if it is a splat.
 
 
-def _cost(signature: Signature) -> int:
+def _cost(signature: Signature, sizes: Mapping[str, int]) -> int:
     """For one lane."""
     dialect, _, name = signature.name.rpartition(".")
     if name.startswith("transfer_") and "false" in (signature.attribute("in_bounds") or "false"):
-        name = "maskedload"
+        return sizes.get("vector.maskedload", 1)
+    size = sizes.get(signature.name, 1)
     is_rounded = dialect in ("arith", "math") and BFLOAT in map(element, signature.result_types)
     if is_rounded and name not in ("constant", "select"):
-        return _COSTS.get(name, 1) + _OF_BFLOAT * (4 if name == "fma" else 1)
-    return _COSTS.get(name, 1)
+        return size + _OF_BFLOAT * (4 if name == "fma" else 1)
+    return size
 
 
 def _copies(signature: Signature) -> int:
@@ -58,7 +52,8 @@ class Growth:
     """The cost of a function counts its callees once for each call. What is written in the file
     is free: the limit is on what copying adds to that, over all kernels."""
 
-    def __init__(self) -> None:
+    def __init__(self, op_sizes: Mapping[str, int]) -> None:
+        self._op_sizes = op_sizes
         self._costs: dict[Operation, int] = {}
         self._depths: dict[Operation, int] = {}
         self._written = 0
@@ -70,16 +65,17 @@ class Growth:
         for region_op, depth in region_ops:  # Grows as it is read.
             deepest = max(deepest, depth)
             for op in walk.ops_of(region_op):
-                own = _cost(op.signature)
+                own = _cost(op.signature, self._op_sizes)
                 self._written += own
                 cost += own * _copies(op.signature)
                 if op.regions:
-                    region_ops.append((op, depth + (op.signature.name != "scf.execute_region")))
+                    is_inlined = op.signature.name == "scf.execute_region"
+                    region_ops.append((op, depth if is_inlined else depth + 1))
                 elif isinstance(named := symbols.get(op), Operation):
                     cost += self._costs[named]
                     deepest = max(deepest, depth + self._depths[named])
         if function.signature.attribute("constant") is not None:
-            sizes = stated_sizes(function.signature.attribute("type") or "")
+            sizes = static_sizes(function.signature.attribute("type") or "")
             cost += min(prod([each or 1 for each in sizes]), 1 << 16) // _ELEMENTS_PER_OP
         # Without a cap, a long chain of calls would make numbers of as many bits.
         self._costs[function], self._depths[function] = min(cost, 1 << 40), deepest

@@ -10,6 +10,10 @@ SUBGROUP_SIZE_CONTROL: Final = "subgroupSizeControl"
 FULL_SUBGROUPS: Final = "computeFullSubgroups"
 MAINTENANCE_8: Final = "maintenance8"
 
+# Execution modes for floats, each of which is a capability too.
+PRESERVING: Final = "SignedZeroInfNanPreserve"
+ROUNDING: Final = "RoundingModeRTE"
+
 _FEATURES: Final = {
     "Int8": "shaderInt8",
     "Int16": "shaderInt16",

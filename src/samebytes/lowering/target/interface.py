@@ -6,7 +6,7 @@ from typing import final
 from samebytes.ir.launch import Launch
 from samebytes.ir.types import element, element_size
 from samebytes.legalize import DeclinedError
-from samebytes.lowering.emit import strided_views
+from samebytes.lowering.target.memref_types import is_global, static_numbers
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, is_wide
 from samebytes.lowering.target.vulkan import Vulkan
 from samebytes.memory.problem import aligned
@@ -112,11 +112,13 @@ def interface_of(
     end = 0
     for argument, type in enumerate(types):
         if type.startswith("memref<"):
-            if not strided_views.is_global(type):
+            if not is_global(type):
                 raise DeclinedError(f"an argument must be in global memory, unlike {type}")
             group, binding = descriptors.get(argument, (0, len(buffers)))
             buffers.append(Binding(binding, argument, type, group, argument in apart))
-            needed = [(INT, meaning) for meaning, size in stated(type).items() if size is None]
+            needed = [
+                (INT, meaning) for meaning, size in static_numbers(type).items() if size is None
+            ]
         elif (element(type) == BOOL and type != BOOL) or type.startswith("!") or is_wide(type):
             raise DeclinedError(f"an argument cannot be a {type}")
         else:
@@ -135,11 +137,3 @@ def interface_of(
         grid_size=launch.grid_size or None,
         argument_types=types,
     )
-
-
-def stated(type: str) -> dict[str, int | None]:
-    """What a memref's type says of its sizes, and then of any offset and strides."""
-    found = {f"size {axis}": size for axis, size in enumerate(strided_views.stated_sizes(type))}
-    for axis, number in enumerate(strided_views.stated_layout(type) or [], start=-1):
-        found["offset" if axis < 0 else f"stride {axis}"] = number
-    return found

@@ -8,9 +8,9 @@ from samebytes.analysis.shared_memory.shader_sizes import Shapes
 from samebytes.ir.core import Module
 from samebytes.ir.launch import TargetEnvironment
 from samebytes.ir.syntax import unquoted_bytes
-from samebytes.lowering.assemble.assembly import PRESERVING, ROUNDING
-from samebytes.lowering.emit.strided_views import least_bytes
+from samebytes.lowering.target.features import PRESERVING, ROUNDING
 from samebytes.lowering.target.interface import Interface
+from samebytes.lowering.target.memref_types import least_bytes
 from samebytes.lowering.target.vulkan import RELAXED_FLOATS, SPIRV_VERSIONS, Vulkan
 from samebytes.spirv.constants import Constants
 from samebytes.spirv.dialect import items_of, shader_of
@@ -41,7 +41,7 @@ def demands(interface: Interface, vulkan: Vulkan) -> list[Demand]:
     size, buffers, grid = interface.workgroup_size, interface.buffers, interface.grid_size or [1]
     types = [each.type for each in buffers] + [each.type for each in interface.globals]
     longest = max([least_bytes(each) for each in types], default=0)
-    bound = len(types) + (interface.log_binding is not None)
+    bound = len(types) if interface.log_binding is None else len(types) + 1
     lanes = max(1, interface.subgroup_size or vulkan.subgroup_size)
     used_sets = max([each.set + 1 for each in buffers], default=0)
     shared, constants = interface.shared_bytes, interface.push_constant_bytes
@@ -66,17 +66,16 @@ def beyond_environment(
     """Where a shader asks for more than the kernel's `spirv.target_env` says that a device has."""
     found = []
     if vulkan.spirv > stated.version:
-        target = max(
-            [name for name, each in SPIRV_VERSIONS.items() if each <= stated.version] or [""]
-        )
-        found.append(f"SPIR-V {vulkan.spirv}" + f" (pass --target {target})" * bool(target))
-    implies_basic = any(each.startswith("GroupNonUniform") for each in stated.capabilities)
-    offered = [*stated.capabilities, *["GroupNonUniform"] * implies_basic]
+        targets = [name for name, each in SPIRV_VERSIONS.items() if each <= stated.version]
+        remedy = f" (pass --target {max(targets)})" if targets else ""
+        found.append(f"SPIR-V {vulkan.spirv}{remedy}")
+    offered = list(stated.capabilities)
+    if any(each.startswith("GroupNonUniform") for each in offered):
+        offered.append("GroupNonUniform")  # Each of the others implies it.
     for each in capabilities:
         if each not in offered:
-            remedy = (
-                f" (or pass --enable {RELAXED_FLOATS})" if each in (PRESERVING, ROUNDING) else ""
-            )
+            is_for_floats = each in (PRESERVING, ROUNDING)
+            remedy = f" (or pass --enable {RELAXED_FLOATS})" if is_for_floats else ""
             found.append(f"the capability {each}{remedy}")
     for key, amount in (
         ("max_compute_shared_memory_size", interface.shared_bytes),

@@ -8,8 +8,6 @@ BOOL: Final = "i1"
 INT: Final = "i32"
 SINGLE: Final = "f32"
 BFLOAT: Final = "bf16"
-NATIVE_BFLOAT: Final = "!spv.Float<16, BFloat16KHR>"
-MATRIX: Final = "!spv.CooperativeMatrixKHR"
 FLOAT_WIDTHS: Final = {"f16": 16, "f32": 32, "f64": 64}
 
 # What a memref becomes, and the memory that it is in. Both are gone when a shader is written.

@@ -13,16 +13,16 @@ from samebytes.lowering.target.value_types import (
     BFLOAT,
     BOOL,
     INT,
-    MATRIX,
-    NATIVE_BFLOAT,
     SINGLE,
     is_view,
     is_wide,
     view_type,
     width,
 )
-from samebytes.spirv.dialect import SUBGROUP_SCOPE
+from samebytes.spirv import spv_ops, spv_types
 from samebytes.spirv.grammar import grammar
+from samebytes.spirv.spv_ops import DEBUG_PRINT
+from samebytes.spirv.spv_types import NATIVE_BFLOAT, MatrixType
 
 SPIRV_VERSIONS: Final = {
     "vulkan1.0": "1.0",
@@ -101,7 +101,7 @@ class Vulkan:
         if type.startswith(("!spv.", "!lowering.")):
             return type
         if matrix := _MMA.fullmatch(type):
-            return self._matrix(matrix[1], matrix[2], matrix[3], "ABC".index(matrix[4]))
+            return self._matrix(int(matrix[1]), int(matrix[2]), matrix[3], matrix[4])
         if not 0 < element_count(type) <= _MOST_LANES:
             raise DeclinedError(f"a vector must have 1 to {_MOST_LANES:,} elements, unlike {type}")
         scalar = element(type)
@@ -112,11 +112,10 @@ class Vulkan:
             raise DeclinedError(f"{scalar} needs --enable {feature}")
         return like(type, INT) if scalar == "index" else type
 
-    def _matrix(self, rows: str, columns: str, scalar: str, use: int) -> str:
+    def _matrix(self, rows: int, columns: int, scalar: str, use: str) -> str:
         if MATRICES not in self.features or self.spirv == "1.0":
             raise DeclinedError(f"a matrix needs --enable {MATRICES}, and --target vulkan1.1")
-        numbers = ", ".join([f"{each} : i32" for each in (SUBGROUP_SCOPE, rows, columns, use)])
-        return f"{MATRIX}<{self.convert(scalar)}, {numbers}>"
+        return spv_types.matrix(MatrixType(self.convert(scalar), rows, columns, use))
 
     def _accepts(self, op: Operation) -> bool:
         objection = self._objections.get(op.signature)
@@ -128,7 +127,7 @@ class Vulkan:
 
     def _objection(self, signature: Signature) -> str:
         name, types = signature.name, signature.operand_types + signature.result_types
-        if "DebugPrintf" in name:
+        if name == DEBUG_PRINT:
             return "" if DEBUG_PRINTF in self.features else f"it needs --enable {DEBUG_PRINTF}"
         if not signature.facts.known and grammar().named(name) is None:
             return "SPIR-V has no such instruction"
@@ -153,6 +152,6 @@ class Vulkan:
             return "it does not take i1"
         if name == "spv.SRem" and SIGNED_REMAINDER not in self.features:
             return "Vulkan leaves it undefined for a negative operand"
-        if name.startswith("spv.GroupNonUniform") and self.spirv == "1.0":
+        if spv_ops.is_group_op(name) and self.spirv == "1.0":
             return "subgroups need --target vulkan1.1"
         return ""

@@ -4,16 +4,19 @@ from functools import partial
 from typing import Final
 
 from samebytes.ir.core import Operation, Value
-from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
-from samebytes.lowering.emit import strided_views
+from samebytes.legalize import Builder, DeclinedError, UnsuitedError
+from samebytes.lowering.checks.constraints import SAME_TYPE
+from samebytes.lowering.checks.op_types import OpType
+from samebytes.lowering.emit.combining import COMBINING, combining_kind
 from samebytes.lowering.emit.element_access import READING, WRITING, read, write
 from samebytes.lowering.emit.formulas import emitted_by, evaluate, operands
 from samebytes.lowering.emit.indices import Index, value_of
 from samebytes.lowering.emit.regions import SELECTING, inlined, only_if
-from samebytes.lowering.rules.common_ways import COMBINING, combining_kind
+from samebytes.lowering.emit.requests import BUILT_IN, SHARED_BARRIER, built_in
+from samebytes.lowering.emit.strided_views import ALLOCATING
 from samebytes.lowering.rules.gpu.group_reductions import REDUCING, reduced
 from samebytes.lowering.rules.gpu.subgroups import check_tradable, scratch
-from samebytes.lowering.rules.gpu.threads import BUILT_IN, SHARED_BARRIER, built_in
+from samebytes.lowering.rules.rows import Row, way_in_context
 from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BOOL, INT
 from samebytes.spirv.dialect import SUBGROUP_SCOPE
@@ -25,7 +28,7 @@ _LEADS: Final = (_THREAD & (_DISTANCE + _DISTANCE - 1)).compare("eq", 0) & _PART
 )
 
 _EMITS: Final = [
-    *(*READING, *WRITING, *SELECTING, *REDUCING, *COMBINING, *strided_views.ALLOCATING),
+    *(*READING, *WRITING, *SELECTING, *REDUCING, *COMBINING, *ALLOCATING),
     *(*emitted_by([_LEADS]), BUILT_IN, SHARED_BARRIER, "scf.for", "scf.yield", "arith.shli"),
     "spv.GroupNonUniformElect",
 ]
@@ -36,7 +39,7 @@ def _combined(builder: Builder, op: Operation, values: list[Value]) -> Value:
         return builder.value(f"arith.{combining_kind(op, values[0].type)}", values)
     if op.signature.attribute("op"):
         raise DeclinedError("it cannot have both a kind and a region")
-    return inlined(builder, op.regions[0], values, "gpu.yield", [values[0].type])[0]
+    return inlined(builder, op.regions[0], values, ["gpu.yield"], [values[0].type])[0]
 
 
 def _store(array: Value, place: Index, value: Value, builder: Builder) -> list[Value]:
@@ -88,28 +91,39 @@ def _by_subgroups(builder: Builder, op: Operation, value: Value, threads: int) -
     return totals
 
 
-def rules(context: Context) -> list[Rule]:
-    def check(op: Operation, value: Value) -> None:
-        check_tradable(value.type)
-        if op.signature.attribute("uniform") is None and not context.is_convergent(op):
-            raise DeclinedError(
-                "threads may part before it, and Vulkan cannot wait for only some; "
-                "mark it 'uniform' if all or none of a workgroup come to it"
-            )
+def _check(context: Context, op: Operation, value: Value) -> None:
+    check_tradable(value.type)
+    if op.signature.attribute("uniform") is None and not context.is_convergent(op):
+        raise DeclinedError(
+            "threads may part before it, and Vulkan cannot wait for only some; "
+            "mark it 'uniform' if all or none of a workgroup come to it"
+        )
 
-    def by_subgroups(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        check(op, values[0])
-        if not context.subgroup_size():
-            raise UnsuitedError(
-                "the device is not known to reduce in subgroups; pass --subgroup-size"
-            )
-        return _by_subgroups(builder, op, values[0], context.threads())
 
-    def by_a_tree(builder: Builder, op: Operation, values: list[Value]) -> list[Value]:
-        check(op, values[0])
-        return _by_a_tree(builder, op, values[0], context.threads())
+def _in_subgroups(
+    context: Context, builder: Builder, op: Operation, values: list[Value]
+) -> list[Value]:
+    _check(context, op, values[0])
+    if not context.subgroup_size():
+        raise UnsuitedError("the device is not known to reduce in subgroups; pass --subgroup-size")
+    return _by_subgroups(builder, op, values[0], context.threads())
 
-    return [
-        Rule("all_reduce-in-subgroups", "gpu.all_reduce", _EMITS, by_subgroups, benefit=1),
-        Rule("all_reduce-in-shared-memory", "gpu.all_reduce", _EMITS, by_a_tree),
-    ]
+
+def _in_shared_memory(
+    context: Context, builder: Builder, op: Operation, values: list[Value]
+) -> list[Value]:
+    _check(context, op, values[0])
+    return _by_a_tree(builder, op, values[0], context.threads())
+
+
+ROWS: Final = [
+    Row(
+        "gpu.all_reduce",
+        OpType([SAME_TYPE], [SAME_TYPE]),
+        way_in_context(_in_subgroups, _EMITS, "all_reduce-in-subgroups", benefit=1),
+        way_in_context(_in_shared_memory, _EMITS, "all_reduce-in-shared-memory"),
+        attributes=["op"],
+        regions=1,
+        size=15,
+    ),
+]

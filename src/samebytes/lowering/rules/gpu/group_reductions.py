@@ -6,20 +6,29 @@ from typing import Final
 from samebytes.ir.core import Value
 from samebytes.ir.types import element, like
 from samebytes.legalize import Builder
+from samebytes.lowering.emit.combining import neutral
 from samebytes.lowering.emit.compounds import BUNDLING, gather, spread
 from samebytes.lowering.emit.formulas import Formula, emitted_by, evaluate, operands
 from samebytes.lowering.emit.indices import value_of
-from samebytes.lowering.rules.common_ways import pairs
-from samebytes.lowering.rules.gpu.threads import BUILT_IN, built_in
-from samebytes.lowering.rules.vector.reductions import neutral
+from samebytes.lowering.emit.requests import BUILT_IN, built_in
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE
-from samebytes.spirv.dialect import SUBGROUP_SCOPE, with_literals
+from samebytes.spirv import spv_ops
+from samebytes.spirv.dialect import SUBGROUP_SCOPE
+from samebytes.spirv.spv_ops import GROUP
 
-GROUP: Final = "spv.GroupNonUniform"
-_INSTRUCTIONS: Final = dict(
-    pairs("""addi IAdd  addf FAdd  muli IMul  mulf FMul  minsi SMin  minui UMin  maxsi SMax
-        maxui UMax  andi BitwiseAnd  ori BitwiseOr  xori BitwiseXor""")
-)
+_INSTRUCTIONS: Final = {
+    "addi": "IAdd",
+    "addf": "FAdd",
+    "muli": "IMul",
+    "mulf": "FMul",
+    "minsi": "SMin",
+    "minui": "UMin",
+    "maxsi": "SMax",
+    "maxui": "UMax",
+    "andi": "BitwiseAnd",
+    "ori": "BitwiseOr",
+    "xori": "BitwiseXor",
+}
 _INFINITIES: Final = {32: 0xFF << 23, 64: 0x7FF << 52}
 
 
@@ -75,7 +84,7 @@ def reduced(builder: Builder, kind: str, value: Value, cluster: int = 0) -> Valu
         return evaluate(builder, [_OF_RANK], [best])[0]
     scope = value_of(builder, SUBGROUP_SCOPE)
     size = [value_of(builder, cluster)] if cluster else []
-    how = with_literals(['"ClusteredReduce"' if cluster else '"Reduce"'])
+    how = spv_ops.reduction(is_clustered=cluster > 0)
     parts = [
         builder.value(GROUP + _INSTRUCTIONS[kind], [scope, each, *size], each.type, how)
         for each in spread(builder, [value])

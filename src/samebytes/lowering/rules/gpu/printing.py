@@ -6,42 +6,43 @@ from typing import Final
 
 from samebytes.ir import syntax
 from samebytes.ir.core import Operation, Value
-from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
-from samebytes.lowering.emit import strided_views
+from samebytes.legalize import Builder, DeclinedError, UnsuitedError
+from samebytes.lowering.checks.constraints import I1, NUMBER
+from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit.buffers import new_buffer, of_the_log
 from samebytes.lowering.emit.compounds import BY_LANES, lanes_of
 from samebytes.lowering.emit.element_access import WRITING, pointer, write
 from samebytes.lowering.emit.indices import add, value_of
 from samebytes.lowering.emit.regions import SELECTING, only_if
-from samebytes.lowering.rules.gpu.threads import BUILT_IN
+from samebytes.lowering.emit.requests import BUILT_IN, MESSAGE, STOP, built_in, message_number
+from samebytes.lowering.emit.strided_views import ALLOCATING
+from samebytes.lowering.rules.rows import Row, way, way_in_context
 from samebytes.lowering.survey.context import Context
+from samebytes.lowering.target.log_format import (
+    CONVERSION,
+    FAILED,
+    FIRST_RECORD,
+    LOG_WORDS,
+    ROOM,
+    USED,
+)
 from samebytes.lowering.target.value_types import BOOL, INT, SINGLE, is_float, width
 from samebytes.lowering.target.vulkan import DEBUG_PRINTF
-from samebytes.spirv.dialect import DEVICE_SCOPE, ID_TYPE, listed, with_literals
+from samebytes.spirv import spv_ops
+from samebytes.spirv.dialect import DEVICE_SCOPE, ID_TYPE
+from samebytes.spirv.spv_ops import ATOMIC, DEBUG_PRINT
+from samebytes.spirv.spv_types import STORAGE_BUFFER
 
-MESSAGE: Final = "lowering.message"  # Its number, from 1, for a `text` and `types`.
-STOP: Final = "lowering.stop"  # The thread should go no further.
-LOG: Final = 'global = "log"'
-
-# The log's words: how many of the rest are used, the failed assertion, and then the records.
-LOG_WORDS: Final = 1 << 18
-USED: Final = 0
-FAILED: Final = 1
-FIRST_RECORD: Final = 2
-ROOM: Final = LOG_WORDS - FIRST_RECORD
-
-# Its groups are the flags, width and precision, and the letter.
-CONVERSION: Final = re.compile(r"%([-+ #0]*\d{0,4}(?:\.\d{0,4})?)(?:hh?|ll?|[jzt])?(.?)", re.DOTALL)
 _OF_FLOATS: Final = "aAeEfFgG"
 _OF_INTEGERS: Final = "cdiouxX"
 
-_PRINT: Final = "spv.NonSemantic.DebugPrintf.DebugPrintf"
 _WIDENING: Final = ["arith.extf", "arith.extsi", "arith.extui"]
 _LOGGING: Final = [
     *(
         *WRITING,
         *SELECTING,
         *BY_LANES,
-        *strided_views.ALLOCATING,
+        *ALLOCATING,
         *_WIDENING,
         MESSAGE,
         BUILT_IN,
@@ -86,26 +87,19 @@ def _promoted(builder: Builder, op: Operation, operands: list[Value]) -> list[Va
 
 
 def _log(builder: Builder) -> Value:
-    return strided_views.new_buffer(builder, f"memref<{LOG_WORDS}xi32>", "StorageBuffer", LOG)
+    return new_buffer(builder, f"memref<{LOG_WORDS}xi32>", STORAGE_BUFFER, of_the_log())
 
 
 def _atomic(name: str, word: int, value: Value, builder: Builder) -> Value:
     address = pointer(builder, _log(builder), word, INT)
     settings = [value_of(builder, each) for each in (DEVICE_SCOPE, 0)]
-    return builder.value(f"spv.Atomic{name}", [address, *settings, value], INT)
-
-
-def _number(builder: Builder, text: str, types: list[str]) -> Value:
-    return builder.value(MESSAGE, [], INT, f"{{text = {text}, types = {listed(types)}}}")
+    return builder.value(f"{ATOMIC}{name}", [address, *settings, value], INT)
 
 
 def _print(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     values = _promoted(builder, op, operands)
-    words = [_number(builder, _text(op, "format"), [each.type for each in values])]
-    words += [
-        builder.value(BUILT_IN, [], INT, f'{{axis = {axis}, name = "GlobalInvocationId"}}')
-        for axis in range(3)
-    ]
+    words = [message_number(builder, _text(op, "format"), [each.type for each in values])]
+    words += [built_in(builder, "GlobalInvocationId", axis) for axis in range(3)]
     for each in values:
         type = INT if width(each.type) == 32 else "vector<2xi32>"
         words += lanes_of(
@@ -130,7 +124,7 @@ def _print(builder: Builder, op: Operation, operands: list[Value]) -> list[Value
 
 
 def _fail(op: Operation, builder: Builder) -> list[Value]:
-    _atomic("UMax", FAILED, _number(builder, _text(op, "msg"), []), builder)
+    _atomic("UMax", FAILED, message_number(builder, _text(op, "msg"), []), builder)
     return builder.op(STOP)
 
 
@@ -146,23 +140,30 @@ def _for_debug_printf(text: str, values: list[Value]) -> str:
         if match[2] == "c":
             raise UnsuitedError("DebugPrintf has no %c")
         is_long = match[2] != "%" and width(types.pop(0)) == 64
-        return f"%{match[1]}{'l' * is_long}{match[2]}"
+        return f"%{match[1]}{'l' if is_long else ''}{match[2]}"
 
     decoded = syntax.unquoted_bytes(text).decode(errors="replace").partition("\0")[0]
-    return syntax.quoted(CONVERSION.sub(respelled, decoded))
+    return CONVERSION.sub(respelled, decoded)
 
 
-def rules(context: Context) -> list[Rule]:
-    def debug_printf(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        if DEBUG_PRINTF not in context.vulkan.features:
-            raise UnsuitedError(f"it needs --enable {DEBUG_PRINTF}")
-        values = _promoted(builder, op, operands)
-        text = with_literals([_for_debug_printf(_text(op, "format"), values)])
-        builder.op(_PRINT, [builder.value("spv.String", [], ID_TYPE, text), *values], ["none"])
-        return []
+def _debug_print(
+    context: Context, builder: Builder, op: Operation, operands: list[Value]
+) -> list[Value]:
+    if DEBUG_PRINTF not in context.vulkan.features:
+        raise UnsuitedError(f"it needs --enable {DEBUG_PRINTF}")
+    values = _promoted(builder, op, operands)
+    text = spv_ops.literals(_for_debug_printf(_text(op, "format"), values))
+    builder.op(DEBUG_PRINT, [builder.value("spv.String", [], ID_TYPE, text), *values], ["none"])
+    return []
 
-    return [
-        Rule("printf", "gpu.printf", [*_WIDENING, "spv.String", _PRINT], debug_printf, benefit=1),
-        Rule("printf-to-a-buffer", "gpu.printf", _LOGGING, _print),
-        Rule("assert", "cf.assert", _LOGGING, _assert),
-    ]
+
+ROWS: Final = [
+    Row(
+        "gpu.printf",
+        OpType([Many(NUMBER)], []),
+        way_in_context(_debug_print, [*_WIDENING, "spv.String", DEBUG_PRINT], benefit=1),
+        way(_print, _LOGGING, "printf-to-a-buffer"),
+        attributes=["format"],
+    ),
+    Row("cf.assert", OpType([I1], []), way(_assert, _LOGGING), attributes=["msg"]),
+]

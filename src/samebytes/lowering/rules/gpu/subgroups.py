@@ -1,35 +1,47 @@
 """Ops in which the threads of a subgroup trade values.
 
 A kernel says how many threads trade, but a device may have smaller subgroups. So each op has three
-rules. The first uses subgroups that are known to be large enough. The second goes through shared
+ways. The first uses subgroups that are known to be large enough. The second goes through shared
 memory, on any device. The last uses subgroups, and says in the interface how large they must be.
 """
 
 from collections.abc import Callable
 from typing import Final, TypeAlias, final
 
-from samebytes.ir import attributes
+from samebytes.ir import attributes, properties
 from samebytes.ir.core import Operation, Value
-from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
-from samebytes.lowering.emit import strided_views
+from samebytes.legalize import Builder, DeclinedError, UnsuitedError
+from samebytes.lowering.checks.constraints import I1, I32, SAME_TYPE
+from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit import requests
+from samebytes.lowering.emit.buffers import new_buffer, of_global
+from samebytes.lowering.emit.combining import COMBINING, combining_kind
 from samebytes.lowering.emit.compounds import gather, spread
 from samebytes.lowering.emit.constant_values import CONSTANTS, scalar_constant
 from samebytes.lowering.emit.element_access import READING, WRITING, read, write
 from samebytes.lowering.emit.indices import Index, known, value_of
-from samebytes.lowering.rules.common_ways import COMBINING, GLSL, combining_kind
-from samebytes.lowering.rules.gpu.group_reductions import GROUP, REDUCING, reduced, reduced_in_turns
-from samebytes.lowering.rules.gpu.threads import BUILT_IN, SHARED_BARRIER, built_in
+from samebytes.lowering.emit.requests import (
+    BUILT_IN,
+    NEEDS_SUBGROUPS,
+    SHARED_BARRIER,
+    built_in,
+    built_in_name,
+)
+from samebytes.lowering.emit.strided_views import ALLOCATING
+from samebytes.lowering.rules.gpu.group_reductions import REDUCING, reduced, reduced_in_turns
+from samebytes.lowering.rules.rows import Row, Way, way, way_in_context
 from samebytes.lowering.survey.context import Context
-from samebytes.lowering.target.value_types import BOOL, INT, MATRIX, is_view
+from samebytes.lowering.target.value_types import BOOL, INT, is_view
 from samebytes.lowering.target.vulkan import ROTATE
+from samebytes.spirv import spv_types
 from samebytes.spirv.dialect import SUBGROUP_SCOPE
-
-NEEDS_SUBGROUPS: Final = "lowering.needs_subgroups"  # Of at least `size` threads.
+from samebytes.spirv.spv_ops import GLSL, GROUP
+from samebytes.spirv.spv_types import WORKGROUP
 
 _WARP: Final = 32
 
 _EMITS: Final = [
-    *(*REDUCING, *COMBINING, *READING, *WRITING, *strided_views.ALLOCATING, *CONSTANTS),
+    *(*REDUCING, *COMBINING, *READING, *WRITING, *ALLOCATING, *CONSTANTS),
     *(BUILT_IN, SHARED_BARRIER, NEEDS_SUBGROUPS, "cf.assert", f"{GLSL}UMin"),
     *[GROUP + each for each in ("Shuffle", "ShuffleXor", "RotateKHR")],
     *[f"spv.{each}" for each in "ISub ULessThan ULessThanEqual BitwiseAnd BitwiseXor".split()],
@@ -99,13 +111,11 @@ class _Team:
 
 def scratch(builder: Builder, count: int, type: str) -> Value:
     """An array in shared memory, which all ops of a kernel may use between their barriers."""
-    return strided_views.new_buffer(
-        builder, f"memref<{count}x{type}>", "Workgroup", f"global = {type}"
-    )
+    return new_buffer(builder, f"memref<{count}x{type}>", WORKGROUP, of_global(type))
 
 
 def check_tradable(type: str) -> None:
-    if is_view(type) or type.startswith(MATRIX):
+    if is_view(type) or spv_types.is_matrix(type):
         raise DeclinedError("it needs a number or a vector")
 
 
@@ -222,14 +232,16 @@ _Trade: TypeAlias = Callable[[_Team, Operation, list[Value]], list[Value]]
 
 def _assert_within_a_subgroup(builder: Builder, width: Value) -> None:
     """No host could know beforehand."""
-    if width.definer is None or '"SubgroupSize"' not in width.definer.signature.properties:
+    if width.definer is None or built_in_name(width.definer.signature) != "SubgroupSize":
         fits = builder.value("spv.ULessThanEqual", [width, built_in(builder, "SubgroupSize")], BOOL)
         builder.op(
-            "cf.assert", [fits], properties='{msg = "a shuffle is wider than the subgroups"}'
+            "cf.assert",
+            [fits],
+            properties=properties.assertion("a shuffle is wider than the subgroups"),
         )
 
 
-def _three_ways(context: Context, name: str, width_of: _Width, trade: _Trade) -> list[Rule]:
+def _three_ways(width_of: _Width, trade: _Trade) -> list[Way]:
     def width(op: Operation, operands: list[Value]) -> int:
         """0 if it is not a constant."""
         check_tradable(operands[0].type)
@@ -238,34 +250,55 @@ def _three_ways(context: Context, name: str, width_of: _Width, trade: _Trade) ->
             raise DeclinedError(f"no device has subgroups of {found}")
         return found if isinstance(found, int) else 0
 
-    def asking(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        builder.op(NEEDS_SUBGROUPS, properties=f"{{size = {width(op, operands)}}}")
+    def asking(
+        context: Context, builder: Builder, op: Operation, operands: list[Value]
+    ) -> list[Value]:
+        requests.need_subgroups(builder, width(op, operands))
         if isinstance(found := width_of(op, operands), Value):
             _assert_within_a_subgroup(builder, found)
         return trade(_Team(builder, context, 0), op, operands)
 
-    def knowing(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    def knowing(
+        context: Context, builder: Builder, op: Operation, operands: list[Value]
+    ) -> list[Value]:
         if not 0 < width(op, operands) <= context.subgroup_size():
             raise UnsuitedError("subgroups are not known to be large enough; pass --subgroup-size")
-        return asking(builder, op, operands)
+        return asking(context, builder, op, operands)
 
-    def sharing(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    def sharing(
+        context: Context, builder: Builder, op: Operation, operands: list[Value]
+    ) -> list[Value]:
         width(op, operands)
         if not context.may_have_barrier(op):
             raise UnsuitedError("threads may part before it, or the kernel sees its subgroups")
         return trade(_Team(builder, context, context.threads()), op, operands)
 
     return [
-        Rule(f"{name}-in-subgroups", f"gpu.{name}", _EMITS, knowing, benefit=2),
-        Rule(f"{name}-in-shared-memory", f"gpu.{name}", _EMITS, sharing, benefit=1),
-        Rule(f"{name}-asking-for-subgroups", f"gpu.{name}", _EMITS, asking),
+        way_in_context(knowing, _EMITS, "{op}-in-subgroups", benefit=2),
+        way_in_context(sharing, _EMITS, "{op}-in-shared-memory", benefit=1),
+        way_in_context(asking, _EMITS, "{op}-asking-for-subgroups"),
     ]
 
 
-def rules(context: Context) -> list[Rule]:
-    return [
-        Rule("subgroup_reduce", "gpu.subgroup_reduce", REDUCING, _reduce, benefit=3),
-        *_three_ways(context, "subgroup_reduce", _span, _reduce_clusters),
-        *_three_ways(context, "shuffle", lambda _, operands: known(operands[2]), _shuffle),
-        *_three_ways(context, "rotate", lambda op, operands: _rotation(op, operands)[1], _rotate),
-    ]
+ROWS: Final = [
+    Row(
+        "gpu.subgroup_reduce",
+        OpType([SAME_TYPE], [SAME_TYPE]),
+        way(_reduce, REDUCING, benefit=3),
+        *_three_ways(_span, _reduce_clusters),
+        attributes=["op", "cluster_size", "cluster_stride"],
+        size=15,
+    ),
+    Row(
+        "gpu.shuffle",
+        OpType([SAME_TYPE, I32, I32], [SAME_TYPE, I1]),
+        *_three_ways(lambda _, operands: known(operands[2]), _shuffle),
+        attributes=["mode"],
+    ),
+    Row(
+        "gpu.rotate",
+        OpType([SAME_TYPE, Many(I32)], [SAME_TYPE, I1]),
+        *_three_ways(lambda op, operands: _rotation(op, operands)[1], _rotate),
+        attributes=["offset", "width"],
+    ),
+]

@@ -1,10 +1,12 @@
 """Arithmetic on wide vectors, as the same op on each lane."""
 
+from typing import Final
+
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_count
-from samebytes.legalize import Builder, Rule, UnsuitedError
-from samebytes.lowering.checks.op_types import ELEMENTWISE
+from samebytes.legalize import SAME_OP, Builder, UnsuitedError
 from samebytes.lowering.emit.compounds import BY_LANES, from_lanes, lanes_of
+from samebytes.lowering.rules.rows import way
 from samebytes.lowering.target.value_types import is_wide
 
 
@@ -29,8 +31,4 @@ def _by_lanes(builder: Builder, op: Operation, operands: list[Value]) -> list[Va
     ]
 
 
-def rules() -> list[Rule]:
-    return [
-        Rule(f"{root.replace('.', '-')}-by-lanes", root, [root, *BY_LANES], _by_lanes, benefit=-3)
-        for root in ELEMENTWISE
-    ]
+LANE_BY_LANE: Final = way(_by_lanes, [SAME_OP, *BY_LANES], "{dialect}-{op}-by-lanes", benefit=-3)

@@ -1,19 +1,30 @@
 """Ops that only move lanes, or make them from their positions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Final, TypeAlias
 
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_count
-from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.emit.compounds import BUNDLE, BY_LANES, from_lanes, lanes_of, parts_of
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import (
+    ELEMENT,
+    INDEX,
+    NUMBER,
+    SAME_VECTOR,
+    SCALAR_INTEGER,
+    VECTOR,
+    VECTOR_OF_ELEMENTS,
+)
+from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit.combining import folded
+from samebytes.lowering.emit.compounds import BY_LANES, from_lanes, lanes_of
 from samebytes.lowering.emit.constant_values import CONSTANTS, scalar_constant
-from samebytes.lowering.emit.formulas import constant
 from samebytes.lowering.emit.indices import Index, known, value_of
 from samebytes.lowering.emit.regions import expect_types, types_of
-from samebytes.lowering.rules.common_ways import folded
+from samebytes.lowering.rules.rows import Row, Way, way
+from samebytes.lowering.rules.vector.lane_bits import REPACKING, repacked
 from samebytes.lowering.rules.vector.lane_positions import (
     Position,
     by_position,
@@ -21,8 +32,13 @@ from samebytes.lowering.rules.vector.lane_positions import (
     positions,
     projected,
 )
-from samebytes.lowering.rules.vector.short_vectors import position_of
-from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, shape_of, width
+from samebytes.lowering.rules.vector.short_vectors import (
+    SHORT_EXTRACT,
+    SHORT_INSERT,
+    SHORT_SHUFFLE,
+    position_of,
+)
+from samebytes.lowering.target.value_types import BOOL, INT, shape_of
 
 # Gives the lanes of all results.
 _Moving: TypeAlias = Callable[[Builder, Operation, list[Value]], list[Value]]
@@ -35,10 +51,6 @@ _CHOOSING: Final = [
     "arith.index_cast",
 ]
 _MASKING: Final = [*CONSTANTS, "spv.SLessThan", "spv.LogicalAnd"]
-_REPACKING: Final = [
-    "spv.Bitcast",
-    *[f"arith.{each}" for each in "bitcast constant extui trunci shli shrui andi ori".split()],
-]
 
 
 def _shape(builder: Builder) -> tuple[int, ...]:
@@ -95,7 +107,9 @@ def _slice(op: Operation, whole: str, part: str, is_insertion: bool) -> list[Pos
     outer, inner = shape_of(whole), shape_of(part)
     offsets = attributes.integers(op.signature, "offsets")
     offsets += [0] * (len(outer) - len(offsets))
-    sizes = [1] * (len(outer) - len(inner)) * is_insertion + list(inner)
+    sizes = list(inner)
+    if is_insertion:
+        sizes[:0] = [1] * (len(outer) - len(inner))
     fits = len(offsets) == len(sizes) == len(outer) and all(
         0 <= at <= total - size for at, size, total in zip(offsets, sizes, outer, strict=True)
     )
@@ -202,75 +216,7 @@ def _mask(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
     return lanes
 
 
-def _bitcast(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-    """The first of several narrow lanes has the lowest bits of a wider one."""
-    lanes, scalar = lanes_of(builder, operands[0]), element(builder.result_types()[0])
-    old, new = width(lanes[0].type), width(scalar)
-    if old < new:
-        groups = [
-            lanes[n : n + new // old] for n in range(0, len(lanes) + 1 - new // old, new // old)
-        ]
-        return [_joined(builder, each, scalar) for each in groups]
-    return [part for each in lanes for part in _split(builder, each, scalar, old // new)]
-
-
-def _has_instruction(count: int, *types: str) -> bool:
-    return 2 <= count <= 4 and BOOL not in types and BFLOAT not in types
-
-
-def _joined(builder: Builder, parts: list[Value], type: str) -> Value:
-    narrow, bits = parts[0].type, f"i{width(type)}"
-    if _has_instruction(len(parts), narrow, type):
-        vector = from_lanes(builder, parts, f"vector<{len(parts)}x{narrow}>")
-        return builder.value("spv.Bitcast", [vector], type)
-    if narrow == BFLOAT:  # An i16 would need a feature of its own.
-        words = [_word_of(builder, parts[n], parts[n + 1]) for n in range(0, len(parts), 2)]
-        return _joined(builder, words, type)
-    if len(parts) == 1:
-        return builder.value("arith.bitcast", parts, type)
-    shifted = []
-    for number, part in enumerate(parts):
-        field = builder.value("arith.bitcast", [part], f"i{width(narrow)}")
-        shift = constant(builder, number * width(narrow), bits)
-        shifted.append(
-            builder.value("arith.shli", [builder.value("arith.extui", [field], bits), shift])
-        )
-    return builder.value("arith.bitcast", [folded(builder, "arith.ori", shifted)], type)
-
-
-def _split(builder: Builder, whole: Value, type: str, count: int) -> list[Value]:
-    if count == 1:
-        return [builder.value("arith.bitcast", [whole], type)]
-    if _has_instruction(count, whole.type, type):
-        return lanes_of(builder, builder.value("spv.Bitcast", [whole], f"vector<{count}x{type}>"))
-    if type == BFLOAT:
-        words = _split(builder, whole, INT, count // 2)
-        return [half for each in words for half in _halves_of(builder, each)]
-    bits, parts = builder.value("arith.bitcast", [whole], f"i{width(whole.type)}"), list[Value]()
-    for number in range(count):
-        low = builder.value(
-            "arith.shrui", [bits, constant(builder, number * width(type), bits.type)]
-        )
-        field = builder.value("arith.trunci", [low], f"i{width(type)}")
-        parts.append(builder.value("arith.bitcast", [field], type))
-    return parts
-
-
-def _word_of(builder: Builder, first: Value, second: Value) -> Value:
-    """Two `bf16`, each of which is held as the high half of an `f32`."""
-    low, high = [builder.value("arith.bitcast", parts_of(builder, v), INT) for v in (first, second)]
-    low = builder.value("arith.shrui", [low, constant(builder, 16, INT)])
-    return builder.value("arith.ori", [low, high])
-
-
-def _halves_of(builder: Builder, word: Value) -> list[Value]:
-    low = builder.value("arith.shli", [word, constant(builder, 16, INT)])
-    high = builder.value("arith.andi", [word, constant(builder, -0x10000, INT)])
-    singles = [builder.value("arith.bitcast", [each], SINGLE) for each in (low, high)]
-    return [builder.value(BUNDLE, [each], BFLOAT) for each in singles]
-
-
-def _rule(name: str, moving: _Moving, emits: list[str] | None = None) -> Rule:
+def _of_lanes(moving: _Moving, emits: Sequence[str] = ()) -> Way:
     def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
         lanes, types = moving(builder, op, operands), builder.result_types()
         counts = [element_count(type) for type in types]
@@ -283,22 +229,76 @@ def _rule(name: str, moving: _Moving, emits: list[str] | None = None) -> Rule:
             results.append(from_lanes(builder, own, type))
         return results
 
-    return Rule(f"{name}-of-lanes", f"vector.{name}", [*BY_LANES, *(emits or [])], rewrite)
+    return way(rewrite, [*BY_LANES, *emits], "{op}-of-lanes")
 
 
-def rules() -> list[Rule]:
-    return [
-        *[_rule(name, _in_order) for name in ("from_elements", "to_elements", "shape_cast")],
-        *[_rule(name, _broadcast) for name in ("broadcast", "splat")],
-        *[_rule(name, _extract, _CHOOSING) for name in ("extract", "extractelement")],
-        *[_rule(name, _insert, _CHOOSING) for name in ("insert", "insertelement")],
-        *[_rule(name, _mask, _MASKING) for name in ("create_mask", "constant_mask")],
-        _rule("step", _step, ["spv.Constant"]),
-        _rule("transpose", _transpose),
-        _rule("shuffle", _shuffle),
-        _rule("interleave", _interleave),
-        _rule("deinterleave", _deinterleave),
-        _rule("extract_strided_slice", _extract_slice),
-        _rule("insert_strided_slice", _insert_slice),
-        _rule("bitcast", _bitcast, _REPACKING),
-    ]
+_EXTRACT: Final = _of_lanes(_extract, _CHOOSING)
+_INSERT: Final = _of_lanes(_insert, _CHOOSING)
+_MASK: Final = _of_lanes(_mask, _MASKING)
+_REARRANGEMENT: Final = OpType([VECTOR], [VECTOR_OF_ELEMENTS])
+_SLICE: Final = ["offsets", "sizes", "strides"]
+
+ROWS: Final = [
+    Row("vector.from_elements", OpType([Many(ELEMENT)], [VECTOR]), _of_lanes(_in_order)),
+    Row("vector.to_elements", OpType([VECTOR], [Many(ELEMENT)]), _of_lanes(_in_order)),
+    Row("vector.shape_cast", _REARRANGEMENT, _of_lanes(_in_order)),
+    Row("vector.broadcast", OpType([NUMBER], [VECTOR]), _of_lanes(_broadcast)),
+    Row("vector.splat", OpType([NUMBER], [VECTOR]), _of_lanes(_broadcast)),
+    Row("vector.step", OpType([], [VECTOR]), _of_lanes(_step, ["spv.Constant"])),
+    Row("vector.create_mask", OpType([Many(INDEX)], [VECTOR]), _MASK),
+    Row("vector.constant_mask", OpType([], [VECTOR]), _MASK, attributes=["mask_dim_sizes"]),
+    Row(
+        "vector.extract",
+        OpType([VECTOR, Many(INDEX)], [NUMBER]),
+        SHORT_EXTRACT,
+        _EXTRACT,
+        attributes=["static_position"],
+    ),
+    Row(
+        "vector.insert",
+        OpType([NUMBER, SAME_VECTOR, Many(INDEX)], [SAME_VECTOR]),
+        SHORT_INSERT,
+        _INSERT,
+        attributes=["static_position"],
+    ),
+    Row(
+        "vector.extractelement",
+        OpType([VECTOR, Many(SCALAR_INTEGER)], [ELEMENT]),
+        SHORT_EXTRACT,
+        _EXTRACT,
+    ),
+    Row(
+        "vector.insertelement",
+        OpType([ELEMENT, SAME_VECTOR, Many(SCALAR_INTEGER)], [SAME_VECTOR]),
+        SHORT_INSERT,
+        _INSERT,
+    ),
+    Row(
+        "vector.shuffle",
+        OpType([VECTOR_OF_ELEMENTS, VECTOR_OF_ELEMENTS], [VECTOR_OF_ELEMENTS]),
+        SHORT_SHUFFLE,
+        _of_lanes(_shuffle),
+        attributes=["mask"],
+    ),
+    Row("vector.transpose", _REARRANGEMENT, _of_lanes(_transpose), attributes=["permutation"]),
+    Row(
+        "vector.interleave",
+        OpType([SAME_VECTOR, SAME_VECTOR], [VECTOR_OF_ELEMENTS]),
+        _of_lanes(_interleave),
+    ),
+    Row(
+        "vector.deinterleave",
+        OpType([VECTOR_OF_ELEMENTS], [SAME_VECTOR, SAME_VECTOR]),
+        _of_lanes(_deinterleave),
+    ),
+    Row(
+        "vector.extract_strided_slice", _REARRANGEMENT, _of_lanes(_extract_slice), attributes=_SLICE
+    ),
+    Row(
+        "vector.insert_strided_slice",
+        OpType([VECTOR_OF_ELEMENTS, SAME_VECTOR], [SAME_VECTOR]),
+        _of_lanes(_insert_slice),
+        attributes=_SLICE,
+    ),
+    Row("vector.bitcast", OpType([VECTOR], [VECTOR]), _of_lanes(repacked, REPACKING)),
+]

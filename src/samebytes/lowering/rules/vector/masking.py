@@ -1,21 +1,35 @@
 """`vector.mask`, which hands its mask to the one op in it."""
 
-from functools import partial
+from collections.abc import Callable
+from typing import Final, TypeAlias
 
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import like
-from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.checks.known_attributes import check_attributes
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import NUMBER, VECTOR
+from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit.regions import expect_types, types_of
-from samebytes.lowering.emit.sanitizer import Checks
-from samebytes.lowering.rules.op_table import check_form
+from samebytes.lowering.emit.sanitizer import CHECKING
+from samebytes.lowering.rules.rows import Row, way_in_context
 from samebytes.lowering.rules.vector import reductions, transfers
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BOOL
 
+_Maskable: TypeAlias = Callable[[Context, Builder, Operation, list[Value], Value], list[Value]]
 
-def _mask(
-    ways: dict[str, reductions.Maskable], builder: Builder, op: Operation, operands: list[Value]
-) -> list[Value]:
+_MASKABLE: Final[dict[str, _Maskable]] = {
+    "vector.reduction": reductions.reduce_lanes,
+    "vector.multi_reduction": reductions.reduce_lanes,
+    "vector.contract": reductions.contract,
+    "vector.outerproduct": reductions.outer_product,
+    "vector.transfer_read": transfers.load,
+    "vector.gather": transfers.load,
+    "vector.transfer_write": transfers.store,
+}
+_INNER_ROWS: Final = {row.name: row for row in reductions.ROWS + transfers.ROWS}
+
+
+def _mask(context: Context, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     mask, *passed = operands
     ops = [each for block in op.regions[0].blocks for each in block.operations]
     if not 1 <= len(ops) <= 2 or ops[-1].signature.name != "vector.yield":
@@ -24,25 +38,24 @@ def _mask(
     if len(ops) == 1:
         results = [builder.converted(each) for each in ops[0].operands]
     else:
-        inner = ops[0]
-        maskable = ways.get(inner.signature.name.removeprefix("vector."))
-        if maskable is None or ops[1].operands != inner.results:
-            raise DeclinedError(f"it must yield what one of these gives: {', '.join(ways)}")
-        check_attributes(inner.signature)
-        check_form(inner.signature)
-        results = maskable(builder, inner, [builder.converted(v) for v in inner.operands], mask)
+        inner, name = ops[0], ops[0].signature.name
+        if name not in _MASKABLE or ops[1].operands != inner.results:
+            names = ", ".join([each.removeprefix("vector.") for each in _MASKABLE])
+            raise DeclinedError(f"it must yield what one of these gives: {names}")
+        _INNER_ROWS[name].check_signature(inner.signature)
+        given = [builder.converted(each) for each in inner.operands]
+        results = _MASKABLE[name](context, builder, inner, given, mask)
     for other in passed[:1]:
         expect_types([mask.type, *types_of(results)], [like(other.type, BOOL), other.type])
         results = [builder.value("arith.select", [mask, results[0], other], other.type)]
     return results
 
 
-def rules(checks: Checks) -> list[Rule]:
-    ways: dict[str, reductions.Maskable] = {
-        **reductions.MASKABLE,
-        "transfer_read": partial(transfers.load, checks),
-        "gather": partial(transfers.load, checks),
-        "transfer_write": partial(transfers.store, checks),
-    }
-    emits = [*reductions.EMITS, *transfers.EMITS, *checks.emits]
-    return [Rule("mask", "vector.mask", emits, partial(_mask, ways))]
+ROWS: Final = [
+    Row(
+        "vector.mask",
+        OpType([VECTOR, Many(NUMBER)], [Many(NUMBER)]),
+        way_in_context(_mask, [*reductions.EMITS, *transfers.EMITS], if_sanitized=CHECKING),
+        regions=1,
+    ),
+]

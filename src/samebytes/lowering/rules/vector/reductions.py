@@ -1,18 +1,24 @@
 """Ops that combine lanes. Each adds its terms to the accumulator in the order of their
 positions."""
 
-import math
-from collections.abc import Callable
-from typing import Final, TypeAlias, final
+from typing import Final, final
 
-from samebytes.ir import attributes
+from samebytes.ir import attributes, properties
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element
-from samebytes.legalize import Builder, DeclinedError, Rule
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import (
+    ELEMENT,
+    NUMBER,
+    SAME_VECTOR,
+    VECTOR,
+    VECTOR_OF_ELEMENTS,
+)
+from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit.combining import COMBINING, combining_kind, neutral
 from samebytes.lowering.emit.compounds import BY_LANES, from_lanes
-from samebytes.lowering.emit.formulas import constant
 from samebytes.lowering.emit.regions import expect_types
-from samebytes.lowering.rules.common_ways import COMBINING, combining_kind
+from samebytes.lowering.rules.rows import Row, way, way_in_context
 from samebytes.lowering.rules.vector.lane_positions import (
     Position,
     by_position,
@@ -20,33 +26,15 @@ from samebytes.lowering.rules.vector.lane_positions import (
     positions,
     projected,
 )
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BOOL, is_float, shape_of, width
-
-Maskable: TypeAlias = Callable[[Builder, Operation, list[Value], Value | None], list[Value]]
 
 EMITS: Final = [
     *(*BY_LANES, *COMBINING),
     *("math.fma", "arith.select", "arith.constant", "arith.extf", "arith.extsi"),
 ]
 
-_LOOSELY: Final = "{fastmath = #arith.fastmath<reassoc,contract>}"
-_NEUTRAL_FLOATS: Final = {
-    "addf": -0.0,
-    "mulf": 1.0,
-    "minnumf": math.nan,
-    "maxnumf": math.nan,
-    "minimumf": math.inf,
-    "maximumf": -math.inf,
-}
-
-
-def neutral(builder: Builder, kind: str, type: str) -> Value:
-    """What changes nothing that it is combined with."""
-    if kind in _NEUTRAL_FLOATS:
-        return constant(builder, _NEUTRAL_FLOATS[kind], type)
-    least = -(1 << width(type) - 1)
-    integers = {"muli": 1, "andi": -1, "minui": -1, "maxsi": least, "minsi": ~least}
-    return constant(builder, integers.get(kind, 0), type)
+_LOOSELY: Final = properties.fastmath("reassoc", "contract")
 
 
 @final
@@ -103,8 +91,12 @@ class _Totals:
         return [from_lanes(self._builder, lanes, self._type)]
 
 
-def _reduction(
-    builder: Builder, op: Operation, operands: list[Value], mask: Value | None
+def reduce_lanes(
+    context: Context,
+    builder: Builder,
+    op: Operation,
+    operands: list[Value],
+    mask: Value | None = None,
 ) -> list[Value]:
     space, kept = shape_of(operands[0].type), list[int]()
     if op.signature.name == "vector.multi_reduction":
@@ -141,21 +133,29 @@ def _products(
     return totals.result()
 
 
-def contraction_axes(op: Operation) -> list[list[int]]:
+def _contraction_axes(op: Operation) -> list[list[int]]:
     maps = attributes.affine_maps(op.signature, "indexing_maps")
     if len(maps) != 3:
         raise attributes.misspelled("indexing_maps", op.signature.attribute("indexing_maps"))
     return [each.projection() for each in maps]
 
 
-def _contract(
-    builder: Builder, op: Operation, operands: list[Value], mask: Value | None
+def contract(
+    context: Context,
+    builder: Builder,
+    op: Operation,
+    operands: list[Value],
+    mask: Value | None = None,
 ) -> list[Value]:
-    return _products(builder, op, operands, contraction_axes(op), mask)
+    return _products(builder, op, operands, _contraction_axes(op), mask)
 
 
-def _outer(
-    builder: Builder, op: Operation, operands: list[Value], mask: Value | None
+def outer_product(
+    context: Context,
+    builder: Builder,
+    op: Operation,
+    operands: list[Value],
+    mask: Value | None = None,
 ) -> list[Value]:
     axes = [[0], [1], [0, 1]] if shape_of(operands[1].type) else [[0], [], [0]]
     return _products(builder, op, operands, axes, mask)
@@ -185,21 +185,36 @@ def _scan(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
     ]
 
 
-MASKABLE: Final[dict[str, Maskable]] = {
-    "reduction": _reduction,
-    "multi_reduction": _reduction,
-    "contract": _contract,
-    "outerproduct": _outer,
-}
-
-
-def _unmasked(name: str, maskable: Maskable) -> Rule:
-    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        return maskable(builder, op, operands, None)
-
-    return Rule(name, f"vector.{name}", EMITS, rewrite)
-
-
-def rules() -> list[Rule]:
-    unmasked = [_unmasked(name, maskable) for name, maskable in MASKABLE.items()]
-    return [*unmasked, Rule("scan", "vector.scan", EMITS, _scan)]
+ROWS: Final = [
+    Row(
+        "vector.reduction",
+        OpType([VECTOR, Many(ELEMENT)], [ELEMENT]),
+        way_in_context(reduce_lanes, EMITS),
+        attributes=["kind"],
+        size=15,
+    ),
+    Row(
+        "vector.multi_reduction",
+        OpType([VECTOR, NUMBER], [NUMBER]),
+        way_in_context(reduce_lanes, EMITS),
+        attributes=["kind", "reduction_dims"],
+    ),
+    Row(
+        "vector.contract",
+        OpType([VECTOR, VECTOR, NUMBER], [NUMBER]),
+        way_in_context(contract, EMITS),
+        attributes=["kind", "indexing_maps", "iterator_types"],
+    ),
+    Row(
+        "vector.outerproduct",
+        OpType([VECTOR, NUMBER, Many(NUMBER)], [VECTOR]),
+        way_in_context(outer_product, EMITS),
+        attributes=["kind"],
+    ),
+    Row(
+        "vector.scan",
+        OpType([SAME_VECTOR, VECTOR_OF_ELEMENTS], [SAME_VECTOR, VECTOR_OF_ELEMENTS]),
+        way(_scan, EMITS),
+        attributes=["kind", "inclusive", "reduction_dim"],
+    ),
+]

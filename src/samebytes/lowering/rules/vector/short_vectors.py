@@ -6,16 +6,14 @@ from typing import Final
 from samebytes.ir import attributes
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_count
-from samebytes.legalize import Builder, DeclinedError, Rule, UnsuitedError
+from samebytes.legalize import Builder, DeclinedError, UnsuitedError
 from samebytes.legalize.rules import Rewrite
 from samebytes.lowering.emit.compounds import EXTRACT
 from samebytes.lowering.emit.indices import Index, mixed
 from samebytes.lowering.emit.regions import expect_types
+from samebytes.lowering.rules.rows import Way, way
 from samebytes.lowering.target.value_types import is_wide
-from samebytes.spirv.dialect import with_literals
-
-_EXTRACTING: Final = [EXTRACT, "spv.VectorExtractDynamic"]
-_INSERTING: Final = ["spv.CompositeInsert", "spv.VectorInsertDynamic"]
+from samebytes.spirv import spv_ops
 
 
 def position_of(op: Operation, dynamic: list[Value]) -> list[Index]:
@@ -63,21 +61,18 @@ def _shuffle(builder: Builder, op: Operation, operands: list[Value]) -> list[Val
 
 def _lanes(positions: list[int], count: int) -> str:
     """A position that is out of range gives poison, so any lane will do."""
-    return with_literals([str(each if 0 <= each < count else 0) for each in positions])
+    return spv_ops.literals(*[each if 0 <= each < count else 0 for each in positions])
 
 
-def _short(name: str, emits: list[str], rewrite: Rewrite) -> Rule:
+def _short(rewrite: Rewrite, emits: list[str]) -> Way:
     def if_short(builder: Builder, op: Operation, operands: list[Value]) -> Sequence[Value]:
         if any(is_wide(each) for each in op.signature.operand_types + op.signature.result_types):
             raise UnsuitedError("it is for vectors of 2, 3 or 4")
         return rewrite(builder, op, operands)
 
-    return Rule(name, f"vector.{name}", emits, if_short, benefit=1)
+    return way(if_short, emits, benefit=1)
 
 
-def rules() -> list[Rule]:
-    return [
-        *[_short(name, _EXTRACTING, _extract) for name in ("extract", "extractelement")],
-        *[_short(name, _INSERTING, _insert) for name in ("insert", "insertelement")],
-        _short("shuffle", ["spv.VectorShuffle"], _shuffle),
-    ]
+SHORT_EXTRACT: Final = _short(_extract, [EXTRACT, "spv.VectorExtractDynamic"])
+SHORT_INSERT: Final = _short(_insert, ["spv.CompositeInsert", "spv.VectorInsertDynamic"])
+SHORT_SHUFFLE: Final = _short(_shuffle, ["spv.VectorShuffle"])

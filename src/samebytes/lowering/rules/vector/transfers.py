@@ -6,25 +6,27 @@ from typing import Final, final
 from samebytes.ir import attributes, syntax
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element, element_count, like
-from samebytes.legalize import Builder, DeclinedError, Rule
-from samebytes.lowering.emit import strided_views
+from samebytes.legalize import Builder, DeclinedError
+from samebytes.lowering.checks.constraints import INDEX, MEMREF, NUMBER, VECTOR
+from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit.combining import folded
 from samebytes.lowering.emit.compounds import BY_LANES, from_lanes, lanes_of
 from samebytes.lowering.emit.constant_values import CONSTANTS, scalar_constant, truth_of
 from samebytes.lowering.emit.element_access import READING, WRITING, read, write
 from samebytes.lowering.emit.indices import Index, add, known, multiply, value_of
 from samebytes.lowering.emit.regions import SELECTING, expect_types, only_if, types_of
-from samebytes.lowering.emit.sanitizer import Checks
-from samebytes.lowering.rules.common_ways import folded
+from samebytes.lowering.emit.sanitizer import CHECKING
+from samebytes.lowering.emit.strided_views import element_in, unpack
+from samebytes.lowering.rules.rows import Row, way_in_context
 from samebytes.lowering.rules.vector.lane_positions import (
     by_position,
     expect_shape,
     positions,
     projected,
 )
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BOOL, INT, shape_of
 
-LOADS: Final = ("load", "transfer_read", "maskedload", "gather", "expandload")
-STORES: Final = ("store", "transfer_write", "maskedstore", "scatter", "compressstore")
 EMITS: Final = [
     *(*READING, *WRITING, *BY_LANES, *SELECTING, *CONSTANTS),
     *("spv.SLessThan", "spv.LogicalAnd", "spv.Select", "arith.index_cast"),
@@ -37,13 +39,13 @@ class _Transfer:
     `rest` are the operands after the indices."""
 
     def __init__(
-        self, checks: Checks, builder: Builder, op: Operation, operands: list[Value], type: str
+        self, context: Context, builder: Builder, op: Operation, operands: list[Value], type: str
     ) -> None:
-        self._checks = checks
+        self._sanitizer = context.sanitizer
         self._builder = builder
         self._op = op
-        self.view = strided_views.unpack(operands[0])
-        self.stated = strided_views.element_in(operands[0])
+        self.view = unpack(operands[0])
+        self.stated = element_in(operands[0])
         self.held = builder.convert(self.stated)
         rank, shape, inner = len(self.view.sizes), shape_of(type), shape_of(self.held)
         self._shape = shape[: len(shape) - len(inner)]
@@ -152,7 +154,7 @@ class _Transfer:
         builder = self._builder
         counts: list[Index] = [0]
         for lane in self._mask_lanes(mask)[:-1]:
-            step: Index = int(bool(truth_of(lane)))
+            step: Index = 1 if truth_of(lane) else 0
             if truth_of(lane) is None:
                 step = builder.value(
                     "spv.Select", [lane, *[value_of(builder, n) for n in (1, 0)]], INT
@@ -189,22 +191,22 @@ class _Transfer:
 
     def _checked(self, lane: int, builder: Builder) -> Index:
         """Its place."""
-        if not self._checks.is_on or lane not in self._steps:
-            return self._checks.run(builder, self._op, self.view, self.places[lane], 1)
+        if not self._sanitizer.is_on or lane not in self._steps:
+            return self._sanitizer.run(builder, self._op, self.view, self.places[lane], 1)
         steps = self._steps[lane]
         indices = [add(builder, index, steps.get(n, 0)) for n, index in enumerate(self._indices)]
-        return self._checks.element(builder, self._op, self.view, indices)
+        return self._sanitizer.element(builder, self._op, self.view, indices)
 
 
 def load(
-    checks: Checks,
+    context: Context,
     builder: Builder,
     op: Operation,
     operands: list[Value],
     mask: Value | None = None,
 ) -> list[Value]:
     name, type = op.signature.name.removeprefix("vector."), builder.result_types()[0]
-    transfer = _Transfer(checks, builder, op, operands, type)
+    transfer = _Transfer(context, builder, op, operands, type)
     padding = transfer.take(1) if name == "transfer_read" else []
     transfer.locate(name, mask)
     fillers = padding if name in ("load", "transfer_read") else transfer.take(1)
@@ -220,7 +222,7 @@ def load(
 
 
 def store(
-    checks: Checks,
+    context: Context,
     builder: Builder,
     op: Operation,
     operands: list[Value],
@@ -229,7 +231,7 @@ def store(
     name = op.signature.name.removeprefix("vector.")
     comes_first = name in ("store", "transfer_write")
     value, others = (operands[0], operands[1:]) if comes_first else (operands[-1], operands[:-1])
-    transfer = _Transfer(checks, builder, op, others, value.type)
+    transfer = _Transfer(context, builder, op, others, value.type)
     transfer.locate(name, mask)
     transfer.finish()
     parts = transfer.elements_of(value)
@@ -238,12 +240,26 @@ def store(
     return []
 
 
-def rules(checks: Checks) -> list[Rule]:
-    emits = EMITS + checks.emits
-    return [
-        *[Rule(f"vector-{name}", f"vector.{name}", emits, partial(load, checks)) for name in LOADS],
-        *[
-            Rule(f"vector-{name}", f"vector.{name}", emits, partial(store, checks))
-            for name in STORES
-        ],
-    ]
+_LOAD: Final = way_in_context(load, EMITS, "vector-{op}", if_sanitized=CHECKING)
+_STORE: Final = way_in_context(store, EMITS, "vector-{op}", if_sanitized=CHECKING)
+_READ: Final = OpType([MEMREF, Many(NUMBER)], [VECTOR])
+_MASKED_WRITE: Final = OpType([MEMREF, NUMBER, Many(NUMBER)], [])
+_OF_A_TRANSFER: Final = ["permutation_map", "in_bounds"]
+
+ROWS: Final = [
+    Row("vector.load", OpType([MEMREF, Many(INDEX)], [VECTOR]), _LOAD),
+    Row("vector.transfer_read", _READ, _LOAD, attributes=_OF_A_TRANSFER),
+    Row("vector.maskedload", _READ, _LOAD, size=7),
+    Row("vector.gather", _READ, _LOAD, size=7),
+    Row("vector.expandload", _READ, _LOAD, size=7),
+    Row("vector.store", OpType([VECTOR, MEMREF, Many(INDEX)], []), _STORE),
+    Row(
+        "vector.transfer_write",
+        OpType([VECTOR, MEMREF, Many(NUMBER)], []),
+        _STORE,
+        attributes=_OF_A_TRANSFER,
+    ),
+    Row("vector.maskedstore", _MASKED_WRITE, _STORE, size=7),
+    Row("vector.scatter", _MASKED_WRITE, _STORE, size=7),
+    Row("vector.compressstore", _MASKED_WRITE, _STORE, size=7),
+]

@@ -6,7 +6,7 @@ import pytest
 import samebytes
 from samebytes import InputError, Reader
 from samebytes.running import compile_for, run_compiled
-from tests.lowering.test_subgroups import DTYPES, KINDS, NATIVE, ROTATING, shuffle
+from tests.lowering.rules.gpu.test_subgroups import DTYPES, KINDS, NATIVE, ROTATING, shuffle
 from tests.support import lowering, shaders
 from tests.support.lowering import kernel
 

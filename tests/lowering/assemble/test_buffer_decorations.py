@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.lowering.test_stated import decorations
+from tests.lowering.checks.test_known_attributes import decorations
 from tests.support import lowering, radv, shaders, tools
 from tests.support.examples import EXAMPLES
 from tests.support.lowering import kernel

@@ -9,7 +9,7 @@ import pytest
 from samebytes import InputError, Reader, compile_shader, optimize
 from samebytes.legalize import RuleSet
 from samebytes.lowering import Vulkan, compiler
-from samebytes.lowering.compiler import built_in_rules
+from samebytes.lowering.rules.op_table import built_in_rules
 from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.vulkan import FEATURES, RELAXED_FLOATS
 from samebytes.planning import plan_kernels

@@ -11,7 +11,7 @@ import pytest
 from samebytes import Reader
 from samebytes.ir.attributes import FLOAT_PREDICATES, FORMER_OP_NAMES, INTEGER_PREDICATES
 from samebytes.lowering import Vulkan
-from samebytes.lowering.compiler import built_in_rules
+from samebytes.lowering.rules.op_table import built_in_rules
 from samebytes.lowering.survey.context import Context
 from tests.support import lowering
 

@@ -7,12 +7,11 @@ from functools import cache
 
 import pytest
 
-from samebytes import InputError, Reader
-from samebytes.lowering import Vulkan
-from samebytes.lowering.checks.op_types import FORMS
-from samebytes.lowering.compiler import built_in_rules
-from samebytes.lowering.survey.context import Context
-from tests.lowering import test_compile, test_vectors, test_versions
+from samebytes import InputError
+from samebytes.lowering.rules.op_table import TABLE
+from tests.lowering import test_compiler
+from tests.lowering.checks import test_versions
+from tests.lowering.rules import test_vectors
 from tests.lowering.samples import newer_kernels
 from tests.support import lowering, tools
 from tests.support.examples import EXAMPLES
@@ -25,12 +24,12 @@ VALUES = ["-1", "0", "7", '"a"', "[]", "[[9]]", "array<i64>", "array<i64: 1, 2, 
 @cache
 def kernels():
     start = f"""%i = gpu.block_id x  %c0 = index.constant 0  %c1 = index.constant 1
-        %c2 = index.constant 2  %x = memref.load %m0[%c0, %i] : {test_compile.GRID}"""
-    arguments = f"%m0: {test_compile.GRID}, %m1: memref<8xi64>"
+        %c2 = index.constant 2  %x = memref.load %m0[%c0, %i] : {test_compiler.GRID}"""
+    arguments = f"%m0: {test_compiler.GRID}, %m1: memref<8xi64>"
     end = "memref.store %r, %m1[%i] : memref<8xi64>"
     texts = [
-        lowering.kernel(arguments, f"{start} {body} {end}", test_compile.HELPERS * ("@" in body))
-        for body in test_compile.BODIES.values()
+        lowering.kernel(arguments, f"{start} {body} {end}", test_compiler.HELPERS * ("@" in body))
+        for body in test_compiler.BODIES.values()
     ]
     texts += [each.path.read_text() for each in EXAMPLES]
     texts.append(test_versions.module(test_versions.body(22)))
@@ -50,7 +49,7 @@ def mutated(text, rng):
     types = re.findall(r"\b(?:memref<[^<>]*>|vector<\w+>|index|[if]\d+)", text)
     return rng.choice(
         [
-            lambda: replace(r'"\w+\.\w+"(?=\()', f'"{rng.choice(list(FORMS))}"'),
+            lambda: replace(r'"\w+\.\w+"(?=\()', f'"{rng.choice(list(TABLE))}"'),
             lambda: text.replace(rng.choice(types), rng.choice(TYPES.split())),
             lambda: replace(r"(?m)^.*\n", ""),
             lambda: replace(r"(?m)^ *\".*\n", r"\g<0>\g<0>"),
@@ -94,11 +93,6 @@ def test_a_loop_with_too_few_regions_is_refused_before_it_is_analysed():
     text = tools.generic(lowering.kernel("%x: f32", body)).replace("affine.for", "scf.while")
     with pytest.raises(InputError, match="wrong number of regions"):
         lowering.compiled(text)
-
-
-def test_every_built_in_rule_has_a_form():
-    rules = built_in_rules(Context(Reader().read("").module, Vulkan(), None))
-    assert {rule.root for rule in rules if not rule.root.startswith("formula.")} == set(FORMS)
 
 
 def test_an_arm_that_gives_no_value_is_an_error_and_no_traceback():
