@@ -144,6 +144,10 @@ class Context:
             raise KnockOnError("its kernel could not be lowered")
         return self.interfaces[-1]
 
+    def keeps_special_values(self, bits: int) -> bool:
+        """Whether NaN, infinity and -0 of that width matter in the kernel that is being lowered."""
+        return self._kernel is not None and bits in self.exact_widths[self._kernel.op]
+
     def threads(self) -> int:
         return prod(self.interface().workgroup_size)
 

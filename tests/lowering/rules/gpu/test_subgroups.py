@@ -214,3 +214,35 @@ def test_a_width_that_only_the_run_knows_is_checked_there():
     assert found.tolist() == np.where(values < 8, values, values ^ 1).tolist()
     with pytest.raises(KernelError, match="a shuffle is wider than the subgroups"):
         traded("i32", body, values, n=16)
+
+
+SUMS = [
+    "subgroup_reduce add %v",
+    "subgroup_reduce add %v cluster(size = 4)",
+    "all_reduce add %v {}",
+]
+
+
+@pytest.mark.parametrize("type", ["f16", "f32", "f64"])
+@pytest.mark.parametrize("reduce", SUMS)
+def test_a_sum_is_negative_zero_only_if_every_term_is(type, reduce):
+    terms = [[-0.0] * 4, [-0.0, 0.0, -0.0, -0.0], [-1, 1, -0.0, -0.0], [-1, -2, -0.0, -0.0]]
+    values, body = np.array(terms, DTYPES[type]), f"%r = gpu.{reduce} : ({type}) -> {type}"
+    found, _ = traded(type, body, values.ravel(), threads=4, **NATIVE)
+    assert found[::4].tobytes() == np.array([-0.0, 0, 0, -3], DTYPES[type]).tobytes()
+
+
+@pytest.mark.parametrize("type", ["f16", "f64", "bf16", "vector<3xf16>", "vector<5xf32>"])
+def test_the_sign_of_a_sum_needs_no_feature_and_can_be_given_up(type):
+    def compiled(kind, attributes="", features=()):
+        body = f"%r = gpu.subgroup_reduce {kind} %v {attributes} : ({type}) -> {type}"
+        return lowering.compiled(text_of(type, body, 8), features=[*lowering.ALL_TYPES, *features])
+
+    exact = compiled("add")
+    assert exact.features == compiled("mul").features
+    assert "UniformBitwiseAnd" in exact.shader.text()
+    for loose in (
+        compiled("add", "{fastmath = #arith.fastmath<nsz>}"),
+        compiled("add", features=["relaxed-floats"]),
+    ):
+        assert "UniformBitwiseAnd" not in loose.shader.text()

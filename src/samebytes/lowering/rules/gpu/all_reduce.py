@@ -14,7 +14,7 @@ from samebytes.lowering.emit.indices import Index, value_of
 from samebytes.lowering.emit.regions import SELECTING, inlined, only_if
 from samebytes.lowering.emit.requests import BUILT_IN, SHARED_BARRIER, built_in
 from samebytes.lowering.emit.strided_views import ALLOCATING
-from samebytes.lowering.rules.gpu.group_reductions import REDUCING, reduced
+from samebytes.lowering.rules.gpu.group_reductions import REDUCING, Reduction, reduced
 from samebytes.lowering.rules.gpu.subgroups import check_tradable, scratch
 from samebytes.lowering.rules.rows import Row, way_in_context
 from samebytes.lowering.survey.context import Context
@@ -72,11 +72,11 @@ def _by_a_tree(builder: Builder, op: Operation, value: Value, threads: int) -> l
     return [total]
 
 
-def _by_subgroups(builder: Builder, op: Operation, value: Value, threads: int) -> list[Value]:
+def _by_subgroups(context: Context, builder: Builder, op: Operation, value: Value) -> list[Value]:
     if op.regions[0].blocks:
         raise UnsuitedError("no instruction combines in that way")
-    kind = combining_kind(op, value.type)
-    array, part = scratch(builder, threads, value.type), reduced(builder, kind, value)
+    how = Reduction(context, op, value.type)
+    array, part = scratch(builder, context.threads(), value.type), reduced(builder, how, value)
     leads = builder.value("spv.GroupNonUniformElect", [value_of(builder, SUBGROUP_SCOPE)], BOOL)
     only_if(builder, leads, partial(_store, array, built_in(builder, "SubgroupId"), part), [])
     builder.op(SHARED_BARRIER)
@@ -106,7 +106,7 @@ def _in_subgroups(
     _check(context, op, values[0])
     if not context.subgroup_size():
         raise UnsuitedError("the device is not known to reduce in subgroups; pass --subgroup-size")
-    return _by_subgroups(builder, op, values[0], context.threads())
+    return _by_subgroups(context, builder, op, values[0])
 
 
 def _in_shared_memory(

@@ -15,7 +15,7 @@ from samebytes.lowering.checks.constraints import I1, I32, SAME_TYPE
 from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit import requests
 from samebytes.lowering.emit.buffers import new_buffer, of_global
-from samebytes.lowering.emit.combining import COMBINING, combining_kind
+from samebytes.lowering.emit.combining import COMBINING
 from samebytes.lowering.emit.compounds import gather, spread
 from samebytes.lowering.emit.constant_values import CONSTANTS, scalar_constant
 from samebytes.lowering.emit.element_access import READING, WRITING, read, write
@@ -28,8 +28,13 @@ from samebytes.lowering.emit.requests import (
     built_in_name,
 )
 from samebytes.lowering.emit.strided_views import ALLOCATING
-from samebytes.lowering.rules.gpu.group_reductions import REDUCING, reduced, reduced_in_turns
-from samebytes.lowering.rules.rows import Row, Way, way, way_in_context
+from samebytes.lowering.rules.gpu.group_reductions import (
+    REDUCING,
+    Reduction,
+    reduced,
+    reduced_in_turns,
+)
+from samebytes.lowering.rules.rows import Row, Way, way_in_context
 from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BOOL, INT, is_view
 from samebytes.lowering.target.vulkan import ROTATE
@@ -185,15 +190,18 @@ def _span(op: Operation, operands: list[Value]) -> Index:
 
 def _reduce_clusters(team: _Team, op: Operation, operands: list[Value]) -> list[Value]:
     (size, stride), total = _cluster(op), operands[0]
-    builder, context, kind = team.builder, team.context, combining_kind(op, total.type)
+    builder, context = team.builder, team.context
+    how = Reduction(context, op, total.type)
     if team.threads and team.threads % (size * stride):
-        return [_reduce_with_a_partial_cluster(team, kind, total, size, stride)]
+        return [_reduce_with_a_partial_cluster(team, how.kind, total, size, stride)]
     if not team.threads and stride == 1:
-        return [reduced(builder, kind, total, size)]
+        return [reduced(builder, how, total, size)]
     if not team.threads and not _has_every_lane(context, op, size * stride):
-        return [reduced_in_turns(builder, kind, total, size, stride)]
+        return [reduced_in_turns(builder, how, total, size, stride)]
     for step in range(size.bit_length() - 1):
-        total = builder.value(f"arith.{kind}", [total, team.value_across(total, stride << step)])
+        total = builder.value(
+            f"arith.{how.kind}", [total, team.value_across(total, stride << step)]
+        )
     return [total]
 
 
@@ -219,11 +227,13 @@ def _reduce_with_a_partial_cluster(
     return total
 
 
-def _reduce(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _reduce(
+    context: Context, builder: Builder, op: Operation, operands: list[Value]
+) -> list[Value]:
     check_tradable(operands[0].type)
     if _cluster(op)[0]:
         raise UnsuitedError("it is for a whole subgroup")
-    return [reduced(builder, combining_kind(op, operands[0].type), operands[0])]
+    return [reduced(builder, Reduction(context, op, operands[0].type), operands[0])]
 
 
 _Width: TypeAlias = Callable[[Operation, list[Value]], Index]
@@ -284,7 +294,7 @@ ROWS: Final = [
     Row(
         "gpu.subgroup_reduce",
         OpType([SAME_TYPE], [SAME_TYPE]),
-        way(_reduce, REDUCING, benefit=3),
+        way_in_context(_reduce, REDUCING, benefit=3),
         *_three_ways(_span, _reduce_clusters),
         attributes=["op", "cluster_size", "cluster_stride"],
         size=15,
