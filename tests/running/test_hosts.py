@@ -211,3 +211,24 @@ def test_compile_says_what_it_leaves_out_and_what_each_launch_is_given(outlined,
         "f_kernel": ["allocation 0", "argument 1"],
         "f_kernel_1": ["allocation 0", "argument 0"],
     }
+
+
+PART = "memref<8xf32, strided<[1], offset: ?>>"
+
+
+@pytest.mark.parametrize(
+    ("work", "last"),
+    [
+        (adding("%part", "%a", PART, ROW), 0),
+        (f"memref.copy %a, %part : {ROW} to {PART}", 0),
+        (f"%v = memref.load %a[%c1] : {ROW}  memref.store %v, %part[%c4] : {PART}", 3),
+    ],
+    ids=["launch", "copy", "store"],
+)
+def test_a_subview_of_the_host_may_not_reach_into_the_next_row(work, last):
+    part = f"%part = memref.subview %b[2, %n][1, 8][1, 1] : {SQUARE} to {PART}"
+    text = host(f"{part}\n{work}\n{adding('%a', '%a')}", f"%a: {ROW}, %b: {SQUARE}, %n: index")
+    zeros = np.zeros((8, 8), "f4")
+    assert run(text, NUMBERS, zeros, last, outlined=True)[1][2, 7]
+    with pytest.raises(InputError, match="reaches out of the memref that it is cut from"):
+        run(text, NUMBERS, zeros, last + 1, outlined=True)

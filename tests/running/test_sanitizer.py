@@ -1,6 +1,7 @@
 """`run` gives no number that comes of an access out of bounds, or of a loop that was cut short."""
 
 import os
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import samebytes
 from samebytes import InputError
-from samebytes.running import Device, KernelError
+from samebytes.running import Device, KernelError, compile_for, run_compiled
 from tests.support import radv, shaders, tools
 from tests.support.examples import EXAMPLES
 from tests.support.lowering import kernel
@@ -105,6 +106,51 @@ def test_an_access_may_not_land_in_the_next_row(access, last):
     assert run(text, zeros, last)[0].any()
     with pytest.raises(KernelError, match="out of bounds"):
         run(text, zeros, last + 1)
+
+
+CHOICES = {
+    "select": f"%v = arith.select %p, %t, %u : {SQUARE}",
+    "if": f"""%v = scf.if %p -> {SQUARE} {{ gpu.barrier  scf.yield %t : {SQUARE} }}
+        else {{ scf.yield %u : {SQUARE} }}""",
+    "for": f"""%trips = arith.index_castui %p : i1 to index
+        %v = scf.for %i = %z to %trips step %l iter_args(%old = %u) -> {SQUARE} {{
+          memref.store %one, %old[%z, %z] : {SQUARE}  scf.yield %t : {SQUARE} }}""",
+}
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_view_that_control_flow_chooses_keeps_its_bounds(choice):
+    body = f"""{PRELUDE} {COLUMNS}
+        %u = memref.subview %other[%l, %z][2, 2][1, 1] : {GRID} to {SQUARE}
+        {CHOICES[choice]}  memref.store %one, %v[%z, %column] : {SQUARE}"""
+    text = kernel(f"%m: {GRID}, %other: {GRID}, %n: index, %p: i1, %column: index", body)
+    zeros = np.zeros((4, 4), "i4")
+    assert run(text, zeros, zeros, 3, True, 0)[0][0, 3] == 1
+    assert run(text, zeros, zeros, 3, False, 1)[1][1, 1] == 1
+    for start, column in (3, 1), (16, 0):
+        with pytest.raises(KernelError, match="out of bounds"):
+            run(text, zeros, zeros, start, True, column)
+
+
+def test_an_index_of_a_subview_is_valid_just_where_it_names_an_element():
+    part, turned = (
+        "memref<3xi32, strided<[?], offset: ?>>",
+        "memref<?xi32, strided<[?], offset: ?>>",
+    )
+    body = f"""{PRELUDE} %t = memref.subview %m[%row, %from][1, 3][1, %step] : {GRID} to {part}
+        %u = memref.cast %t : {part} to {turned}  memref.store %one, %u[%n] : {turned}"""
+    text = kernel(f"%m: {GRID}, %row: index, %from: index, %step: index, %n: index", body)
+    compiled = compile_for(shaders.lavapipe(), samebytes.Reader().read(text))
+    cases = [*product([1], [-3, -1, 0, 3, 4, 6], [-2, -1, 0, 1, 3], [0, 1, 2]), (1, 0, 1, 3)]
+    for row, first, step, n in [*cases, (4, -4, 4, 1), (-1, 0, 1, 0), (1, 2, -(1 << 31), 2)]:
+        arguments = [np.zeros((4, 4), "i4"), row, first, step, n]
+        if 0 <= row < 4 and 0 <= first + n * step < 4 and n < 3:
+            assert run_compiled(shaders.lavapipe(), compiled, arguments, 1)[0][
+                row, first + n * step
+            ]
+        else:
+            with pytest.raises(KernelError, match="out of bounds"):
+                run_compiled(shaders.lavapipe(), compiled, arguments, 1)
 
 
 def test_a_stride_may_be_negative():

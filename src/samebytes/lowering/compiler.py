@@ -119,7 +119,9 @@ def lower_kernels(
         )
         module = _holding(list(context.kernels), prepared.module)
         all_rules = [*built_in_rules(context), *rules]
-        outcome = legalize(module, all_rules, vulkan.target(), explain=explain)
+        outcome = legalize(
+            module, all_rules, vulkan.target(views_have_bounds=checks_itself), explain=explain
+        )
         context.check_allocations()
 
         assembly = Assembly(module, context)

@@ -17,7 +17,7 @@ from samebytes.ir.symbols import CallGraph, symbol_name
 from samebytes.legalize import DeclinedError
 from samebytes.lowering.prepare.hosts import ALLOCATIONS, BOOKKEEPING, LAUNCH, Hosts
 from samebytes.lowering.rules.memref_global import initial_bytes
-from samebytes.lowering.rules.memref_views import RESHAPINGS, reshaped_numbers
+from samebytes.lowering.rules.memref_views import RESHAPINGS
 from samebytes.lowering.target.memref_types import ranked_memref, static_layout, static_sizes
 from samebytes.running import memrefs, scalars
 from samebytes.running.device import Device, Resident
@@ -250,15 +250,12 @@ class HostRun(ExitStack):
             return [scalars.from_bytes(data, op.results[0].type)]
         if name == "memref.extract_strided_metadata":
             whole = operands[0]
-            base = replace(whole, offset=whole.start, sizes=[], strides=[])
+            base = replace(whole, offset=whole.start, sizes=[], strides=[], bounds=None)
             return [base, whole.offset - whole.start, *whole.sizes, *whole.strides]
         if name == "memref.view":
             return _bytes_viewed(op.results[0].type, *operands)
         if name in RESHAPINGS:
-            source = operands[0]
-            numbers = source.start, source.offset, source.sizes, source.strides
-            offset, sizes, strides = reshaped_numbers(op, *numbers, operands[1:])
-            return [replace(source, offset=offset, sizes=sizes, strides=strides)]
+            return [memrefs.reshaped(op, operands[0], operands[1:])]
         number = scalars.computed(op, operands) if len(op.results) == 1 else None
         return None if number is None else [number]
 

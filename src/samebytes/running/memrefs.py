@@ -6,17 +6,24 @@ from math import prod
 import numpy as np
 
 from samebytes.errors import InputError
+from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import element_size
+from samebytes.lowering.emit.bounds import UNLIMITED, Bounds, full_bounds
+from samebytes.lowering.emit.indices import Index
+from samebytes.lowering.emit.strided_views import View
+from samebytes.lowering.rules.memref_views import reshaped_on_the_host
 from samebytes.lowering.target.memref_types import ranked_memref
 from samebytes.lowering.target.value_types import INT
 from samebytes.running.arguments import Array
 from samebytes.running.device import Device, Resident
 
+_OVERHANGS = "it is given a subview that reaches out of the memref that it is cut from"
+
 
 @dataclass(frozen=True)
 class MemRef:
     """`offset`, `strides` and `start` count elements of `item` bytes. The last is where
-    `memref.reinterpret_cast` counts from."""
+    `memref.reinterpret_cast` counts from. A subview has `bounds`, since it may overhang."""
 
     buffer: Resident
     item: int
@@ -24,6 +31,7 @@ class MemRef:
     sizes: list[int]
     strides: list[int]
     start: int = 0
+    bounds: Bounds | None = None
 
     @property
     def numbers(self) -> dict[str, int]:
@@ -37,7 +45,20 @@ class MemRef:
         if not all(0 <= n < size for n, size in zip(indices, self.sizes, strict=True)):
             raise InputError(f"it is out of bounds: {indices} of {self.sizes}")
         steps = [n * stride for n, stride in zip(indices, self.strides, strict=True)]
-        return replace(self, offset=self.offset + sum(steps), sizes=[], strides=[]).checked()
+        if self.bounds is not None:
+            valid = zip(
+                indices, _numbers(self.bounds.firsts), _numbers(self.bounds.counts), strict=True
+            )
+            if self.bounds.end == 0 or not all(0 <= n - first < count for n, first, count in valid):
+                raise InputError(_OVERHANGS)
+        return MemRef(
+            self.buffer, self.item, self.offset + sum(steps), [], [], self.start
+        ).checked()
+
+    def overhangs(self) -> bool:
+        if self.bounds is None or not prod(self.sizes):
+            return False
+        return self.bounds.end == 0 or self.bounds.counts != self.sizes
 
     def checked(self) -> "MemRef":
         steps = [(n - 1) * stride for n, stride in zip(self.sizes, self.strides, strict=True)]
@@ -45,9 +66,34 @@ class MemRef:
         end = self.offset + sum(each for each in steps if each > 0) + 1
         if prod(self.sizes) and not 0 <= lowest < end <= self.buffer.size // self.item:
             raise InputError("it is given a memref that reaches out of its buffer")
+        if self.overhangs():
+            raise InputError(_OVERHANGS)
         if self.buffer.is_freed:
             raise InputError("it is given a memref that has been freed")
         return self
+
+
+def reshaped(op: Operation, source: MemRef, dynamic: list[int]) -> MemRef:
+    """By the same code as in a kernel."""
+    given = View(Value(""), source.offset, [*source.sizes], [*source.strides])
+    given.start = source.start
+    given.bounds = source.bounds or full_bounds(UNLIMITED, given.sizes)
+    view = reshaped_on_the_host(op, given, dynamic)
+    if (
+        view.bounds is None
+        and op.signature.name != "memref.reinterpret_cast"
+        and source.overhangs()
+    ):
+        raise InputError(_OVERHANGS)  # Its new axes could not say where.
+    (offset,), sizes, strides = map(_numbers, ([view.offset], view.sizes, view.strides))
+    return replace(source, offset=offset, sizes=sizes, strides=strides, bounds=view.bounds)
+
+
+def _numbers(indices: list[Index]) -> list[int]:
+    numbers = [each for each in indices if isinstance(each, int)]
+    if len(numbers) < len(indices):
+        raise InputError("it needs an output shape")
+    return numbers
 
 
 def item_size(type: str) -> int:

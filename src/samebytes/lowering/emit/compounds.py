@@ -17,6 +17,7 @@ from samebytes.lowering.target.value_types import (
     INT,
     SINGLE,
     array_type,
+    has_bounds,
     held_by,
     is_view,
     is_wide,
@@ -36,7 +37,9 @@ def part_types(type: str) -> list[str]:
     if type == BFLOAT:
         return [SINGLE]
     if is_view(type) and (memref := parse_memref(held_by(type))):
-        return [array_type(memref.element), *[INT] * (2 + 2 * len(memref.extents))]
+        rank = len(memref.extents)
+        indices = 3 + 4 * rank if has_bounds(type) else 2 + 2 * rank
+        return [array_type(memref.element), *[INT] * indices]
     if type.startswith(ARRAY_TYPE):
         return [INT]
     return [element(type)] * element_count(type) if is_wide(type) else []

@@ -67,6 +67,31 @@ def multiply(builder: Builder, a: Index, b: Index) -> Index:
     return builder.value("spv.IMul", [value_of(builder, a), value_of(builder, b)])
 
 
+def subtract(builder: Builder, a: Index, b: Index) -> Index:
+    return add(builder, a, multiply(builder, b, -1))
+
+
+def if_less(builder: Builder, a: Index, b: Index, then: Index, otherwise: Index) -> Index:
+    """With their signs."""
+    if isinstance(a, int) and isinstance(b, int):
+        return then if a < b else otherwise
+    is_less = builder.value("spv.SLessThan", [value_of(builder, a), value_of(builder, b)], BOOL)
+    choices = [value_of(builder, then), value_of(builder, otherwise)]
+    return builder.value("spv.Select", [is_less, *choices], INT)
+
+
+def at_least(builder: Builder, a: Index, least: Index) -> Index:
+    return if_less(builder, a, least, least, a)
+
+
+def divide_up(builder: Builder, a: Index, positive: Index) -> Index:
+    if isinstance(a, int) and isinstance(positive, int):
+        return -(-a // positive)
+    if positive == 1:
+        return a
+    return builder.value("arith.ceildivsi", [value_of(builder, a), value_of(builder, positive)])
+
+
 def mixed(op: Operation, key: str, dynamic: list[Value]) -> list[Index]:
     """The attribute `key`, with its gaps filled from the front of `dynamic`."""
     stated = attributes.static_or_dynamic(op.signature, key)

@@ -12,13 +12,14 @@ from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.syntax import quoted
 from samebytes.ir.types import like
 from samebytes.legalize import Builder
+from samebytes.lowering.emit.bounds import BOUNDING
 from samebytes.lowering.emit.buffers import new_buffer, of_bound_global
 from samebytes.lowering.emit.compounds import lanes_of
 from samebytes.lowering.emit.element_access import POINTING, pointer
-from samebytes.lowering.emit.indices import ARITHMETIC, Index, add, multiply, value_of
+from samebytes.lowering.emit.indices import Index, add, multiply, subtract, value_of
 from samebytes.lowering.emit.regions import SELECTING, only_if
 from samebytes.lowering.emit.requests import BUILT_IN, built_in
-from samebytes.lowering.emit.strided_views import ALLOCATING, Cut, View
+from samebytes.lowering.emit.strided_views import ALLOCATING, View
 from samebytes.lowering.target.value_types import BOOL, INT, width
 from samebytes.spirv.dialect import DEVICE_SCOPE
 from samebytes.spirv.spv_types import STORAGE_BUFFER
@@ -32,7 +33,7 @@ REPORT: Final = "check.report"  # Of a condition that must hold, and its word.
 LAST_LOOP: Final = "check.last_loop"  # It ends each kernel.
 CHECKING: Final = [
     REPORT,
-    *("spv.ULessThan", "spv.SLessThan", "spv.LogicalAnd", "spv.Select", *ARITHMETIC),
+    *("spv.ULessThan", "spv.SLessThan", "spv.LogicalAnd", "spv.Select", *BOUNDING),
     *("arith.cmpi", "arith.extsi", "arith.trunci", "spv.CompositeExtract"),
 ]
 REPORTING: Final = [
@@ -57,26 +58,19 @@ class Sanitizer:
         self.is_on = is_on
         self.accesses: list[Operation] = []
         self._words: dict[tuple[int, str], int] = {}
-        self._wholes: dict[Value, View] = {}  # By their arrays.
-        self._cuts: dict[Value | None, Cut] = {}  # By the subviews.
         self._length = FIRST_ACCESS + len(walk.all_ops(module.root)) if is_on else 0
-
-    def note_reshaping(self, source: View, result: Value, cut: Cut | None) -> None:
-        """The first source for an array is the whole, which no part may reach beyond.
-        One of no dimensions is the base of a memref whose size is not known."""
-        self._wholes.setdefault(source.array, source)
-        if cut is not None:
-            self._cuts[result] = cut
 
     def element(self, builder: Builder, op: Operation, view: View, indices: list[Index]) -> Index:
         """The place of one element. If that is out of bounds, it is reported and is the first."""
         place = view.place(builder, indices)
-        if not self.is_on:
+        bounds = view.bounds
+        if bounds is None:
             return place
-        limits = list(zip(indices, view.sizes, strict=True)) + self._in_whole(builder, view, place)
-        while (cut := self._cuts.get(view.packed)) is not None:
-            view, indices = cut.source, cut.in_source(builder, indices)
-            limits += list(zip(indices, view.sizes, strict=True))
+        limits = [
+            (subtract(builder, index, first), count)
+            for index, first, count in zip(indices, bounds.firsts, bounds.counts, strict=True)
+        ]
+        limits.append((place, bounds.end))
         return self._kept_within(builder, op, place, limits)
 
     def index_cast(self, builder: Builder, op: Operation, given: Value, is_signed: bool) -> None:
@@ -99,13 +93,13 @@ class Sanitizer:
 
     def run(self, builder: Builder, op: Operation, view: View, first: Index, count: int) -> Index:
         """As `element`, for `count` of them from the place `first`. They may span rows."""
-        if not self.is_on:
+        if view.bounds is None:
             return first
         limits: list[tuple[Index, Index]] = []
-        lowest, span = _extent(builder, view)
+        lowest, span = view.extent(builder)
         for place in [first, add(builder, first, count - 1)] if count > 1 else [first]:
-            limits.append((add(builder, place, multiply(builder, lowest, -1)), span))
-            limits += self._in_whole(builder, view, place)
+            limits.append((subtract(builder, place, lowest), span))
+            limits.append((place, view.bounds.end))
         return self._kept_within(builder, op, first, limits)
 
     def bytes_viewed(
@@ -113,17 +107,10 @@ class Sanitizer:
     ) -> None:
         """`view` sees the row `source` as elements of `size` bytes, and must end within it."""
         if self.is_on:
-            lowest, span = _extent(builder, view)
+            lowest, span = view.extent(builder)
             ends = [multiply(builder, each, size) for each in (lowest, add(builder, lowest, span))]
             limit = add(builder, add(builder, source.offset, source.sizes[0]), 1)
             self._kept_within(builder, op, 0, [(each, limit) for each in ends])
-
-    def _in_whole(self, builder: Builder, view: View, place: Index) -> list[tuple[Index, Index]]:
-        whole = self._wholes.get(view.array)
-        if whole is None or not whole.sizes or _layout(whole) == _layout(view):
-            return []
-        lowest, span = _extent(builder, whole)
-        return [(place, add(builder, lowest, span))]
 
     def _kept_within(
         self, builder: Builder, op: Operation, place: Index, limits: list[tuple[Index, Index]]
@@ -181,31 +168,6 @@ class Sanitizer:
         (trips,) = builder.op("scf.for", [start, bound, one, start], [INT], regions=[body])
         holds = builder.value("spv.IEqual", [trips, value_of(builder, 2)], BOOL)
         builder.op(REPORT, [holds, value_of(builder, CUT_SHORT)])
-
-
-def _layout(view: View) -> list[Index]:
-    return [view.offset, *view.sizes, *view.strides]
-
-
-def _extent(builder: Builder, view: View) -> tuple[Index, Index]:
-    """The lowest place of its elements, and how far they reach from there."""
-    lowest: Index = view.offset
-    span: Index = 1
-    for size, stride in zip(view.sizes, view.strides, strict=True):
-        last, backwards = add(builder, size, -1), _if_negative(builder, stride)
-        lowest = add(builder, lowest, multiply(builder, last, backwards))
-        length = add(builder, stride, multiply(builder, backwards, -2))
-        span = add(builder, span, multiply(builder, last, length))
-    return lowest, span
-
-
-def _if_negative(builder: Builder, number: Index) -> Index:
-    """Otherwise 0."""
-    if isinstance(number, int):
-        return min(number, 0)
-    zero = value_of(builder, 0)
-    is_negative = builder.value("spv.SLessThan", [number, zero], BOOL)
-    return builder.value("spv.Select", [is_negative, number, zero], INT)
 
 
 def _thread_number(builder: Builder) -> Value:

@@ -4,6 +4,7 @@ from typing import Final, final
 
 from samebytes.ir.core import Value
 from samebytes.legalize import Builder, DeclinedError, KnockOnError
+from samebytes.lowering.emit.bounds import UNLIMITED, Bounds, full_bounds
 from samebytes.lowering.emit.buffers import ARRAY, BUFFER, Origin, new_buffer
 from samebytes.lowering.emit.compounds import BUNDLE
 from samebytes.lowering.emit.indices import (
@@ -11,12 +12,13 @@ from samebytes.lowering.emit.indices import (
     Index,
     add,
     checked,
+    if_less,
     known,
     multiply,
     value_of,
 )
 from samebytes.lowering.target.memref_types import last_element, ranked_memref, static_sizes
-from samebytes.lowering.target.value_types import held_by, is_view, view_type
+from samebytes.lowering.target.value_types import has_bounds, held_by, is_view
 
 MAKING_A_VIEW: Final = [BUNDLE, *ARITHMETIC]
 ALLOCATING: Final = [*MAKING_A_VIEW, BUFFER, ARRAY]
@@ -24,16 +26,15 @@ ALLOCATING: Final = [*MAKING_A_VIEW, BUFFER, ARRAY]
 
 @final
 class View:
-    """`start` is the element from which `memref.reinterpret_cast` counts. One that was just made
-    by a `memref.subview` has its `cut`, and one that was unpacked has the value as `packed`."""
+    """`start` is the element from which `memref.reinterpret_cast` counts. Only under `run` does an
+    unpacked one have `bounds`. One that is packed without any is all of its memory."""
 
     def __init__(
         self, array: Value, offset: Index, sizes: list[Index], strides: list[Index]
     ) -> None:
         self.array = array
         self.start: Index = 0
-        self.cut: Cut | None = None
-        self.packed: Value | None = None
+        self.bounds: Bounds | None = None
         self.offset = offset
         self.sizes = sizes
         self.strides = strides
@@ -41,11 +42,29 @@ class View:
     def pack(self, builder: Builder, type: str) -> Value:
         """As a memref of that type."""
         checked(last_element(self.offset, self.sizes, self.strides))
-        indices = [
-            value_of(builder, each)
-            for each in [self.start, self.offset, *self.sizes, *self.strides]
-        ]
-        return builder.value(BUNDLE, [self.array, *indices], view_type(type))
+        packed, parts = builder.convert(type), [self.start, self.offset, *self.sizes, *self.strides]
+        if has_bounds(packed):
+            bounds = self.bounds or self._whole_bounds(builder)
+            parts += [bounds.end, *bounds.firsts, *bounds.counts]
+        return builder.value(BUNDLE, [self.array, *[value_of(builder, n) for n in parts]], packed)
+
+    def _whole_bounds(self, builder: Builder) -> Bounds:
+        if not self.sizes:  # It may be the base of a memref whose size is not known.
+            return full_bounds(UNLIMITED, [])
+        lowest, span = self.extent(builder)
+        end = add(builder, lowest, span)
+        return full_bounds(UNLIMITED if end == 1 << 31 else end, self.sizes)
+
+    def extent(self, builder: Builder) -> tuple[Index, Index]:
+        """The lowest place of its elements, and how far they reach from there."""
+        lowest: Index = self.offset
+        span: Index = 1
+        for size, stride in zip(self.sizes, self.strides, strict=True):
+            last, backwards = add(builder, size, -1), if_less(builder, stride, 0, stride, 0)
+            lowest = add(builder, lowest, multiply(builder, last, backwards))
+            length = add(builder, stride, multiply(builder, backwards, -2))
+            span = add(builder, span, multiply(builder, last, length))
+        return lowest, span
 
     def place(self, builder: Builder, indices: list[Index]) -> Index:
         """Which element of the array these indices name."""
@@ -62,32 +81,18 @@ class View:
         return self.array.definer.operands[0]
 
 
-@final
-class Cut:
-    """How a subview lies in its `source`, whose axes `kept` are its own."""
-
-    def __init__(
-        self, source: View, offsets: list[Index], steps: list[Index], kept: list[int]
-    ) -> None:
-        self.source = source
-        self._offsets = offsets
-        self._steps = steps
-        self._kept = kept
-
-    def in_source(self, builder: Builder, indices: list[Index]) -> list[Index]:
-        found = list(self._offsets)
-        for axis, index in zip(self._kept, indices, strict=True):
-            found[axis] = add(builder, found[axis], multiply(builder, index, self._steps[axis]))
-        return found
-
-
 def unpack(value: Value) -> View:
     if value.definer is None or value.definer.signature.name != BUNDLE or not is_view(value.type):
         raise KnockOnError("the memref that it uses could not be lowered")
     start, offset, *indices = [known(each) for each in value.definer.operands[1:]]
+    bounds = None
+    if has_bounds(value.type):
+        own = len(indices) // 2
+        end, *ranges = indices[own:]
+        indices, bounds = indices[:own], Bounds(end, ranges[: own // 2], ranges[own // 2 :])
     rank = len(indices) // 2
     view = View(value.definer.operands[0], offset, indices[:rank], indices[rank:])
-    view.start, view.packed = start, value
+    view.start, view.bounds = start, bounds
     return view
 
 

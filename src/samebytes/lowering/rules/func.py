@@ -7,6 +7,7 @@ from samebytes.legalize import Builder, DeclinedError
 from samebytes.lowering.checks.constraints import ANY_TYPES, NO_TYPES
 from samebytes.lowering.checks.known_attributes import all_spellings, check_attributes
 from samebytes.lowering.emit import requests
+from samebytes.lowering.emit.bounds import BOUNDING
 from samebytes.lowering.emit.buffers import new_buffer, of_argument
 from samebytes.lowering.emit.indices import Index, value_of
 from samebytes.lowering.emit.regions import RETURNS, expect_types, inlined, types_of
@@ -93,7 +94,7 @@ _ENTERING: Final = [
     "spv.Return",
 ]
 _AS_A_KERNEL: Final = way_in_context(
-    _kernel, _ENTERING, "{dialect}-kernel", if_sanitized=[LAST_LOOP]
+    _kernel, _ENTERING, "{dialect}-kernel", if_sanitized=[LAST_LOOP, *BOUNDING]
 )
 
 ROWS: Final = [

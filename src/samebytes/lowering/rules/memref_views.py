@@ -15,10 +15,11 @@ from samebytes.legalize.builder import Workshop
 from samebytes.legalize.replacements import Replacements
 from samebytes.lowering.checks.constraints import INDEX, MEMREF, MEMREF_OF_ELEMENTS
 from samebytes.lowering.checks.op_types import Many, OpType
+from samebytes.lowering.emit.bounds import full_bounds
 from samebytes.lowering.emit.buffers import ARRAY, array_of, storage_of_array
 from samebytes.lowering.emit.indices import Index, add, known, mixed, multiply, value_of
 from samebytes.lowering.emit.sanitizer import CHECKING
-from samebytes.lowering.emit.strided_views import MAKING_A_VIEW, Cut, View, row_major, unpack
+from samebytes.lowering.emit.strided_views import MAKING_A_VIEW, View, row_major, unpack
 from samebytes.lowering.rules.rows import RewriteInContext, Row, Way, way, way_in_context
 from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.memref_types import ranked_memref, static_layout, static_sizes
@@ -44,7 +45,8 @@ def _subview(builder: Builder, op: Operation, view: View, dynamic: list[Value]) 
             kept.append(axis)
     offset = view.place(builder, offsets)
     part = View(view.array, offset, [sizes[n] for n in kept], [strides[n] for n in kept])
-    part.cut = Cut(view, offsets, steps, kept)
+    if view.bounds is not None:
+        part.bounds = view.bounds.cut(builder, offsets, sizes, steps, kept)
     return part
 
 
@@ -122,9 +124,12 @@ def _transpose(builder: Builder, op: Operation, view: View, dynamic: list[Value]
     order, rank = permutation.projection(), len(view.sizes)
     if sorted(order) != list(range(rank)) or permutation.dimensions != rank:
         raise DeclinedError("it needs a permutation of its dimensions")
-    return View(
+    turned = View(
         view.array, view.offset, [view.sizes[n] for n in order], [view.strides[n] for n in order]
     )
+    if view.bounds is not None:
+        turned.bounds = view.bounds.permuted(order)
+    return turned
 
 
 def _bytes_as_elements(
@@ -188,33 +193,20 @@ RESHAPINGS: Final[dict[str, Reshape]] = {
 }
 
 
-def reshaped_numbers(
-    op: Operation, start: int, offset: int, sizes: list[int], strides: list[int], dynamic: list[int]
-) -> tuple[int, list[int], list[int]]:
-    """The offset, sizes and strides after one of the `RESHAPINGS`, where all of it is known."""
+def reshaped_on_the_host(op: Operation, source: View, dynamic: list[int]) -> View:
+    """After one of the `RESHAPINGS`. All the indices of `source` are known, so nothing is built."""
     builder = Builder(Workshop(Target(), Replacements(Signatures(FactBook()))), op, [], [])
-    source = View(Value(""), offset, [*sizes], [*strides])
-    source.start = start
-    view = RESHAPINGS[op.signature.name](
+    return RESHAPINGS[op.signature.name](
         builder, op, source, [value_of(builder, n) for n in dynamic]
     )
-    numbers = [each for each in [view.offset, *view.sizes, *view.strides] if isinstance(each, int)]
-    rank = len(view.sizes)
-    if len(numbers) <= 2 * rank:
-        raise DeclinedError("it needs an output shape")
-    return numbers[0], numbers[1 : 1 + rank], numbers[1 + rank :]
 
 
-def _packed(
-    context: Context, builder: Builder, op: Operation, source: View, view: View, unused: list[Value]
-) -> list[Value]:
+def _packed(builder: Builder, op: Operation, view: View, unused: list[Value]) -> list[Value]:
     """The result of `op`, which has taken all its operands but the `unused`."""
     type = op.signature.result_types[0]
     if unused or len(view.sizes) != len(static_sizes(type)):
         raise DeclinedError("its attributes do not agree with its operands and its result")
-    packed = view.pack(builder, type)
-    context.sanitizer.note_reshaping(source, packed, view.cut)
-    return [packed]
+    return [view.pack(builder, type)]
 
 
 def _reshaping(reshape: Reshape) -> Way:
@@ -224,7 +216,9 @@ def _reshaping(reshape: Reshape) -> Way:
         source, dynamic = unpack(operands[0]), operands[1:]
         view = reshape(builder, op, source, dynamic)
         view.start = source.start
-        return _packed(context, builder, op, source, view, dynamic)
+        if view.bounds is None and source.bounds is not None:
+            view.bounds = full_bounds(source.bounds.end, view.sizes)
+        return _packed(builder, op, view, dynamic)
 
     return _viewing(rewrite)
 
@@ -232,14 +226,14 @@ def _reshaping(reshape: Reshape) -> Way:
 def _view(context: Context, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     source, dynamic = unpack(operands[0]), operands[1:]
     view = _bytes_as_elements(context, builder, op, source, dynamic)
-    return _packed(context, builder, op, source, view, dynamic)
+    return _packed(builder, op, view, dynamic)
 
 
 def _type_cast(
     context: Context, builder: Builder, op: Operation, operands: list[Value]
 ) -> list[Value]:
     source = unpack(operands[0])
-    return _packed(context, builder, op, source, _as_one_vector(builder, op, source), [])
+    return _packed(builder, op, _as_one_vector(builder, op, source), [])
 
 
 def _viewing(rewrite: RewriteInContext) -> Way:

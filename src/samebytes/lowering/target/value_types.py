@@ -12,6 +12,7 @@ FLOAT_WIDTHS: Final = {"f16": 16, "f32": 32, "f64": 64}
 
 # What a memref becomes, and the memory that it is in. Both are gone when a shader is written.
 VIEW: Final = "!lowering.view"
+_BOUNDED_VIEW: Final = f"{VIEW}_with_bounds"
 ARRAY_TYPE: Final = "!lowering.array"
 
 
@@ -40,8 +41,12 @@ def is_view(type: str) -> bool:
     return type.startswith(VIEW)
 
 
-def view_type(memref: str) -> str:
-    return f"{VIEW}<{memref}>"
+def has_bounds(view: str) -> bool:
+    return view.startswith(_BOUNDED_VIEW)
+
+
+def view_type(memref: str, with_bounds: bool = False) -> str:
+    return f"{_BOUNDED_VIEW if with_bounds else VIEW}<{memref}>"
 
 
 def array_type(stated: str) -> str:

@@ -92,8 +92,14 @@ class Vulkan:
         self.spirv = SPIRV_VERSIONS[version]
         self._objections: dict[Signature, str] = {}
 
-    def target(self) -> Target:
-        return Target(legal=["lowering"], dynamic={"spv": self._accepts}, types=self.convert)
+    def target(self, views_have_bounds: bool = False) -> Target:
+        types = self._convert_with_bounds if views_have_bounds else self.convert
+        return Target(legal=["lowering"], dynamic={"spv": self._accepts}, types=types)
+
+    def _convert_with_bounds(self, type: str) -> str:
+        return (
+            view_type(type, with_bounds=True) if type.startswith("memref<") else self.convert(type)
+        )
 
     def convert(self, type: str) -> str:
         if type.startswith("memref<"):
