@@ -232,3 +232,14 @@ def test_a_subview_of_the_host_may_not_reach_into_the_next_row(work, last):
     assert run(text, NUMBERS, zeros, last, outlined=True)[1][2, 7]
     with pytest.raises(InputError, match="reaches out of the memref that it is cut from"):
         run(text, NUMBERS, zeros, last + 1, outlined=True)
+
+
+def test_what_a_kernel_repeats_of_its_host_may_not_wrap():
+    body = """%square = arith.muli %n, %n : index  %root = arith.divui %square, %n : index
+        gpu.launch blocks(%x, %y, %z) in (%gx = %c1, %gy = %c1, %gz = %c1)
+            threads(%i, %j, %k) in (%bx = %c1, %by = %c1, %bz = %c1) {
+          memref.store %root, %a[] : memref<index>  gpu.terminator }"""
+    text = host(body, "%a: memref<index>, %n: index")
+    assert run(text, np.array(0), 1000)[0] == 1000
+    with pytest.raises(KernelError, match="needs over 32 bits"):
+        run(text, np.array(0), 1 << 16)

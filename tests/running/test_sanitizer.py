@@ -195,6 +195,114 @@ def test_each_lane_of_a_vector_of_indices_must_fit(lanes):
         run(text, numbers << 32, numbers)
 
 
+TOP = (1 << 31) - 1
+EDGES = [0, 1, -1, 2, -2, 3, 30, 31, 32, 46_340, -46_341, 1 << 30, TOP, -TOP - 1]
+
+
+def unsigned(number):
+    return number % (1 << 64)
+
+
+# What 64 bits give. An op without a sign is also reported for an operand that has one.
+ARITHMETIC = {
+    "arith.addi": lambda a, b: a + b,
+    "index.sub": lambda a, b: a - b,
+    "arith.muli": lambda a, b: a * b,
+    "index.mul": lambda a, b: a * b,
+    "arith.shli": lambda a, b: a << b,
+    "index.shrs": lambda a, b: a >> b,
+    "arith.shrui": lambda a, b: unsigned(a) >> b,
+    "arith.floordivsi": lambda a, b: a // b,
+    "index.divu": lambda a, b: unsigned(a) // unsigned(b),
+    "arith.remui": lambda a, b: unsigned(a) % unsigned(b),
+    "math.ipowi": lambda a, b: a**b,
+}
+
+
+@pytest.mark.parametrize("name", ARITHMETIC)
+def test_arithmetic_on_indices_gives_what_64_bits_would_or_is_reported(name):
+    body = f"""%r = "{name}"(%a, %b) : (index, index) -> index
+        memref.store %r, %m[] : memref<index>"""
+    program = samebytes.Reader().read(kernel("%m: memref<index>, %a: index, %b: index", body))
+    compiled, has_no_sign = compile_for(shaders.lavapipe(), program), name.endswith(("u", "ui"))
+    seconds = [b for b in EDGES if b] if "div" in name or "rem" in name else EDGES
+    if "sh" in name or "pow" in name:
+        seconds = [0, 1, 2, 3, 30, 31]
+    for a, b in product(EDGES, seconds):
+        exact, arguments = ARITHMETIC[name](a, b), [np.zeros((), "i8"), a, b]
+        try:
+            assert run_compiled(shaders.lavapipe(), compiled, arguments, 1)[0] == exact
+        except KernelError as error:
+            assert "needs over 32 bits" in str(error)
+            assert not -TOP - 1 <= exact <= TOP or (has_no_sign and a < 0)
+
+
+PAIR = "%v = vector.broadcast %n : index to vector<2xindex>"
+WIDE = "%v = vector.broadcast %n : index to vector<5xindex>"
+COUNT = "%next = index.add %sum, %l"
+
+
+@pytest.mark.parametrize(
+    ("work", "fitting", "result", "other"),
+    [
+        (
+            "%r = affine.apply affine_map<(n) -> ((n * 4) floordiv 8)>(%n)",
+            1 << 28,
+            1 << 27,
+            1 << 30,
+        ),
+        ("%r = affine.min affine_map<(n) -> (n + 1, 5)>(%n)", TOP - 1, 5, TOP),
+        (f"{PAIR}  %r = vector.reduction <add>, %v : vector<2xindex> into index", 7, 14, 1 << 30),
+        (
+            f"""{WIDE}  %w = arith.muli %v, %v : vector<5xindex>
+            %r = vector.extract %w[4] : index from vector<5xindex>""",
+            46_340,
+            46_340**2,
+            1 << 16,
+        ),
+        (
+            f"""%step = index.constant {1 << 30}
+            %r = scf.for %i = %z to %n step %step iter_args(%sum = %z) -> index {{
+              {COUNT}  scf.yield %next : index }}""",
+            1 << 30,
+            1,
+            TOP,
+        ),
+        (
+            f"""%r = affine.for %i = 0 to %n step {1 << 30} iter_args(%sum = %z) -> index {{
+              {COUNT}  affine.yield %next : index }}""",
+            1 << 30,
+            1,
+            TOP,
+        ),
+        (
+            """%t = memref.reinterpret_cast %m to offset: [0], sizes: [5], strides: [%n]
+              : memref<1xindex> to memref<5xindex, strided<[?]>>  %at = index.constant 4
+            %r = memref.load %t[%at] : memref<5xindex, strided<[?]>>""",
+            0,
+            9,
+            1 << 30,
+        ),
+    ],
+    ids=["apply", "min", "reduction", "lanes", "scf.for", "affine.for", "strides"],
+)
+def test_an_index_that_wraps_within_another_op_is_reported(work, fitting, result, other):
+    body = f"""%z = index.constant 0  %l = index.constant 1  {work}
+        memref.store %r, %m[%z] : memref<1xindex>"""
+    text = kernel("%m: memref<1xindex>, %n: index", body)
+    assert run(text, np.array([9]), fitting)[0] == result
+    with pytest.raises(KernelError, match="needs over 32 bits"):
+        run(text, np.array([9]), other)
+
+
+def test_a_lane_that_is_masked_off_may_overflow():
+    body = f"""{PRELUDE} {PAIR}
+        %r = vector.mask %first {{ vector.reduction <add>, %v : vector<2xindex> into index }}
+          : vector<2xi1> -> index
+        memref.store %r, %m[] : memref<index>"""
+    assert run(kernel("%m: memref<index>, %n: index", body), np.array(0), TOP)[0] == TOP
+
+
 def test_a_global_that_is_defined_elsewhere_is_refused():
     body = """%g = memref.get_global @g : memref<i32>  %v = memref.load %g[] : memref<i32>
         memref.store %v, %m[] : memref<i32>"""

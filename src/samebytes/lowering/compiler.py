@@ -39,7 +39,7 @@ class Compiled:
     """`capabilities` and `extensions` are SPIR-V's names for what the device must have, and
     `features` and `device_extensions` are Vulkan's. Each warning is a line, with its place, and so
     is each of `host_work`, which the shader leaves out. `launches` are those of its hosts.
-    `checked_ops` has the name, line and column of each op that it checks."""
+    `checks` has what each check under `run` finds, with its line and column."""
 
     shader: Program
     interfaces: list[Interface]
@@ -51,7 +51,7 @@ class Compiled:
     warnings: list[str]
     host_work: list[str]
     launches: list[HostLaunch]
-    checked_ops: list[tuple[str, int, int]]
+    checks: list[tuple[str, int, int]]
 
     def interface_json(self) -> str:
         described = {
@@ -147,9 +147,7 @@ def lower_kernels(
     if checks_limits:
         warnings += check_limits(context, interfaces, capabilities)
     host_work, launches = of_the_hosts(context)
-    places = [
-        (op.signature.name, *place_of(prepared.module, op)) for op in context.sanitizer.accesses
-    ]
+    places = [(finding, *place_of(prepared.module, op)) for op, finding in context.sanitizer.checks]
     return Compiled(
         shader,
         interfaces,

@@ -7,8 +7,7 @@ import numpy as np
 
 from samebytes.errors import InputError
 from samebytes.lowering import Compiled
-from samebytes.lowering.emit.indices import SIGNED_CASTS, UNSIGNED_CASTS
-from samebytes.lowering.emit.sanitizer import CUT_SHORT, FIRST_ACCESS
+from samebytes.lowering.emit.sanitizer import CUT_SHORT, FIRST_CHECK, OVERFLOW
 from samebytes.lowering.target.interface import Interface
 
 
@@ -29,13 +28,13 @@ def first_in(
             f"{device} ended a loop of '{interface.name}' early, as older versions of lavapipe do "
             "after 65,535 trips; use a newer Mesa or another device"
         )
-    complements = words[FIRST_ACCESS:]
+    complements = words[FIRST_CHECK:]
     if not complements.any():
         return None
-    access = int(complements.argmax())
-    who = _thread(~int(complements[access]) & 0xFFFFFFFF, groups, interface.workgroup_size)
-    name, line, column = compiled.checked_ops[access]
-    if name in SIGNED_CASTS + UNSIGNED_CASTS:
+    check = int(complements.argmax())
+    who = _thread(~int(complements[check]) & 0xFFFFFFFF, groups, interface.workgroup_size)
+    finding, line, column = compiled.checks[check]
+    if finding == OVERFLOW:
         return Fault(f"an index of '{interface.name}' needs over 32 bits, in {who}", line, column)
     return Fault(f"an access of '{interface.name}' is out of bounds, in {who}", line, column)
 

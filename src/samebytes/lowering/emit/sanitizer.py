@@ -5,6 +5,7 @@ Each check has a word in one buffer of zeros. A thread that fails it leaves ther
 its number, unless a lower thread has, so the report does not depend on timing.
 """
 
+from collections.abc import Sequence
 from typing import Final, final
 
 from samebytes.ir import properties, walk
@@ -16,7 +17,23 @@ from samebytes.lowering.emit.bounds import BOUNDING
 from samebytes.lowering.emit.buffers import new_buffer, of_bound_global
 from samebytes.lowering.emit.compounds import lanes_of
 from samebytes.lowering.emit.element_access import POINTING, pointer
-from samebytes.lowering.emit.indices import Index, add, multiply, subtract, value_of
+from samebytes.lowering.emit.formulas import Formula, evaluate
+from samebytes.lowering.emit.index_overflow import (
+    COUNTER_FITS,
+    PRODUCT_FITS,
+    SUM_FITS,
+    TESTING,
+    UNSIGNED_COUNTER_FITS,
+)
+from samebytes.lowering.emit.indices import (
+    Index,
+    add,
+    at_least,
+    known,
+    multiply,
+    subtract,
+    value_of,
+)
 from samebytes.lowering.emit.regions import SELECTING, only_if
 from samebytes.lowering.emit.requests import BUILT_IN, built_in
 from samebytes.lowering.emit.strided_views import ALLOCATING, View
@@ -25,8 +42,12 @@ from samebytes.spirv.dialect import DEVICE_SCOPE
 from samebytes.spirv.spv_types import STORAGE_BUFFER
 
 FAULTS: Final = "samebytes.faults"  # The name of that buffer among an interface's globals.
-CUT_SHORT: Final = 0  # The word for loops. The word before those for accesses is always zero.
-FIRST_ACCESS: Final = 2
+CUT_SHORT: Final = 0  # The word for loops. The word before those for ops is always zero.
+FIRST_CHECK: Final = 2
+
+# What a check finds.
+OUT_OF_BOUNDS: Final = "out of bounds"
+OVERFLOW: Final = "overflow"
 
 _ZERO: Final = 1
 REPORT: Final = "check.report"  # Of a condition that must hold, and its word.
@@ -48,17 +69,19 @@ LOOPING_LAST: Final = [
     "spv.Load",
     "spv.IEqual",
 ]
+CHECKING_INDICES: Final = [*CHECKING, *TESTING, *SELECTING]
 
 
 @final
 class Sanitizer:
-    """Unless it `is_on`, it builds nothing. `accesses` has the op that each later word is for."""
+    """Unless it `is_on`, it builds nothing. `checks` has the op that each word from
+    `FIRST_CHECK` on is for, and what it finds."""
 
     def __init__(self, module: Module, is_on: bool) -> None:
         self.is_on = is_on
-        self.accesses: list[Operation] = []
-        self._words: dict[tuple[int, str], int] = {}
-        self._length = FIRST_ACCESS + len(walk.all_ops(module.root)) if is_on else 0
+        self.checks: list[tuple[Operation, str]] = []
+        self._words: dict[tuple[int, str, str], int] = {}
+        self._length = FIRST_CHECK + 2 * len(walk.all_ops(module.root)) if is_on else 0
 
     def element(self, builder: Builder, op: Operation, view: View, indices: list[Index]) -> Index:
         """The place of one element. If that is out of bounds, it is reported and is the first."""
@@ -89,7 +112,53 @@ class Sanitizer:
         for lane in [] if is_signed else lanes_of(builder, low):
             tests.append(builder.value("spv.SLessThan", [value_of(builder, -1), lane], BOOL))
         for test in tests:
-            builder.op(REPORT, [test, value_of(builder, self._word_for(op))])
+            self._require(builder, op, test, OVERFLOW)
+
+    def arithmetic(
+        self, builder: Builder, op: Operation, fits: Formula, operands: Sequence[Index]
+    ) -> None:
+        """The condition `fits` must hold of `operands`, in each lane."""
+        if self.is_on:
+            lanes = [lanes_of(builder, value_of(builder, each)) for each in operands]
+            for lane in range(len(lanes[0])):
+                (holds,) = evaluate(builder, [fits], [each[lane] for each in lanes])
+                self._require(builder, op, holds, OVERFLOW)
+
+    def upper_bound(
+        self, builder: Builder, op: Operation, bounds: list[Value], is_signed: bool = True
+    ) -> Value:
+        """For a loop over indices with those bounds and that step. If its counter would wrap, it
+        might never end, so that is reported and it takes no trip."""
+        lower, upper, step = bounds
+        is_settled = known(step) == 1 or (
+            isinstance(known(upper), int) and isinstance(known(step), int)
+        )
+        if not self.is_on or (is_signed and is_settled):
+            return upper
+        (holds,) = evaluate(builder, [COUNTER_FITS if is_signed else UNSIGNED_COUNTER_FITS], bounds)
+        self._require(builder, op, holds, OVERFLOW)
+        return builder.value("spv.Select", [holds, upper, lower], INT)
+
+    def layout(self, builder: Builder, op: Operation, view: View) -> None:
+        """The place of each element of `view` must fit, where only the run knows its strides."""
+        if not self.is_on:
+            return
+        place = view.offset
+        for size, stride in zip(view.sizes, view.strides, strict=True):
+            last = at_least(builder, add(builder, size, -1), 0)
+            place = self.sum(builder, op, place, self.product(builder, op, last, stride))
+
+    def sum(self, builder: Builder, op: Operation, a: Index, b: Index) -> Index:
+        total = add(builder, a, b)
+        if isinstance(total, Value) and total is not a and total is not b:
+            self.arithmetic(builder, op, SUM_FITS, [a, b])
+        return total
+
+    def product(self, builder: Builder, op: Operation, a: Index, b: Index) -> Index:
+        total = multiply(builder, a, b)
+        if isinstance(total, Value) and total is not a and total is not b:
+            self.arithmetic(builder, op, PRODUCT_FITS, [a, b])
+        return total
 
     def run(self, builder: Builder, op: Operation, view: View, first: Index, count: int) -> Index:
         """As `element`, for `count` of them from the place `first`. They may span rows."""
@@ -125,17 +194,16 @@ class Sanitizer:
             holds = test if holds is None else builder.value("spv.LogicalAnd", [holds, test])
         if holds is None:
             return place
-        builder.op(REPORT, [holds, value_of(builder, self._word_for(op))])
+        self._require(builder, op, holds, OUT_OF_BOUNDS)
         choices = [value_of(builder, place), value_of(builder, 0)]
         return builder.value("spv.Select", [holds, *choices], INT)
 
-    def _word_for(self, op: Operation) -> int:
-        """What a rule has built has the place of the input's op."""
-        key = op.position, op.location
+    def _require(self, builder: Builder, op: Operation, holds: Value, finding: str) -> None:
+        key = op.position, op.location, finding  # What a rule has built has its op's place.
         if key not in self._words:
-            self._words[key] = FIRST_ACCESS + len(self.accesses)
-            self.accesses.append(op)
-        return self._words[key]
+            self._words[key] = FIRST_CHECK + len(self.checks)
+            self.checks.append((op, finding))
+        builder.op(REPORT, [holds, value_of(builder, self._words[key])])
 
     def _word(self, builder: Builder, word: Index) -> Value:
         type = f"memref<{self._length}xi32>"

@@ -19,7 +19,9 @@ from samebytes.lowering.emit.indices import (
     value_of,
 )
 from samebytes.lowering.emit.regions import expect_types, inlined, types_of
-from samebytes.lowering.rules.rows import Row, Way, way
+from samebytes.lowering.emit.sanitizer import CHECKING_INDICES, Sanitizer
+from samebytes.lowering.rules.rows import Row, Way, way_in_context
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import INT
 
 _DIVISIONS: Final = {"floordiv": "arith.floordivsi", "ceildiv": "arith.ceildivsi"}
@@ -31,18 +33,28 @@ _EVALUATING: Final = [
 ]
 
 
-def _results(builder: Builder, op: Operation, key: str, operands: list[Value]) -> list[Value]:
+def _results(
+    context: Context, builder: Builder, op: Operation, key: str, operands: list[Value]
+) -> list[Value]:
     affine = attributes.affine_map(op.signature, key)
     expect_types(types_of(operands), [INT] * len(operands))
     if len(operands) != affine.inputs:
         raise DeclinedError(f"its {key} is no affine map of its operands")
-    inputs, combine = [known(each) for each in operands], partial(_apply, builder)
+    inputs, combine = (
+        [known(each) for each in operands],
+        partial(_apply, context.sanitizer, builder, op),
+    )
     return [value_of(builder, each.fold(inputs, int, combine)) for each in affine.results]
 
 
-def _apply(builder: Builder, operator: str, a: Index, b: Index) -> Index:
-    if operator in ("+", "*"):
-        return multiply(builder, a, b) if operator == "*" else add(builder, a, b)
+def _apply(
+    sanitizer: Sanitizer, builder: Builder, op: Operation, operator: str, a: Index, b: Index
+) -> Index:
+    """A divisor is positive, so only a sum or a product can overflow."""
+    if operator == "+":
+        return sanitizer.sum(builder, op, a, b)
+    if operator == "*":
+        return sanitizer.product(builder, op, a, b)
     dividend = value_of(builder, a)
     if isinstance(b, int) and 0 < b < 1 << 31 and not b & b - 1 and operator != "ceildiv":
         if operator == "mod":
@@ -57,25 +69,35 @@ def _apply(builder: Builder, operator: str, a: Index, b: Index) -> Index:
 
 
 def _extreme(name: str) -> Way:
-    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        return [folded(builder, name, _results(builder, op, "map", operands))]
+    def rewrite(
+        context: Context, builder: Builder, op: Operation, operands: list[Value]
+    ) -> list[Value]:
+        return [folded(builder, name, _results(context, builder, op, "map", operands))]
 
-    return way(rewrite, [*_EVALUATING, name], "affine-{op}")
+    return way_in_context(
+        rewrite, [*_EVALUATING, name], "affine-{op}", if_sanitized=CHECKING_INDICES
+    )
 
 
 def _access(name: str, first_index: int) -> Way:
-    def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
-        indices = _results(builder, op, "map", operands[first_index:])
+    def rewrite(
+        context: Context, builder: Builder, op: Operation, operands: list[Value]
+    ) -> list[Value]:
+        indices = _results(context, builder, op, "map", operands[first_index:])
         return builder.op(name, operands[:first_index] + indices, builder.result_types())
 
-    return way(rewrite, [*_EVALUATING, name], "affine-{op}")
+    return way_in_context(
+        rewrite, [*_EVALUATING, name], "affine-{op}", if_sanitized=CHECKING_INDICES
+    )
 
 
-def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _for(context: Context, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     bounds, initial = list[Value](), operands
     for key, extreme in (("lowerBoundMap", "arith.maxsi"), ("upperBoundMap", "arith.minsi")):
         count = attributes.affine_map(op.signature, key).inputs
-        bounds.append(folded(builder, extreme, _results(builder, op, key, initial[:count])))
+        bounds.append(
+            folded(builder, extreme, _results(context, builder, op, key, initial[:count]))
+        )
         initial = initial[count:]
     step, types = attributes.integer(op.signature, "step"), types_of(initial)
     if step < 1:
@@ -83,8 +105,9 @@ def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     check_counter(known(bounds[0]), known(bounds[1]), step)
     body, inside, arguments = builder.region([INT, *types])
     inside.op("scf.yield", inlined(inside, op.regions[0], arguments, ["affine.yield"], types))
-    inputs = [*bounds, value_of(builder, step), *initial]
-    return builder.op("scf.for", inputs, builder.result_types(), regions=[body])
+    bounds.append(value_of(builder, step))
+    bounds[1] = context.sanitizer.upper_bound(builder, op, bounds)
+    return builder.op("scf.for", bounds + initial, builder.result_types(), regions=[body])
 
 
 _OF_INDICES: Final = OpType([Many(INDEX)], [INDEX])
@@ -100,7 +123,7 @@ ROWS: Final = [
     Row(
         "affine.for",
         ANY_TYPES,
-        way(_for, _LOOPING, "affine-for"),
+        way_in_context(_for, _LOOPING, "affine-for", if_sanitized=CHECKING_INDICES),
         attributes=LOOP_BOUNDS,
         regions=1,
     ),

@@ -20,6 +20,18 @@ from samebytes.lowering.checks.constraints import (
 from samebytes.lowering.checks.op_types import elementwise
 from samebytes.lowering.emit.compounds import EXTRACT
 from samebytes.lowering.emit.formulas import operands
+from samebytes.lowering.emit.index_overflow import (
+    DIFFERENCE_FITS,
+    HAS_NO_SIGN,
+    LEFT_SHIFT_FITS,
+    PRODUCT_FITS,
+    QUOTIENT_FITS,
+    RIGHT_SHIFT_FITS,
+    SUM_FITS,
+    UNSIGNED_PRODUCT_FITS,
+    UNSIGNED_REMAINDER_FITS,
+    UNSIGNED_SHIFT_FITS,
+)
 from samebytes.lowering.emit.sanitizer import CHECKING
 from samebytes.lowering.rules.common_ways import (
     RELATIONS,
@@ -111,21 +123,36 @@ _LONG_PRODUCT: Final = elementwise([SAME_INTEGER, SAME_INTEGER], [SAME_INTEGER, 
 _INDEX_CAST: Final = elementwise([ANY], [INTEGER_CAST])
 
 ROWS: Final = [
-    Row("arith.addi", INTEGER_BINARY, instruction("spv.IAdd"), SIGN_EXTENDED),
-    Row("arith.subi", INTEGER_BINARY, instruction("spv.ISub"), SIGN_EXTENDED),
-    Row("arith.muli", INTEGER_BINARY, instruction("spv.IMul"), SIGN_EXTENDED),
-    Row("arith.divsi", INTEGER_BINARY, instruction("spv.SDiv"), SIGN_EXTENDED),
-    Row("arith.divui", INTEGER_BINARY, instruction("spv.UDiv"), ZERO_EXTENDED),
+    Row("arith.addi", INTEGER_BINARY, instruction("spv.IAdd"), SIGN_EXTENDED, fits_if=SUM_FITS),
+    Row(
+        "arith.subi",
+        INTEGER_BINARY,
+        instruction("spv.ISub"),
+        SIGN_EXTENDED,
+        fits_if=DIFFERENCE_FITS,
+    ),
+    Row("arith.muli", INTEGER_BINARY, instruction("spv.IMul"), SIGN_EXTENDED, fits_if=PRODUCT_FITS),
+    Row(
+        "arith.divsi", INTEGER_BINARY, instruction("spv.SDiv"), SIGN_EXTENDED, fits_if=QUOTIENT_FITS
+    ),
+    Row("arith.divui", INTEGER_BINARY, instruction("spv.UDiv"), ZERO_EXTENDED, fits_if=HAS_NO_SIGN),
     Row(
         "arith.remsi",
         INTEGER_BINARY,
         instruction("spv.SRem"),
         formula(_A - _QUOTIENT * _B, name="remsi-by-division"),
+        fits_if=QUOTIENT_FITS,
     ),
-    Row("arith.remui", INTEGER_BINARY, instruction("spv.UMod"), ZERO_EXTENDED),
-    Row("arith.floordivsi", INTEGER_BINARY, _floor_division(), size=7),
-    Row("arith.ceildivsi", INTEGER_BINARY, _ceiling_division(), size=7),
-    Row("arith.ceildivui", INTEGER_BINARY, _unsigned_ceiling_division()),
+    Row(
+        "arith.remui",
+        INTEGER_BINARY,
+        instruction("spv.UMod"),
+        ZERO_EXTENDED,
+        fits_if=UNSIGNED_REMAINDER_FITS,
+    ),
+    Row("arith.floordivsi", INTEGER_BINARY, _floor_division(), size=7, fits_if=QUOTIENT_FITS),
+    Row("arith.ceildivsi", INTEGER_BINARY, _ceiling_division(), size=7, fits_if=QUOTIENT_FITS),
+    Row("arith.ceildivui", INTEGER_BINARY, _unsigned_ceiling_division(), fits_if=HAS_NO_SIGN),
     Row("arith.minsi", INTEGER_BINARY, glsl("SMin"), SIGN_EXTENDED),
     Row("arith.minui", INTEGER_BINARY, glsl("UMin"), ZERO_EXTENDED),
     Row("arith.maxsi", INTEGER_BINARY, glsl("SMax"), SIGN_EXTENDED),
@@ -135,16 +162,45 @@ ROWS: Final = [
     Row(
         "arith.xori", INTEGER_BINARY, instruction("spv.BitwiseXor"), _logical("spv.LogicalNotEqual")
     ),
-    Row("arith.shli", INTEGER_BINARY, instruction("spv.ShiftLeftLogical"), SIGN_EXTENDED),
-    Row("arith.shrsi", INTEGER_BINARY, instruction("spv.ShiftRightArithmetic"), SIGN_EXTENDED),
-    Row("arith.shrui", INTEGER_BINARY, instruction("spv.ShiftRightLogical"), ZERO_EXTENDED),
+    Row(
+        "arith.shli",
+        INTEGER_BINARY,
+        instruction("spv.ShiftLeftLogical"),
+        SIGN_EXTENDED,
+        fits_if=LEFT_SHIFT_FITS,
+    ),
+    Row(
+        "arith.shrsi",
+        INTEGER_BINARY,
+        instruction("spv.ShiftRightArithmetic"),
+        SIGN_EXTENDED,
+        fits_if=RIGHT_SHIFT_FITS,
+    ),
+    Row(
+        "arith.shrui",
+        INTEGER_BINARY,
+        instruction("spv.ShiftRightLogical"),
+        ZERO_EXTENDED,
+        fits_if=UNSIGNED_SHIFT_FITS,
+    ),
     Row(
         "arith.addui_extended",
         elementwise([SAME_INTEGER, SAME_INTEGER], [SAME_INTEGER, LIKE_I1]),
         _sum_and_carry(),
+        fits_if=SUM_FITS,
     ),
-    Row("arith.mului_extended", _LONG_PRODUCT, _both_halves("spv.UMulExtended")),
-    Row("arith.mulsi_extended", _LONG_PRODUCT, _both_halves("spv.SMulExtended")),
+    Row(
+        "arith.mului_extended",
+        _LONG_PRODUCT,
+        _both_halves("spv.UMulExtended"),
+        fits_if=UNSIGNED_PRODUCT_FITS,
+    ),
+    Row(
+        "arith.mulsi_extended",
+        _LONG_PRODUCT,
+        _both_halves("spv.SMulExtended"),
+        fits_if=PRODUCT_FITS,
+    ),
     Row(
         "arith.cmpi",
         elementwise([SAME_INTEGER, SAME_INTEGER], [LIKE_I1]),

@@ -8,6 +8,17 @@ from samebytes.legalize import Builder
 from samebytes.lowering.checks.constraints import ANY, I1, INDEX, INTEGER_CAST
 from samebytes.lowering.checks.op_types import OpType
 from samebytes.lowering.emit.formulas import constant
+from samebytes.lowering.emit.index_overflow import (
+    DIFFERENCE_FITS,
+    HAS_NO_SIGN,
+    LEFT_SHIFT_FITS,
+    PRODUCT_FITS,
+    QUOTIENT_FITS,
+    RIGHT_SHIFT_FITS,
+    SUM_FITS,
+    UNSIGNED_REMAINDER_FITS,
+    UNSIGNED_SHIFT_FITS,
+)
 from samebytes.lowering.rules.arith_integer import index_cast
 from samebytes.lowering.rules.common_ways import same_as
 from samebytes.lowering.rules.rows import Row, way
@@ -27,23 +38,23 @@ _BINARY: Final = OpType([INDEX, INDEX], [INDEX])
 _CAST: Final = OpType([ANY], [INTEGER_CAST])
 
 ROWS: Final = [
-    Row("index.add", _BINARY, same_as("arith.addi")),
-    Row("index.sub", _BINARY, same_as("arith.subi")),
-    Row("index.mul", _BINARY, same_as("arith.muli")),
-    Row("index.divs", _BINARY, same_as("arith.divsi")),
-    Row("index.divu", _BINARY, same_as("arith.divui")),
-    Row("index.rems", _BINARY, same_as("arith.remsi")),
-    Row("index.remu", _BINARY, same_as("arith.remui")),
-    Row("index.ceildivs", _BINARY, same_as("arith.ceildivsi")),
-    Row("index.ceildivu", _BINARY, same_as("arith.ceildivui")),
-    Row("index.floordivs", _BINARY, same_as("arith.floordivsi")),
+    Row("index.add", _BINARY, same_as("arith.addi"), fits_if=SUM_FITS),
+    Row("index.sub", _BINARY, same_as("arith.subi"), fits_if=DIFFERENCE_FITS),
+    Row("index.mul", _BINARY, same_as("arith.muli"), fits_if=PRODUCT_FITS),
+    Row("index.divs", _BINARY, same_as("arith.divsi"), fits_if=QUOTIENT_FITS),
+    Row("index.divu", _BINARY, same_as("arith.divui"), fits_if=HAS_NO_SIGN),
+    Row("index.rems", _BINARY, same_as("arith.remsi"), fits_if=QUOTIENT_FITS),
+    Row("index.remu", _BINARY, same_as("arith.remui"), fits_if=UNSIGNED_REMAINDER_FITS),
+    Row("index.ceildivs", _BINARY, same_as("arith.ceildivsi"), fits_if=QUOTIENT_FITS),
+    Row("index.ceildivu", _BINARY, same_as("arith.ceildivui"), fits_if=HAS_NO_SIGN),
+    Row("index.floordivs", _BINARY, same_as("arith.floordivsi"), fits_if=QUOTIENT_FITS),
     Row("index.maxs", _BINARY, same_as("arith.maxsi")),
     Row("index.maxu", _BINARY, same_as("arith.maxui")),
     Row("index.mins", _BINARY, same_as("arith.minsi")),
     Row("index.minu", _BINARY, same_as("arith.minui")),
-    Row("index.shl", _BINARY, same_as("arith.shli")),
-    Row("index.shrs", _BINARY, same_as("arith.shrsi")),
-    Row("index.shru", _BINARY, same_as("arith.shrui")),
+    Row("index.shl", _BINARY, same_as("arith.shli"), fits_if=LEFT_SHIFT_FITS),
+    Row("index.shrs", _BINARY, same_as("arith.shrsi"), fits_if=RIGHT_SHIFT_FITS),
+    Row("index.shru", _BINARY, same_as("arith.shrui"), fits_if=UNSIGNED_SHIFT_FITS),
     Row("index.and", _BINARY, same_as("arith.andi")),
     Row("index.or", _BINARY, same_as("arith.ori")),
     Row("index.xor", _BINARY, same_as("arith.xori")),

@@ -11,7 +11,7 @@ from samebytes.ir.core import Operation, Value
 from samebytes.legalize import Builder, UnsuitedError
 from samebytes.lowering.checks.constraints import ONLY_FROM_RULES
 from samebytes.lowering.emit.buffers import storage_of_array
-from samebytes.lowering.emit.compounds import BUNDLE, BUNDLING, parts_of
+from samebytes.lowering.emit.compounds import BUNDLE, BUNDLING, EXTRACT, parts_of
 from samebytes.lowering.emit.element_access import (
     IN_BUFFERS,
     LOAD_NARROW,
@@ -20,12 +20,13 @@ from samebytes.lowering.emit.element_access import (
     pointer,
 )
 from samebytes.lowering.emit.float_formulas import AS_SINGLE
+from samebytes.lowering.emit.index_overflow import HIGH_PRODUCT
 from samebytes.lowering.emit.indices import value_of
 from samebytes.lowering.emit.sanitizer import LAST_LOOP, LOOPING_LAST, REPORT, REPORTING
 from samebytes.lowering.rules.rows import Row, way, way_in_context
 from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE
-from samebytes.spirv import spv_ops
+from samebytes.spirv import spv_ops, spv_types
 from samebytes.spirv.spv_types import FUNCTION, NATIVE_BFLOAT, PRIVATE, WORKGROUP
 
 _CONVERTING: Final = [
@@ -119,6 +120,11 @@ def _as_single(builder: Builder, op: Operation, operands: list[Value]) -> list[V
     return operands if operands[0].type == type else [builder.value("spv.FConvert", operands, type)]
 
 
+def _high_product(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+    pair = builder.value("spv.SMulExtended", operands, spv_types.struct([INT, INT]))
+    return [builder.value(EXTRACT, [pair], INT, spv_ops.literals(1))]
+
+
 def _report(
     context: Context, builder: Builder, op: Operation, operands: list[Value]
 ) -> list[Value]:
@@ -137,6 +143,7 @@ ROWS: Final = [
     Row(LOAD_NARROW, ONLY_FROM_RULES, _LOADS[0], *_LOADS[1:]),
     Row(STORE_NARROW, ONLY_FROM_RULES, _STORES[0], *_STORES[1:]),
     Row(AS_SINGLE, ONLY_FROM_RULES, way(_as_single, ["spv.FConvert"])),
+    Row(HIGH_PRODUCT, ONLY_FROM_RULES, way(_high_product, ["spv.SMulExtended", EXTRACT])),
     Row(REPORT, ONLY_FROM_RULES, way_in_context(_report, REPORTING)),
     Row(LAST_LOOP, ONLY_FROM_RULES, way_in_context(_last_loop, LOOPING_LAST, "last-loop")),
 ]

@@ -4,6 +4,13 @@ from typing import Final
 
 from samebytes.lowering.checks.constraints import INTEGER_BINARY, INTEGER_UNARY
 from samebytes.lowering.emit.formulas import RESULT, Formula, operands
+from samebytes.lowering.emit.index_overflow import (
+    HAS_A_SIGN,
+    HAS_NO_SIGN,
+    IS_NOT_ZERO,
+    NEGATION_FITS,
+    POWER_FITS,
+)
 from samebytes.lowering.rules.common_ways import (
     SIGN_EXTENDED,
     ZERO_EXTENDED,
@@ -51,14 +58,15 @@ def _power() -> Way:
 
 
 ROWS: Final = [
-    Row("math.absi", INTEGER_UNARY, glsl("SAbs"), SIGN_EXTENDED),
-    Row("math.ipowi", INTEGER_BINARY, _power(), size=15),
+    Row("math.absi", INTEGER_UNARY, glsl("SAbs"), SIGN_EXTENDED, fits_if=NEGATION_FITS),
+    Row("math.ipowi", INTEGER_BINARY, _power(), size=15, fits_if=POWER_FITS),
     Row(
         "math.ctpop",
         INTEGER_UNARY,
         instruction("spv.BitCount"),
         ZERO_EXTENDED,
         _in_halves(_LOW.then("math.ctpop") + _HIGH.then("math.ctpop")),
+        fits_if=HAS_NO_SIGN,
     ),
     Row(
         "math.ctlz",
@@ -67,6 +75,7 @@ ROWS: Final = [
         _in_a_word(_leading(_WIDENED).cast("arith.trunci", RESULT) - (lambda bits: 32 - bits)),
         _in_halves(_HIGH.compare("eq", 0).choose(_leading(_LOW) + 32, _leading(_HIGH))),
         size=15,
+        fits_if=HAS_A_SIGN,
     ),
     Row(
         "math.cttz",
@@ -77,5 +86,6 @@ ROWS: Final = [
         ),
         _in_halves(_LOW.compare("eq", 0).choose(_trailing(_HIGH) + 32, _trailing(_LOW))),
         size=15,
+        fits_if=IS_NOT_ZERO,
     ),
 ]

@@ -18,7 +18,7 @@ from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit.bounds import full_bounds
 from samebytes.lowering.emit.buffers import ARRAY, array_of, storage_of_array
 from samebytes.lowering.emit.indices import Index, add, known, mixed, multiply, value_of
-from samebytes.lowering.emit.sanitizer import CHECKING
+from samebytes.lowering.emit.sanitizer import CHECKING_INDICES
 from samebytes.lowering.emit.strided_views import MAKING_A_VIEW, View, row_major, unpack
 from samebytes.lowering.rules.rows import RewriteInContext, Row, Way, way, way_in_context
 from samebytes.lowering.survey.context import Context
@@ -209,13 +209,15 @@ def _packed(builder: Builder, op: Operation, view: View, unused: list[Value]) ->
     return [view.pack(builder, type)]
 
 
-def _reshaping(reshape: Reshape) -> Way:
+def _reshaping(reshape: Reshape, states_strides: bool = False) -> Way:
     def rewrite(
         context: Context, builder: Builder, op: Operation, operands: list[Value]
     ) -> list[Value]:
         source, dynamic = unpack(operands[0]), operands[1:]
         view = reshape(builder, op, source, dynamic)
         view.start = source.start
+        if states_strides:
+            context.sanitizer.layout(builder, op, view)
         if view.bounds is None and source.bounds is not None:
             view.bounds = full_bounds(source.bounds.end, view.sizes)
         return _packed(builder, op, view, dynamic)
@@ -238,7 +240,7 @@ def _type_cast(
 
 def _viewing(rewrite: RewriteInContext) -> Way:
     emits = [*MAKING_A_VIEW, ARRAY, "spv.UDiv", "spv.IEqual", "spv.Select"]
-    return way_in_context(rewrite, emits, if_sanitized=CHECKING)
+    return way_in_context(rewrite, emits, if_sanitized=CHECKING_INDICES)
 
 
 _STATIC: Final = OpType([MEMREF], [MEMREF_OF_ELEMENTS])
@@ -248,7 +250,12 @@ _SLICE: Final = ["static_offsets", "static_sizes", "static_strides"]
 ROWS: Final = [
     Row("memref.cast", _STATIC, way(_cast, MAKING_A_VIEW)),
     Row("memref.subview", _DYNAMIC, _reshaping(_subview), attributes=_SLICE),
-    Row("memref.reinterpret_cast", _DYNAMIC, _reshaping(_reinterpret_cast), attributes=_SLICE),
+    Row(
+        "memref.reinterpret_cast",
+        _DYNAMIC,
+        _reshaping(_reinterpret_cast, states_strides=True),
+        attributes=_SLICE,
+    ),
     Row(
         "memref.collapse_shape", _STATIC, _reshaping(_collapse_shape), attributes=["reassociation"]
     ),

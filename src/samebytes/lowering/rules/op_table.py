@@ -6,9 +6,13 @@ from typing import Final, final
 from samebytes.ir.attributes import SpellingError
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature
-from samebytes.legalize import Builder, DeclinedError, Rule, RuleError, UnsuitedError
+from samebytes.ir.types import element
+from samebytes.legalize import SAME_OP, Builder, DeclinedError, Rule, RuleError, UnsuitedError
 from samebytes.lowering.checks.known_attributes import foreign_attributes
+from samebytes.lowering.emit.compounds import BY_LANES
+from samebytes.lowering.emit.formulas import Formula, emitted_by
 from samebytes.lowering.emit.indices import FOLDED, fold, value_of
+from samebytes.lowering.emit.sanitizer import CHECKING
 from samebytes.lowering.rules import (
     affine,
     arith,
@@ -28,7 +32,7 @@ from samebytes.lowering.rules import (
 )
 from samebytes.lowering.rules.bfloat import IN_SINGLE
 from samebytes.lowering.rules.gpu import all_reduce, matrices, printing, subgroups, threads
-from samebytes.lowering.rules.rows import Row, Way
+from samebytes.lowering.rules.rows import Row, Way, way_in_context
 from samebytes.lowering.rules.vector import lane_moves, masking, reductions, transfers
 from samebytes.lowering.rules.vector.by_lanes import LANE_BY_LANE
 from samebytes.lowering.survey.context import Context
@@ -83,7 +87,25 @@ def built_in_rules(context: Context) -> list[Rule]:
             rules.append(maker.rule(row, LANE_BY_LANE, refuses_compounds=False))
         if is_elementwise and row.type.is_for_floats():
             rules.append(maker.rule(row, IN_SINGLE, refuses_compounds=False))
+        if context.sanitizer.is_on and row.fits_if is not None:
+            rules.append(maker.rule(row, _tested(row.fits_if), refuses_compounds=False, tests=True))
     return rules
+
+
+def _tested(fits: Formula) -> Way:
+    """It leaves the same op on `i32`, which needs no test, to the row's other ways."""
+
+    def rewrite(
+        context: Context, builder: Builder, op: Operation, operands: list[Value]
+    ) -> list[Value]:
+        context.sanitizer.arithmetic(builder, op, fits, operands)
+        stated = op.signature
+        return builder.op(
+            stated.name, operands, builder.result_types(), stated.properties, stated.attributes
+        )
+
+    emits = [SAME_OP, *CHECKING, *BY_LANES, *emitted_by([fits])]
+    return way_in_context(rewrite, emits, "{dialect}-{op}-tested")
 
 
 def ignored_attributes(signature: Signature) -> list[str]:
@@ -103,11 +125,17 @@ class _RuleMaker:
         self._context = context
         self._has_compounds: dict[Signature, bool] = {}  # For each that has been admitted.
 
-    def rule(self, row: Row, way: Way, refuses_compounds: bool) -> Rule:
+    def rule(self, row: Row, way: Way, refuses_compounds: bool, tests: bool = False) -> Rule:
+        """Where an op on indices must be tested, only the way that `tests` takes it."""
         lower, folds = way.bind(self._context), row.name in FOLDED
+        may_need_test = self._context.sanitizer.is_on and row.fits_if is not None
 
         def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> Sequence[Value]:
             self._admit(row, op)
+            if may_need_test and tests != (element(op.signature.operand_types[0]) == "index"):
+                raise UnsuitedError(
+                    "it is for indices" if tests else "an index must be tested first"
+                )
             if refuses_compounds and self._has_compounds[op.signature]:
                 raise UnsuitedError("it is for the types that Vulkan has")
             if folds and (number := fold(op, operands)) is not None:

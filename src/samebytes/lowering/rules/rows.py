@@ -10,6 +10,7 @@ from samebytes.legalize import Builder, DeclinedError
 from samebytes.legalize.rules import Rewrite
 from samebytes.lowering.checks.known_attributes import all_spellings, check_attributes
 from samebytes.lowering.checks.op_types import OpType
+from samebytes.lowering.emit.formulas import Formula
 from samebytes.lowering.survey.context import Context
 
 RewriteInContext: TypeAlias = Callable[[Context, Builder, Operation, list[Value]], Sequence[Value]]
@@ -59,6 +60,7 @@ class Row:
 
     `attributes` are those that its ways act on, and `regions` is None if it may have any number.
     `size` is about how many instructions it becomes for each lane, for the limit on unrolling.
+    `fits_if` says when it gives on 32-bit indices what it would on 64, unless it always does.
     """
 
     def __init__(
@@ -70,6 +72,7 @@ class Row:
         attributes: Sequence[str] = (),
         regions: int | None = 0,
         size: int = 1,
+        fits_if: Formula | None = None,
     ) -> None:
         self.name = name
         self.type = type
@@ -77,6 +80,7 @@ class Row:
         self.attributes = all_spellings(attributes)
         self.regions = regions
         self.size = size
+        self.fits_if = fits_if
 
     def check_regions(self, op: Operation) -> None:
         if op.successors or (self.regions is not None and self.regions != len(op.regions)):

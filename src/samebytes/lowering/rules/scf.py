@@ -10,8 +10,10 @@ from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit.compounds import BUNDLING, gather, spread, spread_types
 from samebytes.lowering.emit.indices import check_counter, checked, known
 from samebytes.lowering.emit.regions import SELECTING, expect_types, inlined, types_of
+from samebytes.lowering.emit.sanitizer import CHECKING_INDICES
 from samebytes.lowering.rules.affine import LOOP_BOUNDS
-from samebytes.lowering.rules.rows import Row, way
+from samebytes.lowering.rules.rows import Row, way, way_in_context
+from samebytes.lowering.survey.context import Context
 from samebytes.lowering.target.value_types import BOOL, INT
 from samebytes.spirv import spv_ops
 from samebytes.spirv.spv_ops import NO_CONTROL
@@ -56,13 +58,15 @@ def _index_switch(builder: Builder, op: Operation, operands: list[Value]) -> lis
     return _construct(builder, "spv.switch", operands, spv_ops.switch(cases), arms)
 
 
-def _for(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _for(context: Context, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     lower, upper, step, *initial = operands
     types = types_of([lower, *initial])
     expect_types(types_of([upper, step, *initial]), [lower.type] * 2 + builder.result_types())
     is_signed = op.signature.attribute("unsignedCmp") is None
-    if is_signed and op.signature.operand_types[0] == "index":
-        check_counter(known(lower), known(upper), known(step))
+    if op.signature.operand_types[0] == "index":
+        if is_signed:
+            check_counter(known(lower), known(upper), known(step))
+        upper = context.sanitizer.upper_bound(builder, op, [lower, upper, step], is_signed)
     less = "spv.SLessThan" if is_signed else "spv.ULessThan"
     body, inside, arguments = builder.region(spread_types(types))
     goes_on = inside.value(less, [arguments[0], upper], BOOL)
@@ -90,12 +94,16 @@ def _while(builder: Builder, op: Operation, operands: list[Value]) -> list[Value
     return _construct(builder, "spv.loop", operands, NO_CONTROL, [body, latch])
 
 
-def _parallel(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _parallel(
+    context: Context, builder: Builder, op: Operation, operands: list[Value]
+) -> list[Value]:
     """One thread takes all the trips, in order."""
     types = builder.result_types()
     rank = (len(operands) - len(types)) // 3
     expect_types(types_of(operands), [INT] * 3 * max(1, rank) + types)
     bounds = [operands[axis : 3 * rank : rank] for axis in range(rank)]
+    for each in bounds:
+        each[1] = context.sanitizer.upper_bound(builder, op, each)
     return _nest(builder, op.regions[0], bounds, [], operands[3 * rank :])
 
 
@@ -146,7 +154,11 @@ ROWS: Final = [
     Row(
         "scf.for",
         OpType([SCALAR_INTEGER, SCALAR_INTEGER, SCALAR_INTEGER, Many(ANY)], [Many(ANY)]),
-        way(_for, [*_LOOP, "spv.SLessThan", "spv.ULessThan", "spv.IAdd"]),
+        way_in_context(
+            _for,
+            [*_LOOP, "spv.SLessThan", "spv.ULessThan", "spv.IAdd"],
+            if_sanitized=CHECKING_INDICES,
+        ),
         attributes=["unsignedCmp", *LOOP_BOUNDS],  # MLIR leaves those of an affine.for on it.
         regions=1,
     ),
@@ -154,7 +166,7 @@ ROWS: Final = [
     Row(
         "scf.parallel",
         ANY_TYPES,
-        way(_parallel, ["scf.for", "scf.yield"]),
+        way_in_context(_parallel, ["scf.for", "scf.yield"], if_sanitized=CHECKING_INDICES),
         attributes=["mapping"],  # It is only for a pass that makes a launch of the loop.
         regions=1,
     ),

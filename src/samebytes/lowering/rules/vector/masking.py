@@ -9,7 +9,7 @@ from samebytes.legalize import Builder, DeclinedError
 from samebytes.lowering.checks.constraints import NUMBER, VECTOR
 from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit.regions import expect_types, types_of
-from samebytes.lowering.emit.sanitizer import CHECKING
+from samebytes.lowering.emit.sanitizer import CHECKING_INDICES
 from samebytes.lowering.rules.rows import Row, way_in_context
 from samebytes.lowering.rules.vector import reductions, transfers
 from samebytes.lowering.survey.context import Context
@@ -55,7 +55,7 @@ ROWS: Final = [
     Row(
         "vector.mask",
         OpType([VECTOR, Many(NUMBER)], [Many(NUMBER)]),
-        way_in_context(_mask, [*reductions.EMITS, *transfers.EMITS], if_sanitized=CHECKING),
+        way_in_context(_mask, [*reductions.EMITS, *transfers.EMITS], if_sanitized=CHECKING_INDICES),
         regions=1,
     ),
 ]

@@ -1,6 +1,7 @@
 """Ops that combine lanes. Each adds its terms to the accumulator in the order of their
 positions."""
 
+from functools import partial
 from typing import Final, final
 
 from samebytes.ir import attributes, properties
@@ -17,8 +18,10 @@ from samebytes.lowering.checks.constraints import (
 from samebytes.lowering.checks.op_types import Many, OpType
 from samebytes.lowering.emit.combining import COMBINING, combining_kind, neutral
 from samebytes.lowering.emit.compounds import BY_LANES, from_lanes
-from samebytes.lowering.emit.regions import expect_types
-from samebytes.lowering.rules.rows import Row, way, way_in_context
+from samebytes.lowering.emit.index_overflow import COMBINATION_FITS
+from samebytes.lowering.emit.regions import expect_types, only_if
+from samebytes.lowering.emit.sanitizer import CHECKING_INDICES
+from samebytes.lowering.rules.rows import Row, way_in_context
 from samebytes.lowering.rules.vector.lane_positions import (
     Position,
     by_position,
@@ -37,12 +40,36 @@ EMITS: Final = [
 _LOOSELY: Final = properties.fastmath("reassoc", "contract")
 
 
+def _combined(
+    context: Context,
+    builder: Builder,
+    op: Operation,
+    name: str,
+    pair: list[Value],
+    is_taken: Value | None = None,
+) -> Value:
+    """Two lanes of `op`, by the `arith` op of that name. A lane that is masked off may overflow."""
+
+    def test(inside: Builder) -> list[Value]:
+        context.sanitizer.arithmetic(inside, op, COMBINATION_FITS[name], pair)
+        return []
+
+    if (
+        context.sanitizer.is_on
+        and name in COMBINATION_FITS
+        and element(op.signature.result_types[0]) == "index"
+    ):
+        only_if(builder, is_taken, test, [])
+    return builder.value(name, pair)
+
+
 @final
 class _Totals:
     """The lanes of the result. `mask` has the shape of all the terms, which is `space`."""
 
     def __init__(
         self,
+        context: Context,
         builder: Builder,
         op: Operation,
         start: list[Value],
@@ -50,6 +77,7 @@ class _Totals:
         mask: Value | None,
     ) -> None:
         self._builder = builder
+        self._combined = partial(_combined, context, builder, op)
         self._type = builder.result_types()[0]
         self._scalar = element(self._type)
         self._kind = combining_kind(op, self._type)
@@ -69,8 +97,16 @@ class _Totals:
             new = builder.value("math.fma", [*factors, old], self._scalar, self._fusing)
         else:
             product = "arith.mulf" if is_float(self._scalar) else "arith.muli"
-            term = builder.value(product, factors) if len(factors) == 2 else factors[0]
-            new = builder.value(f"arith.{self._kind}", [old, term]) if old else term
+            term = (
+                self._combined(product, factors, self._mask.get(at))
+                if len(factors) == 2
+                else factors[0]
+            )
+            new = (
+                self._combined(f"arith.{self._kind}", [old, term], self._mask.get(at))
+                if old
+                else term
+            )
         if self._mask:
             old = old or neutral(builder, self._kind, self._scalar)
             new = builder.value("arith.select", [self._mask[at], new, old], self._scalar)
@@ -103,13 +139,14 @@ def reduce_lanes(
         reduced = attributes.integers(op.signature, "reduction_dims")
         kept = [axis for axis in range(len(space)) if axis not in reduced]
     expect_shape(builder.result_types()[0], projected(space, kept))
-    totals = _Totals(builder, op, operands[1:], space, mask)
+    totals = _Totals(context, builder, op, operands[1:], space, mask)
     for at, lane in totals.widened(operands[0]).items():
         totals.add(projected(at, kept), at, [lane])
     return totals.result()
 
 
 def _products(
+    context: Context,
     builder: Builder,
     op: Operation,
     operands: list[Value],
@@ -125,7 +162,7 @@ def _products(
     space = tuple([sizes[axis] for axis in range(len(sizes))])
     for type, own in zip(types, axes, strict=True):
         expect_shape(type, [sizes.get(axis, 0) for axis in own])
-    totals = _Totals(builder, op, operands[2:], space, mask)
+    totals = _Totals(context, builder, op, operands[2:], space, mask)
     left, right = totals.widened(operands[0]), totals.widened(operands[1])
     for at in positions(space):
         factors = [left[projected(at, axes[0])], right[projected(at, axes[1])]]
@@ -147,7 +184,7 @@ def contract(
     operands: list[Value],
     mask: Value | None = None,
 ) -> list[Value]:
-    return _products(builder, op, operands, _contraction_axes(op), mask)
+    return _products(context, builder, op, operands, _contraction_axes(op), mask)
 
 
 def outer_product(
@@ -158,10 +195,10 @@ def outer_product(
     mask: Value | None = None,
 ) -> list[Value]:
     axes = [[0], [1], [0, 1]] if shape_of(operands[1].type) else [[0], [], [0]]
-    return _products(builder, op, operands, axes, mask)
+    return _products(context, builder, op, operands, axes, mask)
 
 
-def _scan(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
+def _scan(context: Context, builder: Builder, op: Operation, operands: list[Value]) -> list[Value]:
     """As MLIR's own lowering has it, an inclusive scan does not use the initial value."""
     source, initial = operands
     shape, axis = shape_of(source.type), attributes.integer(op.signature, "reduction_dim")
@@ -176,7 +213,7 @@ def _scan(builder: Builder, op: Operation, operands: list[Value]) -> list[Value]
     lanes, last = list[Value](), dict[Position, Value]()
     for at, lane in by_position(builder, source).items():
         old = totals.get(place := projected(at, kept))
-        totals[place] = builder.value(name, [old, lane]) if old else lane
+        totals[place] = _combined(context, builder, op, name, [old, lane]) if old else lane
         lanes.append(old if old and not is_inclusive else totals[place])
         last[place] = lanes[-1]
     return [
@@ -189,32 +226,32 @@ ROWS: Final = [
     Row(
         "vector.reduction",
         OpType([VECTOR, Many(ELEMENT)], [ELEMENT]),
-        way_in_context(reduce_lanes, EMITS),
+        way_in_context(reduce_lanes, EMITS, if_sanitized=CHECKING_INDICES),
         attributes=["kind"],
         size=15,
     ),
     Row(
         "vector.multi_reduction",
         OpType([VECTOR, NUMBER], [NUMBER]),
-        way_in_context(reduce_lanes, EMITS),
+        way_in_context(reduce_lanes, EMITS, if_sanitized=CHECKING_INDICES),
         attributes=["kind", "reduction_dims"],
     ),
     Row(
         "vector.contract",
         OpType([VECTOR, VECTOR, NUMBER], [NUMBER]),
-        way_in_context(contract, EMITS),
+        way_in_context(contract, EMITS, if_sanitized=CHECKING_INDICES),
         attributes=["kind", "indexing_maps", "iterator_types"],
     ),
     Row(
         "vector.outerproduct",
         OpType([VECTOR, NUMBER, Many(NUMBER)], [VECTOR]),
-        way_in_context(outer_product, EMITS),
+        way_in_context(outer_product, EMITS, if_sanitized=CHECKING_INDICES),
         attributes=["kind"],
     ),
     Row(
         "vector.scan",
         OpType([SAME_VECTOR, VECTOR_OF_ELEMENTS], [SAME_VECTOR, VECTOR_OF_ELEMENTS]),
-        way(_scan, EMITS),
+        way_in_context(_scan, EMITS, if_sanitized=CHECKING_INDICES),
         attributes=["kind", "inclusive", "reduction_dim"],
     ),
 ]
