@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measure import print_row
 
-SCRIPT = Path(__file__).resolve().parent.parent / "tests/frameworks/train_step.py"
+SCRIPT = Path(__file__).resolve().parent.parent / "tests/plugins/jax/train_step.py"
 ROUNDS = 7
 RUNS = [[], ["enable"], ["enable", "trace-others"]]
 

@@ -25,7 +25,7 @@ with modules_of(".tools/frameworks/bin/python", "tools/test-plugins"):
     import jax
     import numpy
 
-    from tests.frameworks import jax_programs
+    from tests.plugins.jax import jax_programs
 
 MODES = {"stock": None, "plug-in": {}, "any order": {"any_order": True}}
 

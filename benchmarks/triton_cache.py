@@ -19,7 +19,7 @@ from measure import print_row
 from triton_kernels import Kernel, kernels, listed, triton
 
 import samebytes.triton
-from tests.frameworks import edits
+from tests.plugins.triton import edits
 
 
 def timed(kernel: Kernel, source: str, folder: str) -> tuple[float, Any]:

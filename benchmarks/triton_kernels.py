@@ -15,7 +15,7 @@ with modules_of(".tools/frameworks/bin/python", "tools/test-plugins"):
     import triton
     from triton.compiler import ASTSource
 
-    from tests.frameworks import kernels
+    from tests.plugins.triton import kernels
 
 
 @dataclass(frozen=True)

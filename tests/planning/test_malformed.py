@@ -9,7 +9,7 @@ import pytest
 from samebytes import InputError, Reader
 from samebytes.planning import draw_plans, plan_kernels
 from tests.passes.test_merge_shared_memory import KEEP_APART, SHARE, kernel, launch
-from tests.planning.test_functions import BYTES, OPEN
+from tests.planning.test_mlir_usage import BYTES, OPEN
 from tests.support import tools
 
 ROUNDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) * 6

@@ -9,10 +9,12 @@ _NO_CORPUS = "SAMEBYTES_CORPUS is not set, so no test ran on other projects' fil
 
 
 def corpus_folder():
-    """None if no corpus was asked for. One that was asked for must be there."""
+    """None if no corpus was asked for. One that was asked for must be there, and CI needs one."""
     name = os.environ.get("SAMEBYTES_CORPUS")
     if name and not Path(name).is_dir():
         raise pytest.UsageError(f"SAMEBYTES_CORPUS names {name}, which is not a folder")
+    if not name and os.environ.get("CI"):
+        raise pytest.UsageError("in CI, SAMEBYTES_CORPUS must name the folder of real files")
     return Path(name).resolve() if name else None
 
 

@@ -69,6 +69,7 @@ class OperandFacts:
         self.offsets: bool = record.get("offsets", False)
         self.spreads: bool = record.get("spreads", False)
         self.affine: bool = record.get("affine", False)
+        self.keeps_symbols: bool = record.get("keeps_symbols", False)
         self.inline_maps: list[str] = record.get("inline_maps", [])
         self.lists_interface: bool = record.get("lists_interface", False)
 
@@ -77,12 +78,14 @@ class OperandFacts:
 class ControlFacts:
     def __init__(self, record: Record) -> None:
         self.regions: str = record.get("regions", "sealed")
+        self.has_walls = self.regions not in ("branch", "cases", "loop")  # No term may cross them.
         self.isolated: bool = record.get("isolated", False)
         self.graph: bool = record.get("graph", not record)
         self.free_layout: bool = record.get("free_layout", False)
         self.terminator: bool = record.get("terminator", False)
         self.yields: bool = record.get("yields", False)
         self.leads_block: bool = record.get("leads_block", False)
+        self.affine_scope: bool = record.get("affine_scope", False)
         self.names_block: bool = record.get("names_block", False)
         self.forwards: list[int] = record.get("forwards", [])
         self.construct: bool = record.get("construct", False)

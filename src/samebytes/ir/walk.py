@@ -65,6 +65,10 @@ class Unit:
                     if op.regions:
                         (self.nested if op.signature.is_unit else self.region_ops).append(op)
 
+    def anew(self) -> "Unit":
+        """The unit as it is now."""
+        return Unit(self.root, self.captures)
+
     def ops(self) -> list[Operation]:
         return [op for block in self.blocks for op in block.operations]
 

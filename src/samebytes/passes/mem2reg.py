@@ -8,8 +8,8 @@ from samebytes.ir.control.redundancy import remove_redundant_inputs
 from samebytes.ir.core import Module
 from samebytes.ir.walk import Unit, ops_of
 from samebytes.passes.base import Pass
+from samebytes.passes.shaders.local_variables import ShaderVariables
 from samebytes.passes.transforms.dead_code import remove_dead_code
-from samebytes.passes.transforms.shader_variables import ShaderVariables
 from samebytes.spirv.dialect import shader_of
 
 

@@ -36,7 +36,7 @@ class MergeSharedMemory(Pass):
 
             arenas = merge_variables(module, shader, self.explicit_layout, self.steps)
         else:
-            from samebytes.passes.shared_memory.views import merge_buffers
+            from samebytes.passes.shared_memory.arena_views import merge_buffers
 
             arenas = merge_buffers(module, self.steps)
         return {

@@ -7,13 +7,13 @@ from samebytes.analysis.distinctions import NO_DISTINCTIONS, distinctions_of
 from samebytes.analysis.symbol_uses import has_symbols_to_settle
 from samebytes.ir.core import Module
 from samebytes.ir.walk import Unit, units
-from samebytes.passes.transforms.arrangement import Layout
+from samebytes.passes.shaders.interfaces import prune_interfaces, sort_execution_modes
+from samebytes.passes.transforms.arrangement import Arrangement
 from samebytes.passes.transforms.call_graph import CallGraphReducer
 from samebytes.passes.transforms.dead_code import remove_dead_resources
 from samebytes.passes.transforms.pinning import while_pinned
 from samebytes.passes.transforms.private_symbols import SymbolNames, live_symbols
 from samebytes.passes.transforms.respelling import Respeller
-from samebytes.passes.transforms.shader_interfaces import prune_interfaces, sort_execution_modes
 from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.spirv.functions import functions_as_symbols
 
@@ -21,7 +21,7 @@ from samebytes.spirv.functions import functions_as_symbols
 def normalize(
     module: Module, any_order: bool = False, schedule: bool = True, verify: bool = False
 ) -> dict[str, int]:
-    simplifier = Simplifier(module.signatures, Layout(any_order, schedule, verify))
+    simplifier = Simplifier(module.signatures, Arrangement(any_order, schedule, verify))
     reducer = CallGraphReducer(module, simplifier)
     if distinctions_of(module) != NO_DISTINCTIONS:
         live_symbols(module)  # A dead one must keep nothing apart.
@@ -37,7 +37,7 @@ def normalize(
 
 
 def _normalize(module: Module, simplifier: Simplifier, reducer: CallGraphReducer) -> None:
-    respeller, names = Respeller(module), SymbolNames(module, simplifier.layout.any_order)
+    respeller, names = Respeller(module), SymbolNames(module, simplifier.arrangement.any_order)
     with functions_as_symbols(module) as shader:
         if has_symbols_to_settle(module):
             for unit in units(module.root):
@@ -47,11 +47,11 @@ def _normalize(module: Module, simplifier: Simplifier, reducer: CallGraphReducer
                 names.label(symbols)
         if shader is not None:
             sort_execution_modes(shader)
-            simplifier.run(Unit(shader), is_last=True, label=partial(_label_shader, module, names))
+            simplifier.finish(Unit(shader), partial(_label_shader, module, names))
         else:
             for unit in units(module.root):
                 respeller.run(unit)
-                simplifier.run(unit, is_last=True)
+                simplifier.finish(unit)
         names.finish()
 
 

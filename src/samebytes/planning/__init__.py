@@ -1,4 +1,8 @@
-"""What `samebytes plan` works out, for a CSV of buffers or for each kernel of a program."""
+"""What `samebytes plan` works out.
+
+In: a CSV of buffers, or a program. Out: a `Plan` for the table or for each kernel, as text or a
+picture. It imports `memory` and `analysis`, and asks `lowering` what a Vulkan shader takes.
+"""
 
 from samebytes.planning.picture import draw_plans
 from samebytes.planning.plan import Plan

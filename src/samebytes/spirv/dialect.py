@@ -133,3 +133,7 @@ def describe(definition: dict[str, str], signatures: Signatures) -> None:
     inner = signatures.structures_in(_POINTER_TO_STRUCT.sub("", text))
     digest = crc32((DISTINCT.sub("", text) + inner).encode())
     signatures.structures[DISTINCT.findall(definition["id"])[0]] = str(digest)
+
+
+def is_spirv(signature: Signature) -> bool:
+    return signature.name.startswith("spv.")

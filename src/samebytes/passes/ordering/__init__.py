@@ -1,6 +1,6 @@
 """A canonical order for the values whose place in the input means nothing.
 
-Block arguments and pinned results are ranked by position, and ranks order commutative operands. So
-symbols, declarations and carried values must first be put in an order that no such operand has a
-say in. Each is a node of a `ValueGraph`, and a `Partition` of its nodes tells them apart.
+In: units. Out: their symbols, declarations and carried values, in an order that no commutative
+operand has a say in, since those are sorted by it. Each is a node of a `ValueGraph`, and a
+`Partition` of its nodes tells them apart. It imports `analysis` and `ir`.
 """

@@ -3,9 +3,10 @@
 from typing import final
 
 from samebytes.analysis.effects import Effects, hands_over
+from samebytes.analysis.memory_states import MemoryStates
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
-from samebytes.ir.facts import GUARDS, PINNED, READS, TRAPS, USES_TENSORS, VIEWS_MEMORY, WRITES
+from samebytes.ir.facts import GUARDS, PINNED, TRAPS, WRITES
 
 
 @final
@@ -30,31 +31,37 @@ class Positions:
         self.unlabelled = unlabelled
         self._any_order = any_order
         self._count = 0
-        self._state = 0
         self._effects = Effects(units[0])
         for unit in units:
             if unit is not units[0]:
                 self._effects.add(unit)
-            is_tied = self._effects.of(unit.root) & VIEWS_MEMORY
-            self._reading = READS | USES_TENSORS if is_tied else READS
-            walk.run(self._visit(unit.root, unit.root, in_term=False))
+            self._add_unit(unit)
+
+    def _add_unit(self, unit: walk.Unit) -> None:
+        memory = MemoryStates(unit, self._effects)
+        self._origins = dict.fromkeys(memory.origins, 0)  # With the count at each.
+        self._reads: list[Operation] = []
+        self._reading = memory.reading
+        walk.run(self._visit(unit.root, unit.root, in_term=False))
+        for op in self._reads:
+            self.states[op] = self._origins[memory.origins[memory.of[op]]]
 
     def _visit(self, holder: Operation, wall: Operation, in_term: bool) -> walk.Task:
-        facts, outer, height = holder.signature.facts, (self._count, self._state), 0
+        facts, outer_count, height = holder.signature.facts, self._count, 0
         starts_anew = self.unlabelled and (holder.signature.is_unit or bool(facts.symbols.defines))
         if starts_anew:
-            self._count = self._state = 0
-        if facts.control.regions not in ("branch", "cases", "loop"):
+            self._count = 0
+        if facts.control.has_walls:
             wall = holder
-        before, writes = self._state, self._effects.of(holder) & WRITES
-        blocks = walk.blocks_of(holder)
+        blocks, writes = walk.blocks_of(holder), self._effects.of(holder) & WRITES
         for index, block in enumerate(blocks):
             self.holders[block], self.walls[block], self.indices[block] = holder, wall, index
             for position, argument in enumerate(block.arguments):
                 self.homes[argument], self.indices[argument] = block, position
-            self._state, guard = before, 0
-            if writes and (facts.control.regions != "branch" or len(blocks) > len(holder.regions)):
-                self._state = self._count = self._count + 1
+            if writes and (block in self._origins or len(blocks) > len(holder.regions)):
+                self._count += 1
+            self._note_origin(block)
+            guard = 0
             for op in block.operations:
                 self.homes[op] = block
                 effects = self._effects.of(op)
@@ -66,14 +73,17 @@ class Positions:
                     guard = step if effects & GUARDS else guard
                 elif not is_step and effects:
                     self._add_term(op, effects, guard)
+                self._note_origin(op)
                 if op.regions and not op.signature.is_unit:
                     yield self._visit(op, wall, not is_step)
                     height = max(height, self.heights[op])
-                if effects & WRITES and op in self.steps:
-                    self._state = self.steps[op]
-        self.heights[holder], self._state = height + 1, outer[1]
+        self.heights[holder] = height + 1
         if starts_anew:
-            self._count = outer[0]
+            self._count = outer_count
+
+    def _note_origin(self, place: Operation | Block) -> None:
+        if place in self._origins:
+            self._origins[place] = self._count
 
     def _is_counted(self, step: Operation, holder: Operation) -> bool:
         """A shader's capabilities and the like are in no order either."""
@@ -85,6 +95,6 @@ class Positions:
 
     def _add_term(self, op: Operation, effects: int, guard: int) -> None:
         if op.signature.effects & self._reading:
-            self.states[op] = self._state
+            self._reads.append(op)
         if effects & TRAPS and self.unlabelled:
             self.guards[op] = guard

@@ -1,8 +1,9 @@
-"""Building the term graph: classify each op, number the leaves, and follow memory states."""
+"""Building the term graph: classify each op, and number the leaves."""
 
 from typing import final
 
 from samebytes.analysis.effects import Effects, hands_over
+from samebytes.analysis.memory_states import MemoryStates
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Block, Operation, Region, Value
@@ -13,8 +14,6 @@ from samebytes.ir.facts import (
     PINNED,
     READS,
     TRAPS,
-    USES_TENSORS,
-    VIEWS_MEMORY,
     WRITES,
 )
 from samebytes.ir.signature import Signature
@@ -76,12 +75,9 @@ class _Builder:
         self.crosses_walls = crosses_walls
         self.unordered_blocks = unordered_blocks
         self.early_uses: set[Value] = set()
-        self.reading = READS  # The effects that make an op depend on the memory state.
-        if self.effects.of(unit.root) & VIEWS_MEMORY:
-            self.reading |= USES_TENSORS
+        self.states = MemoryStates(unit, self.effects)
+        self.reading = self.states.reading
         self.has_edge_values = False
-        self.state = 0
-        self.states = 0
         self.epoch = 0
 
         scope = self.new_scope(Block(), None, 0)
@@ -92,7 +88,7 @@ class _Builder:
         for value in unit.captures:
             if value.definer is not None:
                 self.graph.signatures[value.definer.signature] = None
-        walk.run(self.visit_regions(unit.root, term, 0))
+        walk.run(self.visit_regions(unit.root, term))
         scope.last = len(self.graph.scopes) - 1
 
     def visit_block(self, scope: Scope) -> walk.Task:
@@ -102,7 +98,7 @@ class _Builder:
             effects = self.effects.of(op)
             term = self.begin(op, scope, effects)
             if op.regions and not op.signature.is_unit:
-                yield self.visit_regions(op, term, effects)
+                yield self.visit_regions(op, term)
             self.end(op, term, effects)
 
     def begin(self, op: Operation, scope: Scope, effects: int) -> Term:
@@ -111,7 +107,7 @@ class _Builder:
         self.graph.signatures[op.signature] = None
         term.is_step = bool(effects & PINNED) or scope.frozen or hands_over(op)
         if effects & self.reading:
-            term.state = self.state
+            term.state = self.states.of[op]
         if term.is_step:
             scope.steps.append(term)
             scope.writes = len(scope.steps) if effects & WRITES else scope.writes
@@ -152,8 +148,6 @@ class _Builder:
                 self.define(op.results[0], term)
             else:
                 self.define_projections(op, term)
-        if effects & WRITES:
-            self.start_state()
         if effects & GUARDS or self.in_place:
             self.epoch += 1
 
@@ -167,23 +161,17 @@ class _Builder:
         term.height = height + 1
         term.home.terms.append(term)
 
-    def visit_regions(self, op: Operation, term: Term, effects: int) -> walk.Task:
+    def visit_regions(self, op: Operation, term: Term) -> walk.Task:
         facts, outer = op.signature.facts, term.home
         in_term = outer.in_term or not term.is_step
-        is_wall = facts.control.regions not in ("branch", "cases", "loop") or outer.frozen
+        is_wall = facts.control.has_walls or outer.frozen
         repeats = facts.control.regions == "loop"
-        state = self.state
         own = op.signature.effects
         body = term.body = Body(len(self.graph.scopes), bool(own & self.reading), bool(own & TRAPS))
         for region in op.regions:
             body.shape += "|"
             if not region.blocks:
                 continue
-            self.state = state
-            if not in_term and (
-                is_wall or (facts.control.regions != "branch" and effects & WRITES)
-            ):
-                self.start_state()
             entry = self.new_scope(region.blocks[0], outer, outer.loop_depth + int(repeats))
             body.entries.append(entry)
             entry.owner, entry.in_term = term, in_term
@@ -196,7 +184,6 @@ class _Builder:
                 entry.fences += 1
             yield self.visit_region(region, entry, body)
         body.last = len(self.graph.scopes) - 1
-        self.state = state
 
     def visit_region(self, region: Region, entry: Scope, body: Body) -> walk.Task:
         if len(region.blocks) == 1:
@@ -234,19 +221,11 @@ class _Builder:
     ) -> walk.Task:
         yield self.visit_block(scope)
         body.steps += scope.steps
-        state = self.state
         for child in tree[index]:
-            self.state = state
-            if len(flow.predecessors[child]) > 1:
-                self.start_state()
             loop_depth = scope.loop_depth - loop_depths[index] + loop_depths[child]
             inner = self.new_scope(flow.blocks[child], scope, loop_depth)
             yield self.visit_dominated(flow, tree, loop_depths, child, inner, body)
         scope.last = len(self.graph.scopes) - 1
-
-    def start_state(self) -> None:
-        self.states += 1
-        self.state = self.states
 
     def new_scope(self, block: Block, parent: Scope | None, loop_depth: int) -> Scope:
         scope = Scope(block, parent, len(self.graph.scopes), loop_depth)

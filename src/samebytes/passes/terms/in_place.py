@@ -1,8 +1,11 @@
 """Writing the term graph back while every op stays where the input had it."""
 
 from samebytes.ir.core import Block, Operation
-from samebytes.passes.terms.graph import TermGraph
+from samebytes.ir.signature import Signatures
+from samebytes.ir.walk import Unit
+from samebytes.passes.terms.graph import TermGraph, build_graph
 from samebytes.passes.terms.model import Term
+from samebytes.passes.terms.numbering import Numbering
 
 
 def remove_merged(graph: TermGraph) -> None:
@@ -26,8 +29,11 @@ def rewrite_in_place(graph: TermGraph) -> None:
         _sort_constants(scope.block, graph.terms)
 
 
-def spare_all_but_carriers(graph: TermGraph) -> int:
-    """Undo the merging of ops with no regions or one result. Return how many stay merged."""
+def merge_only_carriers(unit: Unit, signatures: Signatures) -> int:
+    """Merge the ops that carry several values, and return how many went. Any other may yet turn out
+    to be dead, and must then not stand in for a later one, which would move that up."""
+    graph = build_graph(unit, in_place=True)
+    Numbering(graph, signatures, merge=True)
     count = 0
     for term in graph.terms:
         if term.same_as is None:
@@ -39,6 +45,8 @@ def spare_all_but_carriers(graph: TermGraph) -> int:
             count += 1
         else:
             term.same_as = None
+    remove_merged(graph)
+    graph.release()
     return count
 
 

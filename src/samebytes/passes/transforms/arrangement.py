@@ -6,7 +6,8 @@ from samebytes.analysis.effects import Effects
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
 from samebytes.passes.terms.graph import TermGraph, build_graph
-from samebytes.passes.terms.in_place import remove_merged, rewrite_in_place, spare_all_but_carriers
+from samebytes.passes.terms.in_place import rewrite_in_place
+from samebytes.passes.terms.model import Term
 from samebytes.passes.terms.numbering import Numbering
 from samebytes.passes.terms.placement import (
     EarlyPlacement,
@@ -17,7 +18,7 @@ from samebytes.passes.terms.placement import (
 
 
 @final
-class Layout:
+class Arrangement:
     """By default each op stays where it is. With `any_order` it is placed anew: for few registers
     if that `schedules`, and with a proof if it `verifies`."""
 
@@ -25,11 +26,6 @@ class Layout:
         self.any_order = any_order
         self.schedules = schedules
         self.verifies = verifies
-
-    def number(self, unit: Unit, signatures: Signatures, may_be_dead: bool) -> "Numbered":
-        if self.any_order:
-            return _Placed(unit, signatures, may_be_dead, self)
-        return _Kept(unit, signatures, may_be_dead)
 
 
 class Numbered:
@@ -45,53 +41,61 @@ class Numbered:
         """Good enough to compare carried values by."""
         raise NotImplementedError
 
-    def write(self, is_last: bool) -> None:
+    def write(self) -> None:
+        """In an order that no spelling changes. The graph is spent."""
         raise NotImplementedError
 
+    def write_final(self) -> None:
+        """As `write`, for the next compiler."""
+        self.write()
+
 
 @final
-class _Kept(Numbered):
-    """An op that `may_be_dead` must not stand in for a later one, which would move that up."""
-
-    def __init__(self, unit: Unit, signatures: Signatures, may_be_dead: bool) -> None:
+class InPlace(Numbered):
+    def __init__(self, unit: Unit, signatures: Signatures) -> None:
         super().__init__(build_graph(unit, in_place=True), signatures)
-        self._may_be_dead = may_be_dead
         self._is_written = False
-        if may_be_dead:
-            self.merged = spare_all_but_carriers(self.graph)
 
     def write_draft(self) -> None:
-        if self._may_be_dead:
-            remove_merged(self.graph)
-        else:
-            rewrite_in_place(self.graph)
+        rewrite_in_place(self.graph)
         self._is_written = True
 
-    def write(self, is_last: bool) -> None:
+    def write(self) -> None:
         if not self._is_written:
-            self.write_draft()
+            rewrite_in_place(self.graph)
+        self.graph.release()
 
 
 @final
-class _Placed(Numbered):
+class InAnyOrder(Numbered):
     def __init__(
-        self, unit: Unit, signatures: Signatures, may_be_dead: bool, layout: Layout
+        self, unit: Unit, signatures: Signatures, arrangement: Arrangement, may_be_dead: bool
     ) -> None:
-        self._effects = Effects(unit) if layout.verifies else None
+        self._effects = Effects(unit) if arrangement.verifies else None
         super().__init__(build_graph(unit, in_place=False, may_be_dead=may_be_dead), signatures)
-        self._schedules = layout.schedules
+        self._schedules = arrangement.schedules
 
     def write_draft(self) -> None:
         EarlyPlacement().run(self.graph, self.layers)  # So that no term is carried out of a region.
         fill_blocks(self.graph, first_need_order(self.graph))
 
-    def write(self, is_last: bool) -> None:
-        from samebytes.passes.scheduling.checker import check_schedule
+    def write(self) -> None:
+        Placement().run(self.graph, self.layers)
+        self._fill(first_need_order(self.graph))
+
+    def write_final(self) -> None:
+        if not self._schedules:
+            self.write()
+            return
         from samebytes.passes.scheduling.scheduler import schedule
 
-        graph, layers = self.graph, self.layers
-        Placement().run(graph, layers)
-        orders = schedule(graph, layers) if is_last and self._schedules else first_need_order(graph)
-        fill_blocks(graph, orders)
+        Placement().run(self.graph, self.layers)
+        self._fill(schedule(self.graph, self.layers))
+
+    def _fill(self, orders: list[list[Term]]) -> None:
+        fill_blocks(self.graph, orders)
         if self._effects is not None:
-            check_schedule(graph, orders, self._effects)
+            from samebytes.passes.scheduling.checker import check_schedule
+
+            check_schedule(self.graph, orders, self._effects)
+        self.graph.release()

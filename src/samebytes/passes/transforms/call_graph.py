@@ -11,6 +11,7 @@ from samebytes.ir.facts import RIGID
 from samebytes.ir.signature import NOT_INFERRED
 from samebytes.ir.symbols import referenced_name
 from samebytes.passes.ordering.labelling import Labelling
+from samebytes.passes.shaders.local_variables import ShaderVariables
 from samebytes.passes.transforms.duplicate_symbols import (
     FunctionCopies,
     merge_constants,
@@ -18,7 +19,6 @@ from samebytes.passes.transforms.duplicate_symbols import (
 )
 from samebytes.passes.transforms.inlining import SMALL, Splice, inline_calls, is_helper, splices_for
 from samebytes.passes.transforms.private_symbols import live_symbols
-from samebytes.passes.transforms.shader_variables import ShaderVariables
 from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.passes.transforms.unused_parameters import remove_unused_parameters, trim_signatures
 from samebytes.spirv.dialect import shader_of
@@ -187,7 +187,7 @@ class _Sweep:
             symbols: dict[Operation, Operation | None] = dict.fromkeys(self.recursive_calls(symbol))
             symbols[symbol.op] = symbol.op
             calls = {symbol.op: symbol.users} if symbol.op in free else {}
-            units, any_order = [self.unit_of(symbol.op)], self.simplifier.layout.any_order
+            units, any_order = [self.unit_of(symbol.op)], self.simplifier.arrangement.any_order
             Labelling(units, symbols, calls, self.signatures, any_order).sort()
         for symbol in functions:
             self.simplify(symbol.op)

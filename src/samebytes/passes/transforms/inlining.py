@@ -7,6 +7,7 @@ from samebytes.ir import walk
 from samebytes.ir.building import replace_uses
 from samebytes.ir.cloning import clone
 from samebytes.ir.core import Operation, Value
+from samebytes.spirv.dialect import is_spirv
 
 # A helper is inlined if it has no more ops. That does not depend on its callers, so writing one
 # call out by hand cannot change what becomes of another.
@@ -40,9 +41,11 @@ class Splice:
     def suits(self, call: Operation, holders: list[Operation]) -> bool:
         if not (self.is_possible and _allows_inlining(call) and fits(call, self._types)):
             return False
-        if not holders or (self._needs_top_level and holders[0].signature.name != "func.func"):
+        if not holders or (
+            self._needs_top_level and not holders[0].signature.facts.control.affine_scope
+        ):
             return False
-        if self._may_stop and any(each.signature.name == "spv.loop" for each in holders):
+        if self._may_stop and any(_is_loop_construct(each) for each in holders):
             return False  # A continue construct must reach its back edge.
         return all(each.signature.facts.known for each in holders)
 
@@ -114,6 +117,10 @@ def _may_be_copied(op: Operation) -> bool:
     return "distinct[" not in text
 
 
+def _is_loop_construct(op: Operation) -> bool:
+    return op.signature.facts.control.construct and op.signature.facts.control.iterates
+
+
 def _stops(op: Operation) -> bool:
     facts = op.signature.facts
     return facts.control.terminator and not (facts.control.exits or facts.symbols.returns)
@@ -127,12 +134,14 @@ def _needs_symbols(op: Operation, parameters: list[Value]) -> bool:
             if definer is None:
                 if operand in parameters:
                     return True
-            elif not (definer.signature.facts.constant or definer.signature.name == "affine.apply"):
+            elif not (
+                definer.signature.facts.constant or definer.signature.facts.operands.keeps_symbols
+            ):
                 return True
     return False
 
 
 def _called_at(location: str, call: Operation) -> str:
-    if not location or len(location) > _LONGEST_LOCATION or call.signature.name.startswith("spv."):
+    if not location or len(location) > _LONGEST_LOCATION or is_spirv(call.signature):
         return location
     return f"loc(callsite({location[4:-1]} at {call.location[4:-1]}))"

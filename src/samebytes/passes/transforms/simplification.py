@@ -12,9 +12,9 @@ from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
 from samebytes.passes.ordering.carried_order import CarriedOrder
 from samebytes.passes.terms.graph import TermGraph
-from samebytes.passes.terms.in_place import carries_several
+from samebytes.passes.terms.in_place import carries_several, merge_only_carriers
 from samebytes.passes.transforms.affine_accesses import merge_affine_operands
-from samebytes.passes.transforms.arrangement import Layout
+from samebytes.passes.transforms.arrangement import Arrangement, InAnyOrder, InPlace, Numbered
 from samebytes.passes.transforms.dead_code import (
     remove_dead_blocks,
     remove_dead_code,
@@ -33,67 +33,87 @@ class _Change(Enum):
     MERGED = 2
 
 
+class _Unused(Enum):
+    """What becomes of the carried values that nothing uses."""
+
+    STAY = 0
+    GO = 1
+
+
 @final
 class Simplifier:
-    """It counts what it has removed. `layout` says where the ops go."""
+    """It counts what it has removed."""
 
-    def __init__(self, signatures: Signatures, layout: Layout) -> None:
+    def __init__(self, signatures: Signatures, arrangement: Arrangement) -> None:
         self.signatures = signatures
-        self.layout = layout
+        self.arrangement = arrangement
         self.dead = 0
         self.duplicates = 0
 
-    def run(self, unit: Unit, is_last: bool = False, label: Label | None = None) -> None:
-        if _may_have_copies(unit):
-            if self.layout.any_order:
-                self._settle(unit, label, trims=False, is_last=False)
-            else:
-                self._merge_in_place(self._remove_dead(unit, False, False)[0], may_be_dead=True)
-            unit = Unit(unit.root, unit.captures)
-        self._settle(unit, label, trims=True, is_last=is_last)
+    def run(self, unit: Unit) -> None:
+        """Give `unit` a form that no spelling changes, for the passes that follow."""
+        self._rounds(self._merge_carriers(unit, None), None, _Unused.GO).write()
 
-    def _settle(self, unit: Unit, label: Label | None, trims: bool, is_last: bool) -> None:
-        """Unless it `trims`, the carried values that nothing uses stay."""
+    def finish(self, unit: Unit, label: Label | None = None) -> None:
+        """As `run`, for the last time."""
+        self._rounds(self._merge_carriers(unit, label), label, _Unused.GO).write_final()
+
+    def _rounds(self, unit: Unit, label: Label | None, unused: _Unused) -> Numbered:
+        """Delete, number and order, until a round leaves the carried values as they are."""
         change = _Change.MERGED
         while True:
             removed = self.dead + self.duplicates
-            unit, carried = self._remove_dead(unit, trims, change is _Change.MERGED)
-            numbered = self.layout.number(unit, self.signatures, may_be_dead=not trims)
-            self.duplicates += numbered.merged
-            is_settled = change is _Change.MOVED and removed == self.dead + self.duplicates
-            if is_settled or not (carried.groups or label or _has_maps(numbered.graph)):
-                change = _Change.NONE
-            else:
-                numbered.write_draft()
-                change = self._order(Unit(unit.root, unit.captures), numbered.graph, label)
+            unit, carried = self._remove_dead(unit, change, unused)
+            numbered = self._number(unit, unused)
+            if change is _Change.MOVED and removed == self.dead + self.duplicates:
+                return numbered
+            if not (carried.groups or label or _has_maps(numbered.graph)):
+                return numbered
+            numbered.write_draft()
+            change = self._order(unit.anew(), numbered.graph, label)
             if change is _Change.NONE:
-                numbered.write(is_last)
-                numbered.graph.release()
-                return
+                return numbered
             numbered.graph.release()
-            unit = Unit(unit.root, unit.captures)
-            if change is _Change.MERGED and not self.layout.any_order:
+            unit = unit.anew()
+            if change is _Change.MERGED and not self.arrangement.any_order:
                 # Of the ops that fed two equal values, the earlier stay, whichever value does.
-                self._merge_in_place(unit, may_be_dead=False)
-                unit = Unit(unit.root, unit.captures)
+                self._number(unit, unused).write()
+                unit = unit.anew()
 
-    def _merge_in_place(self, unit: Unit, may_be_dead: bool) -> None:
-        numbered = self.layout.number(unit, self.signatures, may_be_dead)
-        self.duplicates += numbered.merged
-        numbered.write(is_last=False)
-        numbered.graph.release()
+    def _merge_carriers(self, unit: Unit, label: Label | None) -> Unit:
+        """Copies of an op that carries values must merge before each loses what its own users
+        leave unused."""
+        if not _may_have_copies(unit):
+            return unit
+        if self.arrangement.any_order:
+            self._rounds(unit, label, _Unused.STAY).write()
+        else:
+            unit, _ = self._remove_dead(unit, _Change.NONE, _Unused.STAY)
+            self.duplicates += merge_only_carriers(unit, self.signatures)
+        return unit.anew()
 
-    def _remove_dead(self, unit: Unit, trims: bool, may_repeat: bool) -> tuple[Unit, CarriedValues]:
+    def _remove_dead(
+        self, unit: Unit, after: _Change, unused: _Unused
+    ) -> tuple[Unit, CarriedValues]:
         if remove_dead_blocks(unit):
-            unit = Unit(unit.root, unit.captures)
+            unit = unit.anew()
         carried = CarriedValues().add_unit(unit)
-        if may_repeat and remove_redundant_inputs(unit, carried, self.signatures):
+        if after is _Change.MERGED and remove_redundant_inputs(unit, carried, self.signatures):
             carried = CarriedValues().add_unit(unit)
-        self.dead += remove_dead_code(
-            [unit], carried if trims else CarriedValues(), self.signatures
-        )
+        removable = carried if unused is _Unused.GO else CarriedValues()
+        self.dead += remove_dead_code([unit], removable, self.signatures)
         remove_empty_elses(unit)
         return unit, carried
+
+    def _number(self, unit: Unit, unused: _Unused) -> Numbered:
+        numbered: Numbered
+        if self.arrangement.any_order:
+            may_be_dead = unused is _Unused.STAY
+            numbered = InAnyOrder(unit, self.signatures, self.arrangement, may_be_dead)
+        else:
+            numbered = InPlace(unit, self.signatures)
+        self.duplicates += numbered.merged
+        return numbered
 
     def _order(self, unit: Unit, graph: TermGraph, label: Label | None) -> _Change:
         if merge_affine_operands(graph, self.signatures):
@@ -114,7 +134,6 @@ def _has_maps(graph: TermGraph) -> bool:
 
 
 def _may_have_copies(unit: Unit) -> bool:
-    """Of an op that carries values. They must merge before each loses what its own users leave."""
     carriers = [op for op in unit.region_ops if carries_several(op)]
     if len(carriers) < 2:
         return False

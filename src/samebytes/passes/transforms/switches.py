@@ -49,9 +49,8 @@ def _sort_chains(switch: Operation, values: list[int], signatures: Signatures) -
     targets, default = integers(switch.signature, "targets"), integer(switch.signature, "default")
     blocks, chains = walk.blocks_of(switch), list[int]()
     for index in range(len(blocks)):
-        chains.append(
-            chains[-1] if index and _falls_through(blocks[index - 1].operations) else index
-        )
+        is_entered = index and _falls_through(blocks[index - 1].operations, switch.signature.name)
+        chains.append(chains[-1] if is_entered else index)
     least: dict[int, int] = {}
     for _, target in sorted(zip(values, targets, strict=True)):
         least.setdefault(chains[target], len(least))
@@ -72,11 +71,11 @@ def _sort_chains(switch: Operation, values: list[int], signatures: Signatures) -
     return [index for _, _, index in cases]
 
 
-def _falls_through(ops: list[Operation]) -> bool:
+def _falls_through(ops: list[Operation], switch: str) -> bool:
     """A switch inside has exits of its own."""
     pending = list(ops)
     for op in pending:  # Grows as it is read.
-        if ["spv.switch", "next"] in op.signature.facts.control.exits:
+        if [switch, "next"] in op.signature.facts.control.exits:
             return True
         if op.regions and not op.signature.facts.control.cases:
             pending += walk.ops_of(op)

@@ -7,8 +7,8 @@ from samebytes.analysis.simt.kernels import Kernel, SharedBuffer
 from samebytes.ir import walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Operation, Value
+from samebytes.passes.shaders.promotion import Promotion, promotable
 from samebytes.passes.shared_memory.shaders.inlined_copy import inlined_copy
-from samebytes.passes.transforms.promotion import Promotion, promotable
 from samebytes.spirv.dialect import ACCESS_CHAINS, WORKGROUP_SCOPE, items_of, type_parts
 from samebytes.spirv.shader import Shader, constant_in
 

@@ -37,7 +37,7 @@ class SyncCall:
     numbers: list[Term]
 
     @staticmethod
-    def of(name: str, node: Any) -> "Call":
+    def of(name: str, node: Any) -> "SyncCall":
         arguments = list(node.args) if node is not None else []
         found = next(filter(None, map(mbarrier_of, arguments)), None)
         plain = [a for a in arguments if "int" in str(a.dtype) and not mbarrier_of(a)]

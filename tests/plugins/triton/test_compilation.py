@@ -8,8 +8,8 @@ import pytest
 import triton
 
 import samebytes
-from tests.frameworks import edits, kernels
-from tests.frameworks.kernels import MATMUL, MOMENTS, PRODUCTS, compiled
+from tests.plugins.triton import edits, kernels
+from tests.plugins.triton.kernels import MATMUL, MOMENTS, PRODUCTS, compiled
 from tests.support import tools
 from tests.support.forms import in_both_forms
 
@@ -180,7 +180,7 @@ def test_a_damaged_entry_is_a_miss(damage, tmp_path, journal):
 def test_another_process_hits(tmp_path):
     script = """if True:
         import sys, samebytes
-        from tests.frameworks.kernels import compiled
+        from tests.plugins.triton.kernels import compiled
         samebytes.triton.enable(verbose=True)
         compiled(sys.argv[1], sys.argv[2])"""
     said = [

@@ -7,7 +7,7 @@ from samebytes.ir.attributes import number_in
 from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signatures
-from samebytes.passes.transforms.promotion import Promotion, counters_of_continued_loops
+from samebytes.passes.shaders.promotion import Promotion, counters_of_continued_loops
 from samebytes.spirv.debug import fold_copies
 from samebytes.spirv.dialect import (
     ACCESS_CHAINS,

@@ -11,7 +11,7 @@ import pytest
 import samebytes
 from samebytes.jax import compilation
 from samebytes.jax.constants import LargeConstants
-from tests.frameworks import jax_programs
+from tests.plugins.jax import jax_programs
 from tests.support import tools
 
 PROGRAMS = jax_programs.plain() | jax_programs.sharded()

@@ -16,8 +16,8 @@ from jax.interpreters import mlir
 from jaxlib.mlir import ir
 
 from samebytes import InputError, Reader, diff, fingerprint, optimize
-from tests.frameworks import kernels
-from tests.frameworks.kernels import MATMUL, MOMENTS, compiled
+from tests.plugins.triton import kernels
+from tests.plugins.triton.kernels import MATMUL, MOMENTS, compiled
 from tests.support import docs, shaders, tools
 
 
@@ -51,7 +51,7 @@ def test_a_diff_keeps_layouts_short(tmp_path):
 
 def test_tritons_log_shows_each_pass_and_where_two_part(tmp_path):
     def log(source, warps):
-        script = "import sys; from tests.frameworks.kernels import compiled\n"
+        script = "import sys; from tests.plugins.triton.kernels import compiled\n"
         script += f"compiled(sys.argv[1], sys.argv[2], num_warps={warps})"
         environment = os.environ | {"MLIR_ENABLE_DUMP": "1"}
         return tools.run(

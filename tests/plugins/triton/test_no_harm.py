@@ -18,9 +18,9 @@ from triton.runtime.jit import JITFunction
 import samebytes
 from samebytes.triton import compilation
 from samebytes.triton.muting import muted_if_failing
-from tests.frameworks import kernels
-from tests.frameworks.kernels import HEAD, HOPPER, PRODUCTS, RADEON, compiled
-from tests.frameworks.test_triton import SWAPPED, counts
+from tests.plugins.triton import kernels
+from tests.plugins.triton.kernels import HEAD, HOPPER, PRODUCTS, RADEON, compiled
+from tests.plugins.triton.test_compilation import SWAPPED, counts
 from tests.support.forms import in_both_forms
 
 KERNEL = HEAD + "def kernel(a, b, c, n, BLOCK: tl.constexpr):\n"
