@@ -76,19 +76,23 @@ TABLE: Final = _by_name(
 )
 OP_SIZES: Final = {name: row.size for name, row in TABLE.items()}
 
+# The cases of an op. A row's own ways are for the first, to which the others lead.
+_PLAIN: Final = "plain"
+_COMPOUND: Final = "compound"  # It is elementwise, and has a wide vector or a `bf16`.
+_UNTESTED: Final = "untested"  # Under `run`, it is on indices that may overflow.
+
 
 def built_in_rules(context: Context) -> list[Rule]:
     """An elementwise op needs no ways of its own for wide vectors and `bf16`."""
     maker, rules = _RuleMaker(context), list[Rule]()
     for row in TABLE.values():
-        is_elementwise = row.type.is_elementwise
-        rules += [maker.rule(row, each, refuses_compounds=is_elementwise) for each in row.ways]
-        if is_elementwise:
-            rules.append(maker.rule(row, LANE_BY_LANE, refuses_compounds=False))
-        if is_elementwise and row.type.is_for_floats():
-            rules.append(maker.rule(row, IN_SINGLE, refuses_compounds=False))
+        rules += [maker.rule(row, each, _PLAIN) for each in row.ways]
+        if row.type.is_elementwise:
+            rules.append(maker.rule(row, LANE_BY_LANE, _COMPOUND))
+        if row.type.is_elementwise and row.type.is_for_floats():
+            rules.append(maker.rule(row, IN_SINGLE, _COMPOUND))
         if context.sanitizer.is_on and row.fits_if is not None:
-            rules.append(maker.rule(row, _tested(row.fits_if), refuses_compounds=False, tests=True))
+            rules.append(maker.rule(row, _tested(row.fits_if), _UNTESTED))
     return rules
 
 
@@ -123,21 +127,19 @@ class _RuleMaker:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._has_compounds: dict[Signature, bool] = {}  # For each that has been admitted.
+        self._cases: dict[Signature, str] = {}  # For each that has been admitted.
 
-    def rule(self, row: Row, way: Way, refuses_compounds: bool, tests: bool = False) -> Rule:
-        """Where an op on indices must be tested, only the way that `tests` takes it."""
+    def rule(self, row: Row, way: Way, case: str) -> Rule:
         lower, folds = way.bind(self._context), row.name in FOLDED
-        may_need_test = self._context.sanitizer.is_on and row.fits_if is not None
 
         def rewrite(builder: Builder, op: Operation, operands: list[Value]) -> Sequence[Value]:
-            self._admit(row, op)
-            if may_need_test and tests != (element(op.signature.operand_types[0]) == "index"):
-                raise UnsuitedError(
-                    "it is for indices" if tests else "an index must be tested first"
-                )
-            if refuses_compounds and self._has_compounds[op.signature]:
+            found = self._admitted_case(row, op)
+            if found == _COMPOUND and case == _PLAIN:
                 raise UnsuitedError("it is for the types that Vulkan has")
+            if found == _UNTESTED and case != _UNTESTED:
+                raise UnsuitedError("an index must be tested first")
+            if case == _UNTESTED and found != _UNTESTED:
+                raise UnsuitedError("it is for indices")
             if folds and (number := fold(op, operands)) is not None:
                 return [value_of(builder, number)]
             try:
@@ -154,11 +156,19 @@ class _RuleMaker:
         name = way.name.replace("{dialect}", dialect).replace("{op}", op_name.replace(".", "-"))
         return Rule(name, row.name, emits, rewrite, way.benefit)
 
-    def _admit(self, row: Row, op: Operation) -> None:
+    def _admitted_case(self, row: Row, op: Operation) -> str:
         signature = op.signature
         row.check_regions(op)
-        if signature not in self._has_compounds:
+        if signature not in self._cases:
             row.check_signature(signature, is_input=signature in self._context.uses)
-            types = signature.operand_types + signature.result_types
-            is_bfloat = BFLOAT in types and signature.name != "arith.select"
-            self._has_compounds[signature] = is_bfloat or any(is_wide(each) for each in types)
+            self._cases[signature] = self._case_of(row, signature)
+        return self._cases[signature]
+
+    def _case_of(self, row: Row, signature: Signature) -> str:
+        types = signature.operand_types + signature.result_types
+        may_overflow = row.fits_if is not None and element(types[0]) == "index"
+        if may_overflow and self._context.sanitizer.is_on:
+            return _UNTESTED
+        is_bfloat = BFLOAT in types and signature.name != "arith.select"
+        has_compounds = is_bfloat or any(is_wide(each) for each in types)
+        return _COMPOUND if has_compounds and row.type.is_elementwise else _PLAIN
