@@ -1,10 +1,10 @@
 """One function for each command, but for `check`, which has a package of its own."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from samebytes import files
 from samebytes.errors import InputError
+from samebytes.hints import TYPE_CHECKING
 from samebytes.program import Input, Reader
 from samebytes.program.reader import contents_of
 
@@ -18,6 +18,8 @@ def optimize(
     source: Input, passes: str = "normalize", *, generic: bool = False, any_order: bool = False
 ) -> str:
     """What `samebytes opt` prints. SPIR-V comes out as text; `Program.spirv` gives the binary."""
+    if passes == "normalize":
+        return Reader().normal_form(source, "", 1, any_order).text(generic=generic)
     program = Reader().read(source)
     program.run(passes, any_order=any_order)
     return program.text(generic=generic)
@@ -25,7 +27,7 @@ def optimize(
 
 def fingerprint(source: Input, *, any_order: bool = False) -> str:
     """What `samebytes hash` prints before the file's name."""
-    return Reader(strip_debug=True).read(source).consume_for_fingerprint(any_order)
+    return Reader(strip_debug=True).fingerprint(source, "", any_order)
 
 
 def diff(

@@ -1,6 +1,6 @@
 """A graph of the moments in a program, and facts that spread along it as bits."""
 
-from typing import final
+from samebytes.hints import final
 
 
 @final

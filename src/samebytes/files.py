@@ -29,6 +29,11 @@ def read_bytes(path: str) -> bytes:
         raise InputError(f"cannot read: {error.strerror}", display_name(path)) from None
 
 
+def checked_utf8(data: bytes, name: str, first_line: int) -> bytes:
+    """As `decode`, for those who go on with bytes."""
+    return data if data.isascii() else decode(data, name, first_line).encode()
+
+
 def decode(data: bytes, name: str, first_line: int = 1) -> str:
     """The text of a UTF-8 file, without its byte-order mark."""
     try:
@@ -51,7 +56,7 @@ def write_text(path: str, text: str) -> None:
     write_pieces(path, (text[n : n + _PIECE].encode(errors="surrogateescape") for n in starts))
 
 
-def write_pieces(path: str, pieces: Iterable[bytes]) -> None:
+def write_pieces(path: str, pieces: Iterable[bytes | memoryview]) -> None:
     """Give `path` all of them, or leave it as it was."""
     try:
         if path == STANDARD_STREAM:
@@ -69,7 +74,7 @@ def write_pieces(path: str, pieces: Iterable[bytes]) -> None:
         raise InputError(f"cannot write: {error.strerror}", name) from None
 
 
-def write_stream(stream: TextIO | None, data: bytes) -> None:
+def write_stream(stream: TextIO | None, data: bytes | memoryview) -> None:
     """Write all of `data` now, or raise `OSError`. An unbuffered stream may take only a part."""
     output, rest = _bytes_of(stream), memoryview(data)
     while rest:
@@ -110,7 +115,7 @@ def _signals_deferred() -> Iterator[None]:
 
 
 @_signals_deferred()
-def _replace(path: str, pieces: Iterable[bytes]) -> None:
+def _replace(path: str, pieces: Iterable[bytes | memoryview]) -> None:
     draft = os.path.join(os.path.dirname(path), f".samebytes-{os.urandom(8).hex()}")
     try:
         with open(draft, "xb") as file:

@@ -1,7 +1,6 @@
 """Where control flow hands a value on, between blocks and through regions alike."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import forwarded_operands
 from samebytes.ir.control.region_flow import RegionFlow

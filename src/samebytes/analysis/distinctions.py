@@ -56,7 +56,7 @@ NO_DISTINCTIONS: Final = Distinctions()
 
 def distinctions_of(module: Module) -> Distinctions:
     """O(signatures) for most modules, which have none."""
-    if not any(_may_distinguish(each) for each in module.signatures.all):
+    if not any(may_distinguish(each) for each in module.signatures.all):
         return NO_DISTINCTIONS
     ops = [module.root, *walk.all_ops(module.root)]
     signatures = list(dict.fromkeys([op.signature for op in ops]))
@@ -71,7 +71,7 @@ def distinctions_of(module: Module) -> Distinctions:
     )
 
 
-def _may_distinguish(signature: Signature) -> bool:
+def may_distinguish(signature: Signature) -> bool:
     effects = signature.facts.effects
     if effects.takes_buffer or effects.assumes:
         return True

@@ -1,7 +1,6 @@
 """The effects of ops with regions."""
 
-from typing import final
-
+from samebytes.hints import final, i64
 from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Operation
 from samebytes.ir.facts import GUARDS, ORDERED, PINNED, RIGID, TRAPS, WRITES
@@ -31,7 +30,7 @@ class Effects:
                 effects |= self.of(op)
             self._of_region_ops[region_op] = effects
 
-    def of(self, op: Operation) -> int:
+    def of(self, op: Operation) -> i64:
         return self._of_region_ops[op] if op.regions else op.signature.effects
 
 

@@ -1,8 +1,7 @@
 """Which ops see the same contents of memory, as in memory SSA with one variable for all of it."""
 
-from typing import final
-
 from samebytes.analysis.effects import Effects
+from samebytes.hints import final, i64
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Block, Operation, Region
@@ -21,7 +20,7 @@ class MemoryStates:
     def __init__(self, unit: walk.Unit, effects: Effects) -> None:
         self.of: dict[Operation, int] = {}
         self.origins: list[Operation | Block] = [unit.root]
-        self.reading = READS | USES_TENSORS if effects.of(unit.root) & VIEWS_MEMORY else READS
+        self.reading: i64 = READS | USES_TENSORS if effects.of(unit.root) & VIEWS_MEMORY else READS
         self._effects = effects
         self._state = 0
         walk.run(self._visit_regions(unit.root))

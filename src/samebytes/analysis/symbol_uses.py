@@ -1,8 +1,8 @@
 """Which symbols a program can reach, and which of them it alone can name."""
 
 import re
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import syntax, walk
 from samebytes.ir.control.carried_values import returns_of
 from samebytes.ir.core import Block, Module, Operation
@@ -174,10 +174,12 @@ class SymbolUses:
 
 
 def has_symbols_to_settle(module: Module) -> bool:
-    signatures = module.signatures.all
-    return bool(shader_of(module)) or any(
-        e.facts.symbols.calls or is_private(e) for e in signatures
-    )
+    return bool(shader_of(module)) or any(ties_symbols(each) for each in module.signatures.all)
+
+
+def ties_symbols(signature: Signature) -> bool:
+    """Whether such an op makes the normal form of one symbol depend on another."""
+    return signature.facts.symbols.calls or is_private(signature)
 
 
 def is_cycle(component: list[Symbol]) -> bool:

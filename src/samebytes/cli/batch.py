@@ -9,7 +9,7 @@ from samebytes import files
 from samebytes.cli.common import BAD_INPUT, free_last_program, report, show_status
 from samebytes.errors import InputError
 
-Result = str | bytes
+Result = str | bytes | list[bytes | memoryview]
 Read = Callable[[], bytes]  # Gives a file's contents, which nothing else then holds.
 Say = Callable[[str], None]
 Work = Callable[[str, Read, Say], Result]  # For a file's path. It is pickled.

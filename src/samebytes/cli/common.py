@@ -92,14 +92,14 @@ def free_last_program() -> None:
     gc.collect(0)
 
 
-def emit(result: str | bytes, path: str = files.STANDARD_STREAM) -> None:
+def emit(result: str | bytes | list[bytes | memoryview], path: str = files.STANDARD_STREAM) -> None:
     """Text is UTF-8 with `\\n`, whatever the locale."""
     if path == files.STANDARD_STREAM:
         show_status("")
     if isinstance(result, str):
         files.write_text(path, result)
     else:
-        files.write_bytes(path, result)
+        files.write_pieces(path, [result] if isinstance(result, bytes) else result)
 
 
 def emit_binary(data: bytes, path: str) -> None:

@@ -23,7 +23,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _digest(reader: Reader, any_order: bool, path: str, read: Read, _: Say) -> str:
-    return reader.read(read(), files.display_name(path)).consume_for_fingerprint(any_order)
+    return reader.fingerprint(read(), files.display_name(path), any_order)
 
 
 def _print_line(path: str, digest: Result) -> None:

@@ -17,6 +17,7 @@ from samebytes.cli.common import (
     reader_for,
 )
 from samebytes.errors import InputError
+from samebytes.ir.large_constants import Piece
 from samebytes.mlir.text import SPLIT_MARKER, split_chunks
 from samebytes.program import Program
 from samebytes.spirv.dialect import is_binary, shader_of
@@ -33,7 +34,7 @@ def run(arguments: list[str]) -> int:
     def write(path: str, result: Result) -> None:
         output = optimizer.outputs[path]
         if output == files.STANDARD_STREAM:
-            emit(SPLIT_MARKER if printed else "")
+            emit(SPLIT_MARKER if printed else b"")
             printed.append(path)
         emit(result, output)
 
@@ -59,21 +60,25 @@ class _Optimizer:
         if options.output and options.output.lower().endswith(".mlirbc"):
             return self._optimized(self._reader.read(data, name), say).bytecode()
         is_split = options.split_input_file and not is_binary(data, name)
-        chunks, texts = split_chunks(data)[::-1] if is_split else [(1, data)], list[str]()
+        chunks, pieces = split_chunks(data)[::-1] if is_split else [(1, data)], list[Piece]()
         del data  # Each chunk goes once it is read.
         while chunks:
-            if texts:
+            if pieces:
                 free_last_program()
-            texts.append(self._text(chunks.pop(), name, say))
-        return SPLIT_MARKER.join(texts)
+                pieces.append(SPLIT_MARKER)
+            pieces += self._text(chunks.pop(), name, say)
+        return pieces
 
-    def _text(self, chunk: tuple[int, bytes], name: str, say: Say) -> str:
-        program = self._reader.read(chunk[1], name, chunk[0])
-        del chunk
-        self._optimized(program, say)
-        if not self._options.locations and shader_of(program.module) is None:
-            program.module.source.text = ""  # No place is asked for any more.
-        return program.text(generic=self._options.generic)
+    def _text(self, chunk: tuple[int, bytes], name: str, say: Say) -> list[Piece]:
+        options, (first_line, data) = self._options, chunk
+        if options.passes or options.statistics or options.print_ir_after_all:
+            program = self._optimized(self._reader.read(data, name, first_line), say)
+        else:
+            program = self._reader.normal_form(data, name, first_line, options.any_order)
+        del chunk, data
+        if not options.locations and shader_of(program.module) is None:
+            program.module.source.data = b""  # No place is asked for any more.
+        return program.text_in_pieces(options.generic)
 
     def _optimized(self, program: Program, say: Say) -> Program:
         options = self._options

@@ -168,7 +168,8 @@ def _outcome(work: Work, path: str, data: bytes) -> _Outcome | None:
     """None for a failure that fewer processes may not have. One alone reports it as usual."""
     messages: list[str] = []
     try:
-        return _Outcome(work(path, lambda: data, messages.append), messages)
+        result = work(path, lambda: data, messages.append)
+        return _Outcome(b"".join(result) if isinstance(result, list) else result, messages)
     except InputError as error:
         if _comes_of_shortage(error):
             return None

@@ -103,7 +103,7 @@ def _orient_like_old(op: Operation, matching: Matching, new: Module) -> None:
 def _name_like_old(new: Module, matching: Matching, old_names: Names) -> Names:
     """What has no partner is called `%new3` or `%newarg0`, which no old value is."""
     names = Names(new.root)
-    names.by_number = ["%new" + name[1:] for name in names.by_number]
+    names.by_number = [b"%new" + name[1:] for name in names.by_number]
     for value, partner in matching.values.items():
         names.by_number[value.number] = old_names.by_number[partner.number]
     return names

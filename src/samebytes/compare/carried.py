@@ -3,11 +3,10 @@
 The normal form orders them by what they compute, so one edit can shuffle them all.
 """
 
-from typing import Final, final
-
 from samebytes.analysis.symbol_uses import SymbolUses
 from samebytes.compare.matching import Matching
 from samebytes.compare.outline import Interner, kind_of
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.region_flow import Successor

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from typing import Final, final
+
+from samebytes.hints import Final, final
 
 _INNERMOST: Final = re.compile(r"#(?:ttg|ttng|amdg\w*)\.(\w+)<[^<>]*>")
 

@@ -1,8 +1,8 @@
 """A program's lines, with what helps a person to place each: function, constants, names, source."""
 
 import re
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.symbols import symbol_name, unquoted
@@ -57,7 +57,7 @@ class Listing:
                     if is_own
                     else self._constant(value) or self._name(value)
                 ):
-                    notes.append(f"{self._names[value.number]} = {meaning}")
+                    notes.append(f"{self._names[value.number].decode()} = {meaning}")
             if place := self._described(op.location)[1]:
                 notes.append(f"at {place}")
         return self.lines[number] + (f"  // {', '.join(notes)}" if notes else "")

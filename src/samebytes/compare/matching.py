@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import TypeAlias, final
 
 from samebytes.analysis.effects import hands_over
 from samebytes.compare.outline import Interner, Outline, unordered
+from samebytes.hints import TypeAlias, final
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.facts import PINNED

@@ -1,7 +1,6 @@
 """Fingerprints by which an op can be recognised in another version of a program."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import Signature, Signatures

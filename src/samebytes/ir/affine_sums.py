@@ -1,7 +1,6 @@
 """Simplifying an affine map to sums of products and quotients, and spelling it as MLIR would."""
 
-from typing import Final, TypeAlias, final
-
+from samebytes.hints import Final, TypeAlias, final
 from samebytes.ir.affine import AffineMap, compute
 
 Sum: TypeAlias = "dict[_Atom, int]"  # The coefficient of each.

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Final, TypeAlias
 
+from samebytes.hints import Final, TypeAlias
 from samebytes.ir.attributes import SpellingError, integer, number_in
 from samebytes.ir.signature import Signature
 

@@ -6,8 +6,8 @@ Nothing is guessed: any other spelling raises `SpellingError`.
 
 import re
 from contextlib import suppress
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.ir import syntax
 from samebytes.ir.affine import AffineMap, parse_map
 from samebytes.ir.core import Operation, Value

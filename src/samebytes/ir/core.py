@@ -5,8 +5,7 @@ and blocks have a scratch `number` that belongs to whichever walk is running: a 
 before it reads it, and uses it to index its side tables.
 """
 
-from typing import final
-
+from samebytes.hints import final, i64
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.ir.source import Source
 
@@ -21,7 +20,7 @@ class Value:
         self.type = type
         self.definer = definer
         self.location = ""
-        self.number = 0
+        self.number: i64 = 0
 
 
 @final
@@ -39,20 +38,19 @@ class Operation:
         "successors",
     )
 
-    def __init__(self, signature: Signature, operands: list[Value], position: int = 0) -> None:
+    def __init__(self, signature: Signature, operands: list[Value], position: i64 = 0) -> None:
         self.signature = signature
         self.operands = operands
         self.successors: tuple[Block, ...] = ()
         self.regions: tuple[Region, ...] = ()
         self.position = position
         self.location = ""
-        self.number = 0
-        self.results: list[Value] = []
-        if len(signature.result_types) == 1:  # A list that grows would have room for four.
-            self.results = [Value(signature.result_types[0], self)]
-        else:
-            for result_type in signature.result_types:
-                self.results.append(Value(result_type, self))
+        self.number: i64 = 0
+        types = signature.result_types
+        # A list that is written out is made twice as fast.
+        self.results = [Value(types[0])] if len(types) == 1 else [Value(each) for each in types]
+        for result in self.results:
+            result.definer = self
 
 
 @final
@@ -62,7 +60,7 @@ class Block:
     def __init__(self) -> None:
         self.arguments: list[Value] = []
         self.operations: list[Operation] = []
-        self.number = 0
+        self.number: i64 = 0
 
     def successors(self) -> "tuple[Block, ...]":
         return self.operations[-1].successors if self.operations else ()
@@ -84,6 +82,7 @@ class Module:
     `aliases` holds the definitions of debug information, which alone is not inlined, each after
     those it needs. `debug_attributes` are those that attributes, and not just locations, use.
     Once it `is_stripped`, the normal form keeps no names of private symbols.
+    `written` has the text of each function that was finished as it was read, and has lost its body.
     """
 
     def __init__(self, root: Operation, signatures: Signatures, source: Source) -> None:
@@ -94,3 +93,4 @@ class Module:
         self.aliases: dict[str, str] = {}
         self.debug_attributes: list[str] = []
         self.is_stripped = False
+        self.written: dict[Operation, list[bytes]] = {}

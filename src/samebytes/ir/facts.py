@@ -2,7 +2,8 @@
 
 import json
 import os
-from typing import Any, Final, TypeAlias, final
+
+from samebytes.hints import Any, Final, TypeAlias, final
 
 # Effects, as bits. The effects of an op with regions include those of everything inside.
 READS: Final = 1

@@ -7,7 +7,8 @@ Sums, differences, products and left shifts are exact for negative numbers too.
 
 import operator
 from collections.abc import Callable
-from typing import Final, TypeAlias
+
+from samebytes.hints import Final, TypeAlias
 
 Function: TypeAlias = Callable[[int, int], int]
 

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.ir.attributes import (
     SpellingError,

@@ -1,8 +1,8 @@
 """Where an op is in the file that the user wrote."""
 
 import re
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.ir.core import Module, Operation
 
 _LINE_AND_COLUMN: Final = re.compile(r'":(\d+):(\d+)')

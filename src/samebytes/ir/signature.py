@@ -5,8 +5,8 @@ an op's name, attributes and types is worked out once.
 """
 
 import re
-from typing import Final, TypeAlias, final
 
+from samebytes.hints import Final, TypeAlias, final, i64
 from samebytes.ir import syntax
 from samebytes.ir.facts import (
     CONTEXTUAL,
@@ -21,6 +21,7 @@ from samebytes.ir.facts import (
     FactBook,
     Facts,
 )
+from samebytes.ir.large_constants import LargeConstants
 
 Types: TypeAlias = tuple[str, ...]
 
@@ -47,7 +48,7 @@ class Signature:
         operand_types: Types,
         result_types: Types,
         facts: Facts,
-        number: int,
+        number: i64,
     ) -> None:
         self.name = name
         self.properties = properties
@@ -56,10 +57,12 @@ class Signature:
         self.result_types = result_types
         self.facts = facts
         self.number = number  # Dense, for side tables. It says nothing about order.
-        self.effects = 0
+        self.slot: i64 = 0  # Scratch space, like the `number` of an op.
+        self.effects: i64 = 0
         self.inferred = NOT_INFERRED
         self.floats = False
         self._entries: dict[str, str] | None = None
+        self._sort_key = ""
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
@@ -82,8 +85,10 @@ class Signature:
         return any(self.attribute(key) not in (None, "false") for key in self.facts.symbols.kept_by)
 
     def sort_key(self) -> str:
-        types = ",".join(self.operand_types), ",".join(self.result_types)
-        return f"{self.name}\n{self.properties}\n{self.attributes}\n{types[0]}\n{types[1]}"
+        if not self._sort_key:
+            types = ",".join(self.operand_types), ",".join(self.result_types)
+            self._sort_key = "\n".join([self.name, self.properties, self.attributes, *types])
+        return self._sort_key
 
 
 @final
@@ -95,6 +100,7 @@ class Signatures:
         self.facts = facts
         self.all: list[Signature] = []
         self.structures: dict[str, str] = {}
+        self.large_constants = LargeConstants()
         self._by_parts: dict[object, Signature] = {}
         self._mirrors: dict[Signature, Signature | None] = {}
 

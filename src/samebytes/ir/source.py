@@ -1,39 +1,49 @@
 """Turning offsets into the lines and columns that people read."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from typing import Final, final
 
 from samebytes.errors import InputError
+from samebytes.hints import Final, final
 
 _PAST_THE_END: Final = 1 << 60
 
 
 @final
 class Source:
-    """Text that starts on line `first_line` of the file `name`. A binary has no text, and its
-    positions count words.
+    """UTF-8 that starts on line `first_line` of the file `name`. Positions count its bytes. A
+    binary has no `data`, and its positions count words.
 
     If the text is what MLIR printed for the file, `find_places` says where in the file the op at
     each position is. That is slow, and good input seldom needs it."""
 
-    def __init__(self, name: str, text: str, first_line: int = 1, is_binary: bool = False) -> None:
+    def __init__(
+        self, name: str, data: bytes, first_line: int = 1, is_binary: bool = False
+    ) -> None:
         self.name = name
-        self.text = text
+        self.data = data
         self.first_line = first_line
         self.is_binary = is_binary
         self.is_own_text = not is_binary  # And not what MLIR printed for it.
         self.find_places: Callable[[], dict[int, tuple[int, int]]] | None = None
         self._places: dict[int, tuple[int, int]] = {}
         self._line_starts = [0]  # As far as they have been needed.
+        self._continuations: list[int] | None = None  # Where the bytes are that begin no character.
 
     def line_and_column(self, position: int) -> tuple[int, int]:
         starts = self._line_starts
         while starts[-1] <= position:
-            starts.append(self.text.find("\n", starts[-1]) + 1 or _PAST_THE_END)
+            starts.append(self.data.find(b"\n", starts[-1]) + 1 or _PAST_THE_END)
         index = bisect_right(starts, position) - 1
-        return self.first_line + index, position - starts[index] + 1
+        column = self._characters_before(position) - self._characters_before(starts[index]) + 1
+        return self.first_line + index, column
+
+    def _characters_before(self, position: int) -> int:
+        if self._continuations is None:
+            matches = [] if self.data.isascii() else re.finditer(rb"[\x80-\xbf]", self.data)
+            self._continuations = [each.start() for each in matches]
+        return position - bisect_left(self._continuations, position)
 
     def place_in_file(self, position: int) -> tuple[int, int]:
         """A line and a column of what the user wrote, or zeros."""
@@ -45,7 +55,7 @@ class Source:
 
     def find_name(self, name: str, start: int) -> int:
         """Where `name` is next mentioned whole. For messages only."""
-        match = re.compile(re.escape(name) + r"(?![\w.$-])").search(self.text, start)
+        match = re.compile(re.escape(name.encode()) + rb"(?![\w.$-])").search(self.data, start)
         return match.start() if match else start
 
     def error(self, position: int, message: str) -> InputError:

@@ -2,8 +2,8 @@
 
 import re
 from functools import lru_cache
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature, Signatures

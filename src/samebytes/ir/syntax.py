@@ -1,7 +1,8 @@
 """The lists, dictionaries and strings of the normalised text in which the IR keeps attributes."""
 
 import re
-from typing import Final
+
+from samebytes.hints import Final
 
 _UNPRINTED: Final = re.compile(rb'[^ -~]|["\\]')
 _ESCAPE: Final = re.compile(rb"\\(\\|[0-9A-F]{2})")

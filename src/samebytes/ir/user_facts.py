@@ -3,10 +3,10 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from samebytes import files
 from samebytes.errors import InputError
+from samebytes.hints import Any
 from samebytes.ir.facts import EFFECTS, FactBook
 
 Check = tuple[str, Callable[[Any], bool]]

@@ -3,9 +3,8 @@
 Passes assume all of it. It is far from everything that MLIR's own verifier checks.
 """
 
-from typing import Final, final
-
 from samebytes.errors import InputError
+from samebytes.hints import Final, final, i64
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import FlowGraph, forwarded_operands
 from samebytes.ir.control.region_flow import ExitError, RegionFlow
@@ -18,17 +17,15 @@ _HIDDEN: Final = -1
 
 def verify(module: Module) -> None:
     """Raise an `InputError` at the first op that is wrong."""
-    for block in walk.all_blocks(module.root):
-        _set_depth(block, _HIDDEN)
-    verifier = _Verifier(module)
-    walk.run(verifier.check_regions(module.root, 0, 0))
+    verifier = Verifier(module)
+    verifier.check_inside(module.root)
     controls = [each.facts.control for each in module.signatures.all]
     if any(each.construct or each.exits for each in controls):
         for unit in walk.units(module.root):
             verifier.check_exits(unit.root)
 
 
-def _set_depth(block: Block, depth: int) -> None:
+def _set_depth(block: Block, depth: i64) -> None:
     for argument in block.arguments:
         argument.number = depth
     for op in block.operations:
@@ -37,7 +34,7 @@ def _set_depth(block: Block, depth: int) -> None:
 
 
 @final
-class _Verifier:
+class Verifier:
     """While a value may be used, its `number` is the nesting depth of its definition.
 
     `floor` is the least depth that can be seen from inside the nearest isolated op.
@@ -45,9 +42,17 @@ class _Verifier:
 
     def __init__(self, module: Module) -> None:
         self.source = module.source
-        self.checked = [False] * len(module.signatures.all)
+        self.signatures = module.signatures
+        self.checked: list[bool] = []
 
-    def check_regions(self, region_op: Operation, depth: int, floor: int) -> walk.Task:
+    def check_inside(self, root: Operation) -> None:
+        """All but the exits of constructs. It may use no value from outside."""
+        self.checked += [False] * (len(self.signatures.all) - len(self.checked))
+        for block in walk.all_blocks(root):
+            _set_depth(block, _HIDDEN)
+        walk.run(self.check_regions(root, 0, 0))
+
+    def check_regions(self, region_op: Operation, depth: i64, floor: i64) -> walk.Task:
         facts = region_op.signature.facts
         if facts.control.isolated:
             floor = depth
@@ -65,7 +70,7 @@ class _Verifier:
                 yield self.check_unreachable(region, flow.unreachable, depth, floor)
 
     def check_dominated(
-        self, flow: FlowGraph, tree: list[list[int]], index: int, depth: int, floor: int
+        self, flow: FlowGraph, tree: list[list[int]], index: int, depth: i64, floor: i64
     ) -> walk.Task:
         yield self.check_block(flow.blocks[index], depth, floor)
         for child in tree[index]:
@@ -73,7 +78,7 @@ class _Verifier:
         _set_depth(flow.blocks[index], _HIDDEN)
 
     def check_unreachable(
-        self, region: Region, unreachable: list[Block], depth: int, floor: int
+        self, region: Region, unreachable: list[Block], depth: i64, floor: i64
     ) -> walk.Task:
         """Every block dominates one that cannot be reached."""
         for block in region.blocks:
@@ -83,7 +88,7 @@ class _Verifier:
         for block in region.blocks:
             _set_depth(block, _HIDDEN)
 
-    def check_block(self, block: Block, depth: int, floor: int) -> walk.Task:
+    def check_block(self, block: Block, depth: i64, floor: i64) -> walk.Task:
         for argument in block.arguments:
             argument.number = depth
         for op in block.operations:
@@ -93,7 +98,7 @@ class _Verifier:
             for result in op.results:
                 result.number = depth
 
-    def check_operation(self, op: Operation, block: Block, floor: int) -> None:
+    def check_operation(self, op: Operation, block: Block, floor: i64) -> None:
         signature = op.signature
         for index, operand in enumerate(op.operands):
             if operand.number == _HIDDEN:

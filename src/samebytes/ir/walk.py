@@ -1,8 +1,8 @@
 """Walks over nested IR that use no Python stack, however deep the nesting."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias, final
 
+from samebytes.hints import Any, TypeAlias, final
 from samebytes.ir.core import Block, Operation, Value
 
 # A generator that yields a Task where a recursive function would make a call.
@@ -25,12 +25,27 @@ def blocks_of(region_op: Operation) -> list[Block]:
 
 
 def ops_of(region_op: Operation) -> list[Operation]:
-    return [op for block in blocks_of(region_op) for op in block.operations]
+    return ops_in(blocks_of(region_op))
 
 
 def all_ops(root: Operation) -> list[Operation]:
     """Those below `root`, each before those that it holds."""
-    return [op for block in all_blocks(root) for op in block.operations]
+    return ops_in(all_blocks(root))
+
+
+def ops_in(blocks: list[Block]) -> list[Operation]:
+    ops: list[Operation] = []
+    for block in blocks:
+        ops += block.operations
+    return ops
+
+
+def release(ops: list[Operation]) -> None:
+    """Take their bodies, and break their cycles, so that their memory is free with no collector."""
+    for op in ops:
+        op.regions = op.successors = ()
+        for result in op.results:
+            result.definer = None
 
 
 def all_blocks(root: Operation) -> list[Block]:
@@ -70,7 +85,7 @@ class Unit:
         return Unit(self.root, self.captures)
 
     def ops(self) -> list[Operation]:
-        return [op for block in self.blocks for op in block.operations]
+        return ops_in(self.blocks)
 
 
 def units(root: Operation) -> Iterator[Unit]:

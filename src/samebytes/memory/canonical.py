@@ -1,7 +1,8 @@
 """An order for the nodes of a graph that depends on its structure, not on how it was listed."""
 
 from collections import Counter
-from typing import Any, Final
+
+from samebytes.hints import Any, Final
 
 _EFFORT: Final = 5_000_000
 

@@ -1,7 +1,8 @@
 """Numbers and text, as spreadsheets write and read them in the cells of a CSV."""
 
 import re
-from typing import Final
+
+from samebytes.hints import Final
 
 # The mark between thousands that spreadsheets write beside each delimiter. Beside tabs, it may be
 # either.

@@ -3,8 +3,8 @@
 from array import array
 from itertools import accumulate
 from math import gcd
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.memory import _search
 from samebytes.memory.parts import Part
 

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.memory.parts import Part
 from samebytes.memory.problem import aligned
 

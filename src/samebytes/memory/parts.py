@@ -1,7 +1,6 @@
 """Splitting a problem into parts that do not conflict, each in a canonical order."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.memory.canonical import canonical_order
 from samebytes.memory.problem import Buffer, Problem
 

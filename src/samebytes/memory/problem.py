@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+
+from samebytes.hints import Final
 
 OPTIMAL: Final = "optimal"  # No layout is lower.
 FEASIBLE: Final = "feasible"  # It fits the capacity. A lower one may exist.

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import gcd, lcm
-from typing import Final
 
 from samebytes.dataflow import meeting
+from samebytes.hints import Final
 from samebytes.memory.problem import Buffer, Layout, Problem, aligned, status_of
 from samebytes.memory.solver import solve
 

@@ -1,8 +1,7 @@
 """The whole method: a bound, greedy layouts, an exact search, and a check of the result."""
 
-from typing import Final, final
-
 from samebytes.errors import InputError
+from samebytes.hints import Final, final
 from samebytes.memory.exact import FOUND, IMPOSSIBLE, Search, can_search, granule, lower_bound
 from samebytes.memory.greedy import greedy_layout
 from samebytes.memory.parts import Part, split

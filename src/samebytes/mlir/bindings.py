@@ -5,16 +5,13 @@ import os
 import sys
 import threading
 from abc import abstractmethod
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
-from typing import Any
 
 from samebytes.errors import MissingPackageError
-from samebytes.mlir import triton_modules
+from samebytes.hints import Any
 from samebytes.mlir.bridge import Bounded, Bridge, FailedError, Form, RejectedError
-from samebytes.mlir.dialects import BYTECODE_MAGIC
+from samebytes.mlir.text import BYTECODE_MAGIC
 
 _BUILT_IN_MLIR = "MLIR 23.0.0git"
 
@@ -34,6 +31,8 @@ class Bindings(Bridge):
     module = ""
 
     def convert(self, data: bytes, form: Form, locations: bool) -> bytes:
+        from importlib.util import find_spec
+
         if find_spec(self.module.partition(".")[0]) is None:
             raise MissingPackageError(f"this syntax needs {self.title}: pip install {self.package}")
         if memory_limits() == (None, None):
@@ -47,16 +46,25 @@ class Bindings(Bridge):
             library = import_module(self.module)
         except ImportError as error:
             raise FailedError(f"cannot load {self.title}: {error}") from None
+        outcome: list[bytes | BaseException] = []
+
+        def reprint() -> None:
+            try:
+                outcome.append(self._reprint(library, data, form, locations))
+            except BaseException as error:
+                outcome.append(error)
+
         usual_stack = threading.stack_size(_STACK_BYTES)
         try:
-            with ThreadPoolExecutor(1) as thread:
-                try:
-                    future = thread.submit(self._reprint, library, data, form, locations)
-                except RuntimeError:
-                    raise FailedError(f"no memory or no thread is left for {self.title}") from None
-                return future.result()
+            (thread := threading.Thread(target=reprint)).start()
+        except RuntimeError:
+            raise FailedError(f"no memory or no thread is left for {self.title}") from None
         finally:
             threading.stack_size(usual_stack)
+        thread.join()
+        if isinstance(result := outcome.pop(), BaseException):
+            raise result
+        return result
 
     @abstractmethod
     def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes: ...
@@ -106,6 +114,8 @@ class Triton(Bindings):
     module = "triton._C.libtriton"
 
     def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes:
+        from samebytes.mlir import triton_modules
+
         if form == "bytecode":
             raise FailedError("Triton cannot write bytecode")
         context = library.ir.context()

@@ -4,8 +4,7 @@ Only what is known to describe the source goes. A location in any other attribut
 run time, as for the message of an assertion.
 """
 
-from typing import Final
-
+from samebytes.hints import Final
 from samebytes.ir import syntax, walk
 from samebytes.ir.core import Module
 from samebytes.ir.signature import Signature, Signatures
@@ -19,7 +18,9 @@ _LOOP_LOCATIONS: Final = ("startLoc", "endLoc")
 def strip_debug_information(module: Module) -> None:
     """Delete ops like `llvm.intr.dbg.value`, and the attributes that describe globals and loops."""
     signatures, module.is_stripped = module.signatures, True
-    stripped = {old: _stripped(old, signatures) for old in list(signatures.all) if _may_have(old)}
+    stripped = {
+        old: _stripped(old, signatures) for old in list(signatures.all) if may_describe_source(old)
+    }
     for block in walk.all_blocks(module.root) if stripped else []:
         block.operations = [op for op in block.operations if not op.signature.facts.debug]
         for op in block.operations:
@@ -37,7 +38,7 @@ def forget_locations(module: Module) -> None:
             argument.location = _UNKNOWN
 
 
-def _may_have(signature: Signature) -> bool:
+def may_describe_source(signature: Signature) -> bool:
     if signature.facts.debug or signature.facts.debug_attributes:
         return True
     return _LOOP_ANNOTATION in signature.properties or _LOOP_ANNOTATION in signature.attributes

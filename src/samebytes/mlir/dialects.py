@@ -1,9 +1,9 @@
 """Whose MLIR a file needs, by its own dialects."""
 
 import re
-from typing import Final
 
-BYTECODE_MAGIC: Final = b"ML\xefR"
+from samebytes.hints import Final
+from samebytes.mlir.text import BYTECODE_MAGIC
 
 BUILT_IN: Final = "iree-base-compiler"
 

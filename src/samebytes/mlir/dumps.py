@@ -6,9 +6,9 @@ one, the log is refused.
 
 import re
 from itertools import pairwise
-from typing import Final, final
 
 from samebytes.errors import InputError
+from samebytes.hints import Final, final
 from samebytes.mlir.aliases import MENTION, Alias
 from samebytes.mlir.saved_logs import (
     ALIAS,
@@ -138,7 +138,7 @@ def _trailer(lines: list[Line], early: str) -> str:
 def _aliases_in(text: str) -> dict[str, Alias]:
     found = [ALIAS.match(line) for line in text.split("\n")]
     return {
-        each[1]: Alias(each[1], position, each[2], MENTION.findall(each[2]))
+        each[1]: Alias(each[1], position, each[2], re.findall(MENTION, each[2]))
         for position, each in enumerate(found)
         if each is not None
     }

@@ -1,8 +1,8 @@
 """One symbol of a dump, as a program that MLIR can read."""
 
 import re
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.mlir.aliases import MENTION, in_dependency_order
 from samebytes.mlir.dumps import Dump, mentioned_in
 
@@ -44,7 +44,7 @@ def excerpt(symbol: Symbol, context: dict[str, Symbol]) -> str:
         parts += [(_declaration(context[each].text), context[each].dump) for each in needed]
     aliases: dict[str, str] = {}
     for text, dump in parts:
-        for name in in_dependency_order(MENTION.findall(text), dump.aliases, to_inline=False):
+        for name in in_dependency_order(re.findall(MENTION, text), dump.aliases, to_inline=False):
             aliases.setdefault(name, f"{name} = {dump.aliases[name].text}")
     return "\n".join([*aliases.values(), *[text for text, _ in parts], ""])
 

@@ -1,29 +1,29 @@
 """Refusing text that would overflow the stack of MLIR's recursive parser."""
 
 import re
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.ir.source import Source
 from samebytes.mlir.scanner import MAX_NESTING, TOO_DEEP
 
-_OPENERS: Final = "([{<"
-_CLOSERS: Final = ")]}>"
+_PAIRS: Final = [b"()", b"[]", b"{}", b"<>"]
 _ROUNDS: Final = 16
-_TOKEN: Final = r'"(?:[^"\\\n]++|\\.)*+"?|//[^\n\r]*+|->|<=|>='
+_TOKEN: Final = rb'"(?:[^"\\\n]++|\\.)*+"?|//[^\n\r]*+|->|<=|>='
 
 
 def check_nesting(source: Source) -> None:
     """Each kind of bracket is counted alone, so that a region costs one level, as it does in
     the generic reader."""
-    text, code = source.text, b""
-    for opener, closer in zip(_OPENERS, _CLOSERS, strict=True):
+    text, code = source.data, b""
+    for pair in _PAIRS:
+        opener, closer = pair[:1], pair[1:]
         if text.count(opener) <= MAX_NESTING:
             continue
-        code = code or re.sub(_TOKEN, "", text).encode(errors="surrogatepass")
-        if _is_shallow(code, f"{opener}{closer}".encode()):
+        code = code or re.sub(_TOKEN, b"", text)
+        if _is_shallow(code, pair):
             continue
         depth = 0
-        for match in re.finditer(f"{_TOKEN}|[\\{opener}\\{closer}]", text):
+        for match in re.finditer(_TOKEN + b"|[" + re.escape(pair) + b"]", text):
             token = match[0]
             if token == opener:
                 depth += 1

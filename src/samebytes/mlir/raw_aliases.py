@@ -25,7 +25,7 @@ from samebytes.mlir.spelling import Speller
 
 def check_expansion(source: Source) -> None:
     """Refuse aliases that MLIR would take too long to print, as the generic reader does."""
-    speller, limit = Speller(Scanner(source)), inlining_limit(len(source.text))
+    speller, limit = Speller(Scanner(source)), inlining_limit(len(source.data))
     growth: dict[str, int] = {}  # What a mention of each alias adds.
     total = position = 0
     for start, end, name in _readable_definitions(source, speller):
@@ -38,33 +38,35 @@ def check_expansion(source: Source) -> None:
             total += size
         else:
             growth[name] = size
-    if growth and total + _growth_between(source, position, len(source.text), growth) > limit:
+    if growth and total + _growth_between(source, position, len(source.data), growth) > limit:
         largest = speller.aliases[max(growth, key=growth.__getitem__)]
         raise source.error(largest.position, past_the_limit(limit))
 
 
 def _growth_between(source: Source, start: int, end: int, growth: dict[str, int]) -> int:
-    return sum(growth.get(name, 0) for name in MENTION.findall(source.text, start, end))
+    mentions = re.compile(MENTION.encode()).findall(source.data, start, end)
+    return sum(growth.get(name.decode(), 0) for name in mentions)
 
 
-def mark_aliases(text: str) -> str:
-    if not _may_define_aliases(text):
-        return text
-    marked = {name: name[0] + RAW_MARK + name[1:] for name in DEFINITION.findall(text) if name}
-    return MENTION.sub(lambda match: marked.get(match[1], match[0]), text)
+def mark_aliases(data: bytes) -> bytes:
+    if not _may_define_aliases(data):
+        return data
+    text = data.decode()
+    marked = {name: name[0] + RAW_MARK + name[1:] for name in re.findall(DEFINITION, text) if name}
+    return re.sub(MENTION, lambda match: marked.get(match[1], match[0]), text).encode()
 
 
-def restore_aliases(generic: str, marked: Source) -> str:
-    if RAW_MARK not in generic:
+def restore_aliases(generic: bytes, marked: Source) -> bytes:
+    if RAW_MARK.encode() not in generic:
         return generic
     speller = Speller(Scanner(marked))
     definitions = {name: speller.aliases[name].text for _, _, name in _definitions(marked, speller)}
-    return definitions_for(generic, definitions) + generic
+    return definitions_for(generic.decode(), definitions).encode() + generic
 
 
-def _may_define_aliases(text: str) -> bool:
+def _may_define_aliases(data: bytes) -> bool:
     """A pattern that starts with one character is found many times as fast as with a set."""
-    return any(re.search(rf"{sigil}[\w$-]+\s*=", text) for sigil in "#!")
+    return any(sigil in data and re.search(sigil + rb"[\w$-]+\s*=", data) for sigil in (b"#", b"!"))
 
 
 def _readable_definitions(source: Source, speller: Speller) -> Iterator[tuple[int, int, str]]:
@@ -74,8 +76,9 @@ def _readable_definitions(source: Source, speller: Speller) -> Iterator[tuple[in
 
 def _definitions(source: Source, speller: Speller) -> Iterator[tuple[int, int, str]]:
     """Have `speller` read each, and yield its start, its end and its name."""
-    for match in DEFINITION.finditer(source.text) if _may_define_aliases(source.text) else ():
+    data = source.data
+    for match in re.finditer(DEFINITION.encode(), data) if _may_define_aliases(data) else ():
         if match[1] and match.start() >= speller.scanner.position:
             speller.scanner.position = match.start()
             speller.define_alias()
-            yield match.start(), speller.scanner.position, match[1]
+            yield match.start(), speller.scanner.position, match[1].decode()

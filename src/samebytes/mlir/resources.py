@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TypeAlias
 
+from samebytes.hints import TypeAlias
+from samebytes.ir.large_constants import LargeConstants
 from samebytes.ir.source import Source
 from samebytes.mlir.scanner import Scanner, is_word_character
 from samebytes.mlir.spelling import unquoted
@@ -12,29 +13,31 @@ from samebytes.mlir.spelling import unquoted
 Resources: TypeAlias = dict[tuple[str, str, str], str]
 
 
-def read_resources(scanner: Scanner, resources: Resources) -> None:
+def read_resources(scanner: Scanner, resources: Resources, constants: LargeConstants) -> None:
     """Read from after `{-#` to after `#-}`."""
-    for section in _keys(scanner, "#-}"):
+    for section in _keys(scanner, b"#-}"):
         scanner.expect(ord("{"))
-        for group in _keys(scanner, "}"):
+        for group in _keys(scanner, b"}"):
             scanner.expect(ord("{"))
-            for name in _keys(scanner, "}"):
-                resources[section, group, name] = _word_or_string(scanner)
+            for name in _keys(scanner, b"}"):
+                is_data = section == "dialect_resources" and scanner.peek() == ord('"')
+                text = scanner.string_of_data(constants) if is_data else _word_or_string(scanner)
+                resources[section, group, name] = text
 
 
-def resources_in(source: Source) -> Resources:
+def resources_in(source: Source, constants: LargeConstants) -> Resources:
     """The resources of a file in any syntax."""
     resources: Resources = {}
-    if "{-#" in source.text:
+    if b"{-#" in source.data:
         scanner = Scanner(source)
-        for match in re.finditer(r'"(?:[^"\\\n]++|\\.)*+"|//[^\n\r]*+|\{-#', source.text):
-            if match[0] == "{-#":
+        for match in re.finditer(rb'"(?:[^"\\\n]++|\\.)*+"|//[^\n\r]*+|\{-#', source.data):
+            if match[0] == b"{-#":
                 scanner.position = match.end()
-                read_resources(scanner, resources)
+                read_resources(scanner, resources, constants)
     return resources
 
 
-def _keys(scanner: Scanner, closer: str) -> Iterator[str]:
+def _keys(scanner: Scanner, closer: bytes) -> Iterator[str]:
     first = True
     while not scanner.accept_token(closer):
         if not first:

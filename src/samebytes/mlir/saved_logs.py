@@ -7,7 +7,8 @@ shares with the line on which the dump begins, up to the values of numbers, date
 
 import json
 import re
-from typing import Final, final
+
+from samebytes.hints import Final, final
 
 HEADER: Final = re.compile(r"// -----// IR Dump (After|Before) ([^\r]*?) ?//----- //")
 ALIAS: Final = re.compile(r"([#!][\w$.-]+) = (.*)")

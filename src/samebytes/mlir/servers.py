@@ -10,7 +10,8 @@ import sys
 from contextlib import suppress
 
 from samebytes.mlir.bindings import BY_PACKAGE, Bindings, Limits, memory_limits
-from samebytes.mlir.bridge import FailedError, Form, RejectedError, failure, start
+from samebytes.mlir.bridge import FailedError, Form, RejectedError
+from samebytes.mlir.tool import failure, start
 
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[2:]; from samebytes.mlir.servers import serve; serve()"

@@ -6,8 +6,8 @@ grammar, white space is only evened out, and `//` stays, since MLIR hands it to 
 is.
 """
 
-from typing import Final, final
-
+from samebytes.hints import Final, final, i64
+from samebytes.ir.large_constants import LargeConstants
 from samebytes.ir.syntax import entry_key
 from samebytes.mlir.aliases import Alias, in_dependency_order, inlining_limit, past_the_limit
 from samebytes.mlir.scanner import MAX_NESTING, TOO_DEEP, Scanner, is_word_character
@@ -43,7 +43,7 @@ _GLUE: Final = 5
 
 @final
 class _Bracket:
-    def __init__(self, closer: int, syntax: int, start: int) -> None:
+    def __init__(self, closer: i64, syntax: i64, start: i64) -> None:
         self.closer = closer
         self.syntax = syntax
         self.start = start  # Where its contents begin among the parts.
@@ -52,22 +52,25 @@ class _Bracket:
 
 @final
 class Speller:
-    def __init__(self, scanner: Scanner) -> None:
+    """The data of large constants goes to `constants`, if that is given."""
+
+    def __init__(self, scanner: Scanner, constants: LargeConstants | None = None) -> None:
         self.scanner = scanner
+        self.constants = constants
         self.aliases: dict[str, Alias] = {}
         self.inlining = True
         self.mentioned: list[str] = []  # The aliases met while `inlining` was off.
         self.debug_attributes: dict[str, None] = {}
         self.inlined_size = 0
-        self.inlining_limit = inlining_limit(len(scanner.text))
-        self.role = _GLUE  # Of the token read last.
+        self.inlining_limit = inlining_limit(scanner.end + 1)
+        self.role: i64 = _GLUE  # Of the token read last.
 
     def type(self) -> str:
         scanner = self.scanner
         if scanner.peek() != ord("("):
             return self._term("a type")
         inputs = self.group(_PLAIN)
-        if not scanner.accept_token("->"):
+        if not scanner.accept_token(b"->"):
             raise scanner.expected("'->'")
         results = (
             self.group(_PLAIN) if scanner.peek() == ord("(") else _as_result(self._term("a type"))
@@ -84,7 +87,7 @@ class Speller:
 
     def location(self) -> str:
         """A `loc(...)` if one is next. It keeps its aliases, which may be defined later."""
-        if self.scanner.peek() != ord("l") or not self.scanner.accept_token("loc"):
+        if self.scanner.peek() != ord("l") or not self.scanner.accept_token(b"loc"):
             return ""
         if self.scanner.peek() != ord("("):
             raise self.scanner.expected("'('")
@@ -113,10 +116,10 @@ class Speller:
         if self.inlined_size > self.inlining_limit:
             raise self.scanner.error_at(self.scanner.position, past_the_limit(self.inlining_limit))
 
-    def group(self, syntax: int) -> str:
-        """From the opening bracket that is next to the one that closes it."""
+    def group(self, syntax: i64, word: str = "") -> str:
+        """From the opening bracket that is next to the one that closes it, after `word`."""
         scanner = self.scanner
-        parts: list[str] = []
+        parts = [word]
         brackets: list[_Bracket] = []
         self._open(scanner.peek(), syntax, parts, brackets)
         may_be_comment = False
@@ -134,6 +137,9 @@ class Speller:
                 if _needs_space(bracket.syntax, previous, _OPENER, spaced):
                     parts.append(" ")
                 self._open(code, _syntax_inside(code, bracket.syntax, parts), parts, brackets)
+            elif code == ord('"') and self.constants is not None and _opens_dense(parts):
+                parts.append(scanner.string_of_data(self.constants))
+                self.role = _WORD
             else:
                 token = self._token(code, bracket)
                 if _needs_space(bracket.syntax, previous, self.role, spaced):
@@ -143,15 +149,15 @@ class Speller:
                 parts.append(_as_result(token) if follows_arrow else token)
         return "".join(parts)
 
-    def _open(self, code: int, syntax: int, parts: list[str], brackets: list[_Bracket]) -> None:
+    def _open(self, code: i64, syntax: i64, parts: list[str], brackets: list[_Bracket]) -> None:
         if len(brackets) >= MAX_NESTING:
             raise self.scanner.error_at(self.scanner.position, TOO_DEEP)
-        parts.append(self.scanner.text[self.scanner.position])
+        parts.append(chr(code))
         brackets.append(_Bracket(_closer_of(code), syntax, len(parts)))
         self.scanner.position += 1
         self.role = _OPENER
 
-    def _close(self, code: int, parts: list[str], brackets: list[_Bracket]) -> None:
+    def _close(self, code: i64, parts: list[str], brackets: list[_Bracket]) -> None:
         """End a bracket, or an entry of a dictionary."""
         bracket = brackets[-1]
         more = code == ord(",")
@@ -165,7 +171,7 @@ class Speller:
                 parts.append(self._sorted_entries(bracket.entries))
             if bracket.syntax == _AFFINE and code == ord(">"):
                 _number_inputs(parts, bracket.start)
-            parts.append(self.scanner.text[self.scanner.position])
+            parts.append(chr(code))
             brackets.pop()
         self.scanner.position += 1
         self.role = _OPENER if more else _CLOSER
@@ -189,9 +195,11 @@ class Speller:
     def _at_comparison(self, bracket: _Bracket) -> bool:
         """In an integer set, `<=` and `>=` are not brackets."""
         scanner = self.scanner
-        return bracket.closer == ord(")") and (scanner.looking_at("<=") or scanner.looking_at(">="))
+        return bracket.closer == ord(")") and (
+            scanner.looking_at(b"<=") or scanner.looking_at(b">=")
+        )
 
-    def _token(self, code: int, bracket: _Bracket) -> str:
+    def _token(self, code: i64, bracket: _Bracket) -> str:
         """Read anything but a bracket, and set `role`."""
         scanner, syntax, previous = self.scanner, bracket.syntax, self.role
         self.role = _WORD
@@ -208,25 +216,27 @@ class Speller:
             scanner.position += 1
             self.role = _SEPARATOR
             return ","
-        token = scanner.text[scanner.position : scanner.position + 2]
-        if not (token in ("->", "::", "==", "//") or (token in ("<=", ">=") and syntax >= _AFFINE)):
-            token = token[0]
-            if token in ")]}>" or code <= ord(" ") or (code > ord("~") and syntax < _LOCATION):
-                raise scanner.expected(f"'{chr(bracket.closer)}'")
-        scanner.position += len(token)
+        pair = scanner.text[scanner.position : scanner.position + 2]
+        if pair in (b"->", b"::", b"==", b"//") or (pair in (b"<=", b">=") and syntax >= _AFFINE):
+            token = pair.decode()
+            scanner.position += 2
+        elif chr(code) in ")]}>" or code <= ord(" ") or (code > ord("~") and syntax < _LOCATION):
+            raise scanner.expected(f"'{chr(bracket.closer)}'")
+        else:
+            token = scanner.character()
         self.role = _role_of_punctuation(token, syntax, previous)
         return token
 
-    def _reference(self, code: int, opaque: bool) -> str:
+    def _reference(self, code: i64, opaque: bool) -> str:
         """A string, a symbol, an alias, or the name of a dialect's type or attribute."""
         scanner = self.scanner
         if code == ord('"'):
             return scanner.string()
         start = scanner.position
         name = scanner.name()
-        if name == "@" and scanner.text[scanner.position] == '"':
+        if name == "@" and scanner.here() == ord('"'):
             return "@" + unquoted(scanner.string())
-        if code == ord("@") or "." in name or ord(scanner.text[scanner.position]) == ord("<"):
+        if code == ord("@") or "." in name or scanner.here() == ord("<"):
             return name
         if not self.inlining:
             self.mentioned.append(name)
@@ -241,7 +251,8 @@ class Speller:
             return name
         if not alias.inlined:
             self._inline(name)
-        self.count_inlined(len(alias.inlined))
+        constants = self.constants
+        self.count_inlined(constants.full_size(alias.inlined) if constants else len(alias.inlined))
         return alias.inlined
 
     def _inline(self, name: str) -> None:
@@ -263,7 +274,7 @@ class Speller:
         if code == ord("[") or code == ord("{"):
             return self.group(_DICTIONARY if code == ord("{") else _PLAIN)
         text = self.type() if code == ord("(") else self._term("an attribute or a type")
-        while scanner.accept_token("::"):
+        while scanner.accept_token(b"::"):
             text += "::" + self._term("a symbol")
         return f"{text} : {self.type()}" if scanner.accept(ord(":")) else text
 
@@ -276,18 +287,17 @@ class Speller:
             text += self._reference(code, False)
         elif is_word_character(code):
             text += scanner.word()
-            if code <= ord("9") and text[-1] in "eE" and scanner.text[scanner.position] in "+-":
-                scanner.position += 1
-                text += scanner.text[scanner.position - 1] + scanner.word()
+            if code <= ord("9") and text[-1] in "eE" and chr(scanner.here()) in "+-":
+                text += scanner.character() + scanner.word()
         else:
             raise scanner.expected(what)
         syntax = _syntax_after(text)
         if (text == "loc" or text == "distinct") and _closer_of(scanner.peek()):
             text += self.group(syntax)
-        return text + self.group(syntax) if scanner.peek() == ord("<") else text
+        return self.group(syntax, text) if scanner.peek() == ord("<") else text
 
 
-def _number_inputs(parts: list[str], start: int) -> None:
+def _number_inputs(parts: list[str], start: i64) -> None:
     """Call the dimensions of an affine map or set `d0` and so on, and its symbols `s0`."""
     names: dict[str, str] = {}
     prefix, count = "d", 0
@@ -305,21 +315,25 @@ def _as_result(type: str) -> str:
     return f"({type})" if type.startswith("(") else type
 
 
-def _ends_line(space: str) -> bool:
-    return "\n" in space or "\r" in space
+def _opens_dense(parts: list[str]) -> bool:
+    return len(parts) > 1 and parts[-1] == "<" and parts[-2] == "dense"
 
 
-def _closer_of(code: int) -> int:
+def _ends_line(space: bytes) -> bool:
+    return b"\n" in space or b"\r" in space
+
+
+def _closer_of(code: i64) -> i64:
     if code == ord("("):
         return ord(")")
     return code + 2 if code == ord("<") or code == ord("[") or code == ord("{") else 0
 
 
-def _syntax_after(word: str) -> int:
+def _syntax_after(word: str) -> i64:
     return _OPAQUE if word[0] == "#" or word[0] == "!" else _SYNTAX_AFTER.get(word, _PLAIN)
 
 
-def _syntax_inside(opener: int, outer: int, parts: list[str]) -> int:
+def _syntax_inside(opener: i64, outer: i64, parts: list[str]) -> i64:
     if outer == _LOCATION and opener == ord("<"):
         return _OPAQUE
     if outer >= _AFFINE:
@@ -327,7 +341,7 @@ def _syntax_inside(opener: int, outer: int, parts: list[str]) -> int:
     return _DICTIONARY if opener == ord("{") else _syntax_after(parts[-1])
 
 
-def _role_of_punctuation(token: str, syntax: int, previous: int) -> int:
+def _role_of_punctuation(token: str, syntax: i64, previous: i64) -> i64:
     if syntax >= _LOCATION:
         return _GLUE
     if token == ":" and syntax == _LABELLED:
@@ -339,7 +353,7 @@ def _role_of_punctuation(token: str, syntax: int, previous: int) -> int:
     return _GLUE
 
 
-def _needs_space(syntax: int, previous: int, role: int, spaced: bool) -> bool:
+def _needs_space(syntax: i64, previous: i64, role: i64, spaced: bool) -> bool:
     if previous == _OPENER or role == _SEPARATOR:
         return False
     if syntax >= _LOCATION:

@@ -4,7 +4,8 @@ import os
 import re
 import tempfile
 from importlib import import_module
-from typing import Any, Final
+
+from samebytes.hints import Any, Final
 
 _MARK: Final = "a_mark_of_samebytes"
 _MARKED: Final = re.compile(rf" \{{{_MARK}\}}|{_MARK}, |, {_MARK}")

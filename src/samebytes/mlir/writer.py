@@ -1,53 +1,95 @@
 """The writer of MLIR's generic form. Names come from the order of the output alone."""
 
 import re
+from bisect import bisect_right
 from itertools import accumulate
-from typing import Final, final
 
+from librt.strings import BytesWriter
+
+from samebytes.hints import Final, final, i64
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Module, Operation, Region, Value
+from samebytes.ir.large_constants import Piece
 from samebytes.ir.signature import Signature
 from samebytes.ir.syntax import quoted
 from samebytes.mlir.aliases import definitions_for
 from samebytes.mlir.resources import resources_text
 
 # Deeper levels are not indented further, or the output would grow with the square of the depth.
-_DEEPEST_INDENT: Final = 40
+_INDENTS: Final = [b"  " * depth for depth in range(41)]
+_PIECE: Final = 1 << 16  # So that the buffer stays in the cache, and is never moved.
 
-_STRING_OR_DISTINCT: Final = re.compile(r'"[^"]*"|\bdistinct\[\d+\]')
-
-
-def write_generic(module: Module, locations: bool = False) -> str:
-    return _finished(_Writer(module, Names(module.root), locations).text(), module, locations)
+_STRING_OR_DISTINCT: Final = rb'"[^"]*"|\bdistinct\[\d+\]'
 
 
-def _finished(text: str, module: Module, locations: bool) -> str:
+def write_generic(module: Module, locations: bool = False) -> list[Piece]:
+    """Its text in UTF-8, in pieces that end where lines or the data of large constants do."""
+    constants = module.signatures.large_constants
+    return [
+        each for text in write_abbreviated(module, locations) for each in constants.pieces(text)
+    ]
+
+
+def generic_text(module: Module, locations: bool = False) -> str:
+    return b"".join(write_generic(module, locations)).decode()
+
+
+def write_abbreviated(module: Module, locations: bool = False) -> list[bytes]:
+    """As `write_generic`, with a digest for the data of each large constant."""
+    pieces = Writer(module, locations).pieces(module.root, Names(module.root), 0)
+    return _finished([*pieces, resources_text(module.resources).encode()], module, locations)
+
+
+def _finished(pieces: list[bytes], module: Module, locations: bool) -> list[bytes]:
     if module.source.is_binary:  # It has no aliases, and its numbers are in order already.
-        return text
-    if locations or module.debug_attributes:
-        text = definitions_for(text, module.aliases) + text
-    return _renumber_distinct(text) if "distinct[" in text else text
+        return pieces
+    if module.aliases and (locations or module.debug_attributes):
+        pieces = [definitions_for(b"".join(pieces).decode(), module.aliases).encode(), *pieces]
+    return _renumber_distinct(pieces)
 
 
 def write_listing(module: Module, names: "Names") -> list[tuple[str, Operation | None]]:
     """Each line of the generic form, without locations, and the op that begins on it."""
-    writer, starts = _Writer(module, names, locations=False), list[tuple[int, Operation]]()
+    writer, starts = Writer(module, locations=False), list[tuple[int, Operation]]()
     writer.starts = starts
-    lines = _finished(writer.text(), module, locations=False).split("\n")[:-1]
-    newlines = [0, *accumulate([piece.count("\n") for piece in writer.out])]
-    ops = {len(lines) - newlines[-1] + newlines[index]: op for index, op in starts}
+    body = b"".join(writer.pieces(module.root, names, 0))
+    body_ends = list(accumulate([len(line) + 1 for line in body.split(b"\n")]))
+    body += resources_text(module.resources).encode()
+    text = b"".join(_finished([body], module, locations=False)).decode()
+    lines = module.signatures.large_constants.in_full(text).split("\n")[:-1]
+    first = len(lines) - body.count(b"\n")
+    ops = {first + bisect_right(body_ends, start): op for start, op in starts}
     return [(line, ops.get(number)) for number, line in enumerate(lines)]
 
 
-def _renumber_distinct(text: str) -> str:
+def _renumber_distinct(pieces: list[bytes]) -> list[bytes]:
     """The number in `distinct[7]` is a name too."""
-    numbers: dict[str, str] = {}
+    numbers: dict[bytes, bytes] = {}
 
-    def renumbered(match: re.Match[str]) -> str:
+    def renumbered(match: re.Match[bytes]) -> bytes:
         token = match[0]
-        return token if token[0] == '"' else numbers.setdefault(token, f"distinct[{len(numbers)}]")
+        if token.startswith(b'"'):
+            return token
+        return numbers.setdefault(token, f"distinct[{len(numbers)}]".encode())
 
-    return _STRING_OR_DISTINCT.sub(renumbered, text)
+    return [
+        re.sub(_STRING_OR_DISTINCT, renumbered, each) if b"distinct[" in each else each
+        for each in pieces
+    ]
+
+
+@final
+class _Counter:
+    """Such as `%0`, `%1` and so on, each made once for all functions."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._names: list[bytes] = []
+
+    def name(self, number: i64) -> bytes:
+        while number >= len(self._names):
+            self._names.append(f"{self._prefix}{len(self._names)}".encode())
+        return self._names[number]
 
 
 @final
@@ -55,12 +97,13 @@ class Names:
     """`%0`, `%1#0`, `%arg0`. Counting starts afresh in each function, as far as scopes allow, so
     that an edit to one function leaves the text of the others alone."""
 
-    def __init__(self, root: Operation) -> None:
-        self.by_number: list[str] = []
-        self._result_names: list[str] = []  # Shared between functions.
-        self._results = 0
-        self._arguments = 0
-        scopes = [(root, 0, 0)]
+    def __init__(self, root: Operation, earlier: "Names | None" = None) -> None:
+        self.by_number: list[bytes] = []
+        self._result_names: _Counter = earlier._result_names if earlier else _Counter("%")
+        self._argument_names: _Counter = earlier._argument_names if earlier else _Counter("%arg")
+        self._results: i64 = 0
+        self._arguments: i64 = 0
+        scopes = [(root, self._results, self._arguments)]
         for region_op, results, arguments in scopes:  # Grows as isolated ops are found.
             self._results, self._arguments = results, arguments
             isolated: list[Operation] = []
@@ -70,7 +113,7 @@ class Names:
     def _name_inside(self, region_op: Operation, isolated: list[Operation]) -> walk.Task:
         for block in walk.blocks_of(region_op):
             for argument in block.arguments:
-                self._add(argument, f"%arg{self._arguments}")
+                self._add(argument, self._argument_names.name(self._arguments))
                 self._arguments += 1
             for op in block.operations:
                 if op.results:
@@ -81,14 +124,15 @@ class Names:
                     yield self._name_inside(op, isolated)
 
     def _name_results(self, results: list[Value]) -> None:
-        if self._results == len(self._result_names):
-            self._result_names.append(f"%{self._results}")
-        name = self._result_names[self._results]
+        name = self._result_names.name(self._results)
         self._results += 1
-        for index, result in enumerate(results):
-            self._add(result, name if len(results) == 1 else f"{name}#{index}")
+        if len(results) == 1:
+            self._add(results[0], name)
+        else:
+            for index, result in enumerate(results):
+                self._add(result, name + f"#{index}".encode())
 
-    def _add(self, value: Value, name: str) -> None:
+    def _add(self, value: Value, name: bytes) -> None:
         value.number = len(self.by_number)
         self.by_number.append(name)
 
@@ -102,108 +146,129 @@ class _Spelling:
         if len(signature.result_types) != 1 or results.startswith("("):
             results = f"({results})"
         attributes = f" {signature.attributes}" if signature.attributes else ""
-        self.opening = (" = " if signature.result_types else "") + f'"{signature.name}"('
-        self.properties = f" <{signature.properties}>" if signature.properties else ""
-        self.closing = f"{attributes} : ({', '.join(signature.operand_types)}) -> {results}"
-        self.plain_ending = f"){self.properties}{self.closing}\n"
+        equals = " = " if signature.result_types else ""
+        self.opening = f'{equals}"{signature.name}"('.encode()
+        self.properties = f" <{signature.properties}>".encode() if signature.properties else b""
+        self.closing = (
+            f"{attributes} : ({', '.join(signature.operand_types)}) -> {results}".encode()
+        )
 
 
 @final
-class _Writer:
-    def __init__(self, module: Module, names: Names, locations: bool) -> None:
-        self.module = module
-        self.names = names.by_number
-        self.locations = locations
-        self.spellings: list[_Spelling | None] = [None] * len(module.signatures.all)
-        self.out: list[str] = []
-        self.starts: list[tuple[int, Operation]] | None = (
-            None  # If wanted: where in `out` each op is.
-        )
+class Writer:
+    def __init__(self, module: Module, locations: bool) -> None:
+        self.starts: list[tuple[int, Operation]] | None = None  # If wanted: where each op begins.
+        self._module = module
+        self._locations = locations
+        self._spellings: list[_Spelling | None] = []
+        self._names: list[bytes] = []
+        self._out = BytesWriter()
+        self._pieces: list[bytes] = []
+        self._size: i64 = 0  # Of those.
 
-    def text(self) -> str:
-        walk.run(self.region_op(self.module.root, 0))
-        self.out.append(resources_text(self.module.resources))
-        return "".join(self.out)
+    def pieces(self, root: Operation, names: Names, depth: i64) -> list[bytes]:
+        """The text of `root`, as it stands that deep in the module."""
+        self._names, self._pieces, self._size = names.by_number, [], 0
+        self._spellings += [None] * (len(self._module.signatures.all) - len(self._spellings))
+        walk.run(self._region_op(root, depth))
+        self._end_piece()
+        return self._pieces
 
-    def simple_operation(self, op: Operation, indent: str) -> None:
-        spelling = self.head(op, indent)
-        if op.successors or self.locations:
-            self.out.append(f"{_after_operands(op, spelling)}{self.tail(op, spelling)}")
-        else:
-            self.out.append(spelling.plain_ending)
+    def _end_piece(self) -> None:
+        self._pieces.append(self._out.getvalue())
+        self._size += len(self._out)
+        self._out.truncate(0)
 
-    def region_op(self, op: Operation, depth: int) -> walk.Task:
-        indent = _indent(depth)
-        spelling = self.head(op, indent)
-        self.out.append(_after_operands(op, spelling))
+    def _region_op(self, op: Operation, depth: i64) -> walk.Task:
+        spelling = self._head(op, _indent(depth))
         for index, region in enumerate(op.regions):
-            self.out.append(f"{indent}}}, {{\n" if index else " ({\n")
-            yield self.region(op, region, depth)
-        self.out.append((f"{indent}}})" if op.regions else "") + self.tail(op, spelling))
+            self._out.write(_indent(depth) + b"}, {\n" if index else b" ({\n")
+            yield self._region(op, region, depth)
+        if op.regions:
+            self._out.write(_indent(depth) + b"})")
+        self._tail(op, spelling)
 
-    def region(self, region_op: Operation, region: Region, depth: int) -> walk.Task:
+    def _region(self, region_op: Operation, region: Region, depth: i64) -> walk.Task:
         for number, block in enumerate(region.blocks):
             block.number = number
-        indent = _indent(depth + 1)
+        indent, written = _indent(depth + 1), self._module.written
         for block in region.blocks:
             if block.number or block.arguments or not block.operations:
-                self.out.append(f"{_indent(depth)}{self.label(region_op, block)}:\n")
+                self._label(region_op, block, _indent(depth))
             for op in block.operations:
                 if op.regions:
-                    yield self.region_op(op, depth + 1)
+                    yield self._region_op(op, depth + 1)
+                elif op.signature.is_unit and op in written:
+                    self._end_piece()
+                    self._pieces += written[op]
                 else:
-                    self.simple_operation(op, indent)
+                    self._tail(op, self._head(op, indent))
 
-    def label(self, region_op: Operation, block: Block) -> str:
-        arguments = [
-            f"{self.names[each.number]}: {each.type}{self.location(each.location, region_op)}"
-            for each in block.arguments
-        ]
-        return f"^bb{block.number}" + (f"({', '.join(arguments)})" if arguments else "")
+    def _label(self, region_op: Operation, block: Block, indent: bytes) -> None:
+        out = self._out
+        out.write(indent)
+        out.write(_name_of(block))
+        for index, argument in enumerate(block.arguments):
+            out.write(b", " if index else b"(")
+            out.write(self._names[argument.number])
+            out.write(b": ")
+            out.write(argument.type.encode())
+            if self._locations:
+                out.write(self._location(argument.location, region_op))
+        out.write(b"):\n" if block.arguments else b":\n")
 
-    def head(self, op: Operation, indent: str) -> _Spelling:
-        """Write up to the last operand, in pieces that already exist as strings."""
-        out, names, spelling = self.out, self.names, self.spelling(op.signature)
+    def _head(self, op: Operation, indent: bytes) -> _Spelling:
+        """Write up to the regions."""
+        out, names, spelling = self._out, self._names, self._spelling(op.signature)
         if self.starts is not None:
-            self.starts.append((len(out), op))
-        out.append(indent)
-        if op.results:
-            name = names[op.results[0].number]
-            count = len(op.results)
-            out.append(name if count == 1 else f"{name.partition('#')[0]}:{count}")
-        out.append(spelling.opening)
+            self.starts.append((self._size + len(out), op))
+        out.write(indent)
+        if len(op.results) == 1:
+            out.write(names[op.results[0].number])
+        elif op.results:
+            out.write(names[op.results[0].number].partition(b"#")[0])
+            out.write(f":{len(op.results)}".encode())
+        out.write(spelling.opening)
         for index, operand in enumerate(op.operands):
             if index:
-                out.append(", ")
-            out.append(names[operand.number])
+                out.append(ord(","))
+                out.append(ord(" "))
+            out.write(names[operand.number])
+        out.append(ord(")"))
+        if op.successors:
+            out.write(b"[" + b", ".join([_name_of(block) for block in op.successors]) + b"]")
+        out.write(spelling.properties)
         return spelling
 
-    def tail(self, op: Operation, spelling: _Spelling) -> str:
-        return f"{spelling.closing}{self.location(op.location, op)}\n"
+    def _tail(self, op: Operation, spelling: _Spelling) -> None:
+        out = self._out
+        out.write(spelling.closing)
+        if self._locations:
+            out.write(self._location(op.location, op))
+        out.append(ord("\n"))
+        if len(out) >= _PIECE:
+            self._end_piece()
 
-    def location(self, stated: str, op: Operation) -> str:
+    def _location(self, stated: str, op: Operation) -> bytes:
         """Like MLIR, give what has no location its place in the input."""
-        if not self.locations:
-            return ""
         if stated:
-            return " " + stated
-        source = self.module.source
+            return f" {stated}".encode()
+        source = self._module.source
         if source.is_binary:
-            return ""
+            return b""
         line, column = source.line_and_column(op.position)
-        return f" loc({quoted(source.name)}:{line}:{column})"
+        return f" loc({quoted(source.name)}:{line}:{column})".encode()
 
-    def spelling(self, signature: Signature) -> _Spelling:
-        spelling = self.spellings[signature.number]
+    def _spelling(self, signature: Signature) -> _Spelling:
+        spelling = self._spellings[signature.number]
         if spelling is None:
-            spelling = self.spellings[signature.number] = _Spelling(signature)
+            spelling = self._spellings[signature.number] = _Spelling(signature)
         return spelling
 
 
-def _after_operands(op: Operation, spelling: _Spelling) -> str:
-    successors = ", ".join([f"^bb{block.number}" for block in op.successors])
-    return (f")[{successors}]" if successors else ")") + spelling.properties
+def _name_of(block: Block) -> bytes:
+    return f"^bb{block.number}".encode() if block.number else b"^bb0"
 
 
-def _indent(depth: int) -> str:
-    return "  " * min(depth, _DEEPEST_INDENT)
+def _indent(depth: i64) -> bytes:
+    return _INDENTS[min(depth, len(_INDENTS) - 1)]

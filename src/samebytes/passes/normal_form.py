@@ -5,7 +5,7 @@ from functools import partial
 
 from samebytes.analysis.distinctions import NO_DISTINCTIONS, distinctions_of
 from samebytes.analysis.symbol_uses import has_symbols_to_settle
-from samebytes.ir.core import Module
+from samebytes.ir.core import Module, Operation
 from samebytes.ir.walk import Unit, units
 from samebytes.passes.shaders.interfaces import prune_interfaces, sort_execution_modes
 from samebytes.passes.transforms.arrangement import Arrangement
@@ -17,16 +17,33 @@ from samebytes.passes.transforms.respelling import Respeller
 from samebytes.passes.transforms.simplification import Simplifier
 from samebytes.spirv.functions import functions_as_symbols
 
+__all__ = ["Arrangement", "UnitNormalizer", "normalize"]
+
+
+class UnitNormalizer:
+    """All that `normalize` does to a unit whose calls and symbols are settled."""
+
+    def __init__(self, module: Module, arrangement: Arrangement) -> None:
+        self.respeller = Respeller(module)
+        self.simplifier = Simplifier(module.signatures, arrangement)
+
+    def run(self, root: Operation) -> None:
+        """On `root` and the units inside it."""
+        for unit in units(root):
+            self.respeller.run(unit)
+            self.simplifier.finish(unit)
+
 
 def normalize(
     module: Module, any_order: bool = False, schedule: bool = True, verify: bool = False
 ) -> dict[str, int]:
-    simplifier = Simplifier(module.signatures, Arrangement(any_order, schedule, verify))
+    normalizer = UnitNormalizer(module, Arrangement(any_order, schedule, verify))
+    simplifier = normalizer.simplifier
     reducer = CallGraphReducer(module, simplifier)
     if distinctions_of(module) != NO_DISTINCTIONS:
         live_symbols(module)  # A dead one must keep nothing apart.
     for _ in while_pinned(module):
-        _normalize(module, simplifier, reducer)
+        _normalize(module, normalizer, reducer)
     remove_dead_resources(module)
     return {
         "dead ops": simplifier.dead,
@@ -36,12 +53,13 @@ def normalize(
     }
 
 
-def _normalize(module: Module, simplifier: Simplifier, reducer: CallGraphReducer) -> None:
-    respeller, names = Respeller(module), SymbolNames(module, simplifier.arrangement.any_order)
+def _normalize(module: Module, normalizer: UnitNormalizer, reducer: CallGraphReducer) -> None:
+    simplifier = normalizer.simplifier
+    names = SymbolNames(module, simplifier.arrangement.any_order)
     with functions_as_symbols(module) as shader:
         if has_symbols_to_settle(module):
             for unit in units(module.root):
-                respeller.run(unit)
+                normalizer.respeller.run(unit)
             symbols = reducer.run()
             if shader is None:
                 names.label(symbols)
@@ -49,9 +67,7 @@ def _normalize(module: Module, simplifier: Simplifier, reducer: CallGraphReducer
             sort_execution_modes(shader)
             simplifier.finish(Unit(shader), partial(_label_shader, module, names))
         else:
-            for unit in units(module.root):
-                respeller.run(unit)
-                simplifier.finish(unit)
+            normalizer.run(module.root)
         names.finish()
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from importlib import import_module
-from typing import Any, Final
 
 from samebytes.errors import InputError
+from samebytes.hints import Any, Final
 from samebytes.passes.base import Pass
 from samebytes.passes.normalize import Normalize
 

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import TYPE_CHECKING
 
 from samebytes.errors import InputError
+from samebytes.hints import TYPE_CHECKING
 from samebytes.ir import atomics
 from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
 from samebytes.ir.facts import FactBook
+from samebytes.ir.large_constants import Piece
 from samebytes.mlir.debug import strip_debug_information
-from samebytes.mlir.text import read_mlir, write_bytecode, write_mlir
+from samebytes.mlir.text import ReadGeneric, read_mlir
+from samebytes.mlir.writer import write_abbreviated, write_generic
 
 if TYPE_CHECKING:
     from samebytes.mlir.bridge import Bridge
@@ -20,7 +22,7 @@ class Format(ABC):
     author: atomics.Author = None  # The MLIR whose numbers its enums have.
 
     @abstractmethod
-    def text(self, module: Module, generic: bool) -> str: ...
+    def text(self, module: Module, generic: bool) -> list[Piece]: ...
 
     @abstractmethod
     def binary(self, module: Module) -> bytes: ...
@@ -33,7 +35,7 @@ class Format(ABC):
         """Without debug information. `module` may be changed."""
 
     @abstractmethod
-    def hashed(self, module: Module) -> bytes:
+    def hashed(self, module: Module) -> list[bytes]:
         """What a hash is taken of."""
 
     @abstractmethod
@@ -51,11 +53,11 @@ class Mlir(Format):
         self._locations = locations
         self._bridge: Bridge | None = None  # Unless it came in generic form.
 
-    def read(self, data: bytes, name: str, first_line: int, facts: FactBook) -> Module:
-        module, bridge = read_mlir(data, name, first_line, facts, self._tool, self._locations)
+    def read(self, data: bytes, name: str, first_line: int, read: ReadGeneric) -> Module:
+        module, bridge = read_mlir(data, name, first_line, read, self._tool, self._locations)
         self._bridge = bridge
         if self._tool and bridge is None:
-            from samebytes.mlir.bridge import Tool
+            from samebytes.mlir.tool import Tool
 
             bridge = Tool(self._tool)
         # A bridge numbers the enums of custom syntax, but passes on those that are numbers.
@@ -64,14 +66,20 @@ class Mlir(Format):
         self.author = atomics.bytecode_version(data) or self.author
         return module
 
-    def text(self, module: Module, generic: bool) -> str:
-        return write_mlir(module, None if generic else self._bridge, self._locations)
+    def text(self, module: Module, generic: bool) -> list[Piece]:
+        if generic or self._bridge is None:
+            return write_generic(module, self._locations)
+        from samebytes.mlir.custom_syntax import write_custom
+
+        return [write_custom(module, self._bridge, self._locations)]
 
     def binary(self, module: Module) -> bytes:
         message = "only an spv.module can be written as SPIR-V; 'samebytes compile' makes one"
         raise InputError(message, module.source.name)
 
     def bytecode(self, module: Module) -> bytes:
+        from samebytes.mlir.custom_syntax import write_bytecode
+
         return write_bytecode(clone_module(module), self._tool, self._locations)
 
     def stripped(self, module: Module) -> Module:
@@ -83,10 +91,10 @@ class Mlir(Format):
         module.is_stripped = False
         return module
 
-    def hashed(self, module: Module) -> bytes:
-        text = write_mlir(module, None, False).encode()
+    def hashed(self, module: Module) -> list[bytes]:
+        text = write_abbreviated(module)
         if atomics.has_former_atomics(module.signatures.all, self.author):
-            return b"atomic kinds of MLIR 21\n" + text
+            return [b"atomic kinds of MLIR 21\n", *text]
         return text
 
 
@@ -101,11 +109,11 @@ class Spirv(Format):
 
         return decode(data, name, facts, self._keeps_debug)
 
-    def text(self, module: Module, generic: bool) -> str:
+    def text(self, module: Module, generic: bool) -> list[Piece]:
         from samebytes.spirv.shader import hold_numbers
 
         hold_numbers(written := Spirv(keeps_debug=True).as_written(module))
-        return write_mlir(written, None, locations=True)
+        return write_generic(written, locations=True)
 
     def binary(self, module: Module) -> bytes:
         from samebytes.spirv.encode.module import encode
@@ -119,8 +127,8 @@ class Spirv(Format):
         had_debug, self._keeps_debug = self._keeps_debug, False
         return self.as_written(module) if had_debug else module
 
-    def hashed(self, module: Module) -> bytes:
-        return self.binary(module)
+    def hashed(self, module: Module) -> list[bytes]:
+        return [self.binary(module)]
 
     def described(self, module: Module) -> Module:
         from samebytes.spirv.debug import keep_only_locations

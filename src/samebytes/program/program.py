@@ -3,11 +3,12 @@
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
+from samebytes.hints import TYPE_CHECKING
 from samebytes.ir import walk
 from samebytes.ir.cloning import clone_module
 from samebytes.ir.core import Module
+from samebytes.ir.large_constants import Piece
 from samebytes.passes.normal_form import normalize
 from samebytes.program.formats import Format
 
@@ -64,9 +65,13 @@ class Program:
     def op_count(self) -> int:
         return 1 + sum(len(block.operations) for block in walk.all_blocks(self.module.root))
 
-    @collector_paused()
     def text(self, *, generic: bool = False) -> str:
         """The program in the syntax it came in, or in generic form, which SPIR-V always takes."""
+        return b"".join(self.text_in_pieces(generic)).decode()
+
+    @collector_paused()
+    def text_in_pieces(self, generic: bool) -> list[Piece]:
+        """As `text`, in UTF-8, with no copy of the whole."""
         return self.format.text(self.module, generic)
 
     @collector_paused()
@@ -93,7 +98,8 @@ class Program:
         form = self.format.hashed(self._normal_form(any_order, schedule=False))
         title = f"samebytes {NORMAL_FORM_VERSION}{' any-order' if any_order else ''}\n"
         digest = sha256(title.encode())
-        digest.update(form)
+        for piece in form:
+            digest.update(piece)
         return digest.hexdigest()
 
     def copy(self) -> "Program":

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
+from functools import partial
 
 from samebytes import files
+from samebytes.hints import TypeAlias
 from samebytes.ir.facts import FactBook
+from samebytes.mlir.text import ReadGeneric, read_with
+from samebytes.passes.normal_form import Arrangement
 from samebytes.program.formats import Mlir, Spirv
 from samebytes.program.program import Program, collector_paused
+from samebytes.program.streaming import read_finishing
 from samebytes.spirv.dialect import is_binary, shader_of
 
 # A `str` is the text of a program, `bytes` are the contents of a file, and a path is a file.
@@ -39,14 +43,35 @@ class Reader:
 
             self._facts = read_facts(paths)
 
-    @collector_paused()
     def read(self, source: Input, name: str = "", first_line: int = 1) -> Program:
         """Raises `InputError`, which cites `name` and counts lines from `first_line`."""
+        return self._read(source, name, first_line, partial(read_with, self._facts))
+
+    def normal_form(self, source: Input, name: str, first_line: int, any_order: bool) -> Program:
+        """As `read` and then `normalize`, but faster. The program can only be written."""
+        program = self._read(source, name, first_line, self._finishing(any_order, schedule=True))
+        program.run("normalize", any_order=any_order)
+        return program
+
+    def fingerprint(self, source: Input, name: str, any_order: bool) -> str:
+        """As `read` and then `Program.fingerprint`, but faster if it strips debug information."""
+        is_quick = self._strip_debug
+        read = self._finishing(any_order, False) if is_quick else partial(read_with, self._facts)
+        return self._read(source, name, 1, read).consume_for_fingerprint(any_order)
+
+    def _finishing(self, any_order: bool, schedule: bool) -> ReadGeneric:
+        if self._locations:
+            return partial(read_with, self._facts)
+        arrangement = Arrangement(any_order, schedule, verifies=False)
+        return partial(read_finishing, self._facts, arrangement, self._strip_debug)
+
+    @collector_paused()
+    def _read(self, source: Input, name: str, first_line: int, read: ReadGeneric) -> Program:
         data, name = contents_of(source, name)
         mlir, spirv = Mlir(self._mlir_opt, self._locations), Spirv(not self._strip_debug)
         if is_binary(data, name):
             return Program(spirv.read(data, name, self._facts), spirv)
-        module = mlir.read(data, name, first_line, self._facts)
+        module = mlir.read(data, name, first_line, read)
         if shader_of(module) is not None:
             return Program(spirv.as_written(module), spirv)
         return Program(mlir.stripped(module) if self._strip_debug else module, mlir)

@@ -1,7 +1,6 @@
 """The values of a shader's integer constants, under one specialization."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.integers import FUNCTIONS, LIMIT

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import final
 
+from samebytes.hints import final
 from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.integers import FUNCTIONS

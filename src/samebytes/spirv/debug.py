@@ -1,7 +1,6 @@
 """Names and lines as locations, where they steer nothing."""
 
-from typing import Final
-
+from samebytes.hints import Final
 from samebytes.ir import walk
 from samebytes.ir.building import replace_uses
 from samebytes.ir.core import Module, Operation, Value

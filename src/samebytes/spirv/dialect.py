@@ -2,9 +2,9 @@
 
 import re
 from functools import lru_cache
-from typing import Final
 from zlib import crc32
 
+from samebytes.hints import Final
 from samebytes.ir import syntax
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import DISTINCT, Signature, Signatures

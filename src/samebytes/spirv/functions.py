@@ -7,8 +7,8 @@ entry block, and an `spv.call` names its callee. What keeps a call from being in
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import syntax, walk
 from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Module, Operation, Value

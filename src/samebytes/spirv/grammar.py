@@ -3,7 +3,8 @@
 import json
 import os
 from functools import cache
-from typing import Final, final
+
+from samebytes.hints import Final, final
 
 HEADERS: Final = "SPIRV-Headers 2026.08"  # What the table was generated from.
 

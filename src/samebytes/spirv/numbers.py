@@ -2,8 +2,8 @@
 
 import math
 import struct
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.spirv.dialect import type_parts
 
 _WIDEST: Final = 8192

@@ -1,6 +1,6 @@
 """The opcodes that have code of their own. The grammar takes care of all the others."""
 
-from typing import Final
+from samebytes.hints import Final
 
 NOP: Final = 0
 UNDEF: Final = 1

@@ -1,8 +1,7 @@
 """Looking things up in an `spv.module`."""
 
-from typing import final
-
 from samebytes.errors import InputError
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Block, Module, Operation, Value

@@ -9,7 +9,7 @@ from triton.runtime.cache import triton_key
 
 from samebytes.mlir import triton_modules
 from samebytes.mlir.debug import forget_locations, strip_debug_information
-from samebytes.mlir.writer import write_generic
+from samebytes.mlir.writer import generic_text
 from samebytes.passes.normalize import Normalize
 from samebytes.plugins.journal import Journal, snapshot
 from samebytes.program import Reader
@@ -173,10 +173,10 @@ class _Kernel:
         module = self._program.module
         strip_debug_information(module)
         self._program.run([Normalize(self._any_order, schedule=False)])
-        self.key, self.lines = store.key_of(write_generic(module, locations=False)), "none"
+        self.key, self.lines = store.key_of(generic_text(module, locations=False)), "none"
         self.keeps_lines = settings.line_info or '"tt.assert"' in text  # It prints its line.
         if self.keeps_lines:
-            self.lines = store.key_of(write_generic(module, locations=True))[:32]
+            self.lines = store.key_of(generic_text(module, locations=True))[:32]
             self.key += self.lines
 
     def module(self) -> Any:
@@ -185,7 +185,7 @@ class _Kernel:
             self._program.run("normalize", any_order=True)
         if not self.keeps_lines:
             forget_locations(self._program.module)
-        text = write_generic(self._program.module, locations=True)
+        text = generic_text(self._program.module, locations=True)
         return triton_modules.parse(text.encode(), self._context)
 
 

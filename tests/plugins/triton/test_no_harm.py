@@ -177,8 +177,8 @@ def test_a_failure_of_ours_prints_nothing_of_mlirs(tmp_path, monkeypatch, capfd)
     def broken(module, locations):
         return write(module, locations).replace("arith.addf", "arith.addi")
 
-    write = compilation.write_generic
-    monkeypatch.setattr(compilation, "write_generic", broken)
+    write = compilation.generic_text
+    monkeypatch.setattr(compilation, "generic_text", broken)
     with samebytes.triton.enable(), pytest.warns(UserWarning, match="samebytes failed"):
         compiled(PRODUCTS, tmp_path)
     assert tuple(capfd.readouterr()) == ("", "")

@@ -1,9 +1,8 @@
 """What each op may do to which shared buffers, through any chain of views."""
 
-from typing import Final, final
-
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.simt.kernels import Kernel
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.attributes import alignment_in
 from samebytes.ir.core import Operation, Value

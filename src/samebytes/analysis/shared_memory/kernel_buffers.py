@@ -1,10 +1,9 @@
 """The sharing problem of an MLIR kernel, with the reasons why a buffer stays out of its arena."""
 
-from typing import Final
-
 from samebytes.analysis.shared_memory.liveness import Liveness
 from samebytes.analysis.shared_memory.storage import may_use_other_memory
 from samebytes.analysis.simt.kernels import Kernel
+from samebytes.hints import Final
 from samebytes.ir.types import is_workgroup_space
 from samebytes.memory.sharing import LiveBuffer
 

@@ -4,8 +4,6 @@ A phase begins at the kernel's entry or at a barrier, and holds all that can run
 barrier. Within a phase, threads are in no order at all.
 """
 
-from typing import final
-
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.shared_memory.buffer_uses import ASYNC_COPY, ASYNC_WAIT, Uses
 from samebytes.analysis.shared_memory.overwrites import may_lose_threads, overwrites
@@ -13,6 +11,7 @@ from samebytes.analysis.shared_memory.timeline import Timeline
 from samebytes.analysis.simt.evaluation import Evaluator
 from samebytes.analysis.simt.kernels import Kernel
 from samebytes.dataflow import members
+from samebytes.hints import final
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation
 

@@ -2,13 +2,13 @@
 
 import re
 from math import prod
-from typing import Final, final
 
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.simt.evaluation import Evaluator
 from samebytes.analysis.simt.kernels import Kernel
 from samebytes.analysis.simt.loop_bounds import COUNTED_LOOPS, bounds
 from samebytes.analysis.simt.threads import Threads, ThreadTracker
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import parse_memref, parse_vector

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable
 from math import lcm
-from typing import Final, final
 
 from samebytes.analysis.shared_memory.liveness import Liveness
 from samebytes.analysis.shared_memory.shader_sizes import Shape, Shapes
 from samebytes.analysis.simt.kernels import Kernel
+from samebytes.hints import Final, final
 from samebytes.ir.core import Operation, Value
 from samebytes.memory.sharing import Arena, LiveBuffer, choose_arenas
 from samebytes.spirv.constants import Constants

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from math import prod
-from typing import Final, final
 
 from samebytes.analysis.shared_memory.type_sizes import DEEPEST, POINTER_SIZE, struct_layout
+from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Final, final
 
 from samebytes.analysis.shared_memory.type_sizes import elements_spanned, size_and_alignment
 from samebytes.analysis.simt.kernels import ALLOCATIONS, Kernel
+from samebytes.hints import Final, final
 from samebytes.ir.attributes import alignment_in, constant_of
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.syntax import split_list

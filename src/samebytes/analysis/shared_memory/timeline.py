@@ -1,13 +1,12 @@
 """A kernel's control flow, reduced to accesses, allocations and the barriers that count."""
 
-from typing import final
-
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.shared_memory.buffer_uses import ASYNC_WAIT, Uses
 from samebytes.analysis.simt.kernels import Kernel
 from samebytes.analysis.simt.loop_bounds import runs_at_least_once
 from samebytes.analysis.simt.uniformity import Uniformity
 from samebytes.dataflow import Flow
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import reverse_post_order
 from samebytes.ir.control.region_flow import Successor

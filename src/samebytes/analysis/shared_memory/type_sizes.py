@@ -2,8 +2,8 @@
 
 import re
 from math import prod
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.ir.syntax import split_list
 from samebytes.ir.types import MemRefType, Strides, element_size, parse_vector, strides_of
 from samebytes.memory.problem import aligned

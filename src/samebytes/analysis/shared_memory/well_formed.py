@@ -1,8 +1,7 @@
 """What the analyses assume of a kernel, beyond what the verifier has checked."""
 
-from typing import Final
-
 from samebytes.analysis.simt.kernels import ALLOCATIONS, ATTRIBUTION_COUNT, Kernel
+from samebytes.hints import Final
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Module, Operation
 

@@ -1,9 +1,9 @@
 """Evaluating index arithmetic for all the threads of a workgroup at once."""
 
 from itertools import product
-from typing import Final, TypeAlias, final
 
 from samebytes.analysis.simt.kernels import Kernel
+from samebytes.hints import Final, TypeAlias, final
 from samebytes.ir import attributes
 from samebytes.ir.affine import parse_map
 from samebytes.ir.attributes import constant_of

@@ -1,8 +1,8 @@
 """Kernels, their block sizes, and their shared buffers."""
 
 from dataclasses import dataclass
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import attributes, launch, syntax, walk
 from samebytes.ir.attributes import alignment_in, number_in
 from samebytes.ir.core import Block, Module, Operation, Value

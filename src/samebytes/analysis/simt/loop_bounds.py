@@ -1,8 +1,7 @@
 """The bounds of counted loops."""
 
-from typing import Final
-
 from samebytes.analysis.simt.evaluation import Evaluator, PerThread
+from samebytes.hints import Final
 from samebytes.ir import attributes
 from samebytes.ir.attributes import constant_of, number_in
 from samebytes.ir.core import Operation

@@ -3,10 +3,9 @@
 A thread whose way cannot be worked out is lost from sight, so that no store of its counts.
 """
 
-from typing import TypeAlias, final
-
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.simt.evaluation import Evaluator, PerThread
+from samebytes.hints import TypeAlias, final
 from samebytes.ir.control.region_flow import Edge, Successor
 from samebytes.ir.core import Operation, Value
 

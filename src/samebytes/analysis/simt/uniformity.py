@@ -1,10 +1,9 @@
 """Which ops all threads of a workgroup come to together."""
 
-from typing import Final, final
-
 from samebytes.analysis.control_flow import ControlFlow
 from samebytes.analysis.simt.kernels import Kernel
 from samebytes.dataflow import Flow
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Block, Operation, Region

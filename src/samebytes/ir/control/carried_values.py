@@ -4,8 +4,7 @@ They are the inputs of regions, of blocks and of private functions. Each place t
 them is a `Successor`, and successors whose lists correspond by position make a group.
 """
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import syntax, walk
 from samebytes.ir.control.cfg import FlowGraph, forwarded_operands
 from samebytes.ir.control.region_flow import (

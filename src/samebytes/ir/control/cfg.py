@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 from itertools import accumulate
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir.attributes import (
     SpellingError,
     integers,

@@ -1,7 +1,6 @@
 """Carried values that say nothing new."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.building import last_of, replace_uses
 from samebytes.ir.control.carried_values import CarriedValues

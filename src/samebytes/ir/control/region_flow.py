@@ -10,8 +10,7 @@ or the op's results. It gets there from the op itself, or from an op inside:
 Either way, the forwarded operands are an op's last ones.
 """
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.attributes import operand_segments, set_operand_segments
 from samebytes.ir.building import retype

@@ -1,7 +1,6 @@
 """The order of the values that regions and blocks carry."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.redundancy import replace_inputs

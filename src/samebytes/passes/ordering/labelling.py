@@ -1,9 +1,8 @@
 """The order of what has neither a name that counts nor an origin: private symbols, the parameters
 and results of private functions, and a shader's variables. Only their uses tell them apart."""
 
-from typing import final
-
 from samebytes.analysis.effects import is_pinned
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.core import Block, Operation

@@ -1,6 +1,6 @@
 """Colour refinement, by Hopcroft's method, in O(m log n)."""
 
-from typing import Final, final
+from samebytes.hints import Final, final
 
 _SHIFT: Final = 30
 _NODE: Final = (1 << _SHIFT) - 1

@@ -1,9 +1,8 @@
 """Where each op is, as far as no respelling can change that."""
 
-from typing import final
-
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.analysis.memory_states import MemoryStates
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.facts import GUARDS, PINNED, TRAPS, WRITES

@@ -1,9 +1,8 @@
 """A program as a coloured graph, in which no operand's or input's position counts unless it has
 a meaning."""
 
-from typing import Final, TypeAlias, final
-
 from samebytes.analysis.effects import hands_over
+from samebytes.hints import Final, TypeAlias, final
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.region_flow import Successor

@@ -1,7 +1,6 @@
 """Global code motion: a block for each floating term, between its operands and its uses."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.passes.scheduling.weights import REGISTER, Weights
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Scope, Term

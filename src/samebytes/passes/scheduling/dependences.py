@@ -1,7 +1,6 @@
 """What constrains the order of one block, as a graph of its own."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.passes.scheduling.weights import (
     DEVICE_BUDGET,
     DEVICE_LATENCY,

@@ -1,7 +1,6 @@
 """Issuing reads early and together, as far as registers allow, so that their waits overlap."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.passes.scheduling.dependences import Node, cone_of, growth_of, live_weights
 from samebytes.passes.scheduling.weights import DEVICE_BUDGET, DEVICE_LATENCY, REGISTER, is_branch
 

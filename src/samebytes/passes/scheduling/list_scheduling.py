@@ -1,7 +1,6 @@
 """Emitting the ops of one block so that values die soon."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.passes.scheduling.dependences import Node, cone_of, growth_of
 from samebytes.passes.scheduling.weights import REGISTER
 

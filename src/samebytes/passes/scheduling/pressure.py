@@ -1,7 +1,6 @@
 """Finding an order of one block in which few values are live at once."""
 
-from typing import Final
-
+from samebytes.hints import Final
 from samebytes.passes.scheduling.dependences import Node, cone_of, peak_of
 from samebytes.passes.scheduling.list_scheduling import ListScheduler
 from samebytes.passes.scheduling.weights import REGISTER

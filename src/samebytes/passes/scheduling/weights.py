@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 from math import prod
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir.signature import Signature
 from samebytes.ir.types import element_size, is_workgroup_space, parse_memref, parse_tensor
 from samebytes.passes.terms.graph import TermGraph

@@ -1,7 +1,6 @@
 """One spelling for what a shader says of its entry points."""
 
-from typing import Final
-
+from samebytes.hints import Final
 from samebytes.ir import walk
 from samebytes.ir.building import retype
 from samebytes.ir.core import Operation

@@ -1,7 +1,6 @@
 """Which of a shader's local variables can be values, and making them so."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir import syntax, walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.building import new_op, retype

@@ -1,7 +1,6 @@
 """Turning a shader's local variables into values that its constructs carry."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.building import replace_uses
 from samebytes.ir.control.region_flow import RegionFlow, Successor

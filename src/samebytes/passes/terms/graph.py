@@ -1,9 +1,8 @@
 """Building the term graph: classify each op, and number the leaves."""
 
-from typing import final
-
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.analysis.memory_states import MemoryStates
+from samebytes.hints import final, i64
 from samebytes.ir import walk
 from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Block, Operation, Region, Value
@@ -37,13 +36,18 @@ class TermGraph:
         self.skeleton: list[Term] = []
         self.leaves: list[Term] = []
         self.parameters: list[Term] = []
-        self.signatures: dict[Signature, None] = {}
+        self.signatures: list[Signature] = []  # Each has its index here in its `slot`.
+
+    def add_signature(self, signature: Signature) -> None:
+        slot = signature.slot
+        if slot >= len(self.signatures) or self.signatures[slot] is not signature:
+            signature.slot = len(self.signatures)
+            self.signatures.append(signature)
 
     def release(self) -> None:
         """Break the cycles, so that the next graph reuses this one's memory."""
         for scope in self.scopes:
-            scope.steps, scope.terms, scope.open_reads, scope.open_traps = [], [], [], []
-            scope.owner = None
+            scope.release()
 
 
 def build_graph(
@@ -54,6 +58,7 @@ def build_graph(
     copy out of its block, or past a guard."""
     builder = _Builder(unit, in_place, may_be_dead, crosses_walls, set())
     if builder.early_uses:  # Now we know which graph regions use a value before they define it.
+        builder.graph.release()
         builder = _Builder(unit, in_place, may_be_dead, crosses_walls, builder.unordered_blocks)
     return builder.graph
 
@@ -78,7 +83,7 @@ class _Builder:
         self.states = MemoryStates(unit, self.effects)
         self.reading = self.states.reading
         self.has_edge_values = False
-        self.epoch = 0
+        self.epoch: i64 = 0
 
         scope = self.new_scope(Block(), None, 0)
         term = self.new_term(None, [], scope)  # The root's operands belong to another unit.
@@ -87,7 +92,7 @@ class _Builder:
         self.define_leaves(unit.captures, scope)
         for value in unit.captures:
             if value.definer is not None:
-                self.graph.signatures[value.definer.signature] = None
+                self.graph.add_signature(value.definer.signature)
         walk.run(self.visit_regions(unit.root, term))
         scope.last = len(self.graph.scopes) - 1
 
@@ -101,10 +106,10 @@ class _Builder:
                 yield self.visit_regions(op, term)
             self.end(op, term, effects)
 
-    def begin(self, op: Operation, scope: Scope, effects: int) -> Term:
+    def begin(self, op: Operation, scope: Scope, effects: i64) -> Term:
         term = self.new_term(op, [self.term_of(operand) for operand in op.operands], scope)
         term.epoch = self.epoch
-        self.graph.signatures[op.signature] = None
+        self.graph.add_signature(op.signature)
         term.is_step = bool(effects & PINNED) or scope.frozen or hands_over(op)
         if effects & self.reading:
             term.state = self.states.of[op]
@@ -135,7 +140,7 @@ class _Builder:
             term.boundary = _within(scope, scope.guards)
         return term
 
-    def end(self, op: Operation, term: Term, effects: int) -> None:
+    def end(self, op: Operation, term: Term, effects: i64) -> None:
         scope = term.home
         self.has_edge_values |= bool(op.successors and op.results)
         if term.is_step and not scope.in_term:
@@ -152,7 +157,7 @@ class _Builder:
             self.epoch += 1
 
     def add_term(self, term: Term) -> None:
-        height = 0
+        height: i64 = 0
         for operand in term.operands:
             height = max(height, operand.height)
         if term.body is not None:
@@ -227,7 +232,7 @@ class _Builder:
             yield self.visit_dominated(flow, tree, loop_depths, child, inner, body)
         scope.last = len(self.graph.scopes) - 1
 
-    def new_scope(self, block: Block, parent: Scope | None, loop_depth: int) -> Scope:
+    def new_scope(self, block: Block, parent: Scope | None, loop_depth: i64) -> Scope:
         scope = Scope(block, parent, len(self.graph.scopes), loop_depth)
         self.graph.scopes.append(scope)
         return scope
@@ -278,7 +283,7 @@ class _Builder:
             self.define(result, projection)
 
 
-def _within(scope: Scope, stretch: int) -> int:
+def _within(scope: Scope, stretch: i64) -> i64:
     """A boundary around one stretch of a block. It is negative, unlike those that scopes are."""
     return -1 - (scope.number << 30 | stretch)
 

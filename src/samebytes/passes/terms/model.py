@@ -1,7 +1,6 @@
 """Terms, and the tree of scopes that they live in."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final, i64, mypyc_attr
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.signature import Signature
 
@@ -18,7 +17,7 @@ class Scope:
     Scopes are numbered in preorder, so a scope dominates those from `number` to `last`.
     """
 
-    def __init__(self, block: Block, parent: "Scope | None", number: int, loop_depth: int) -> None:
+    def __init__(self, block: Block, parent: "Scope | None", number: i64, loop_depth: i64) -> None:
         self.block = block
         self.number = number
         self.last = number
@@ -30,15 +29,15 @@ class Scope:
         self.reads_memory = False  # Whether a read that survives merging is at home here.
         self.may_trap = False  # Likewise.
 
-        self.writes = 0  # How many of `steps` there are up to the last that writes, so far.
-        self.guards = 0  # Likewise.
+        self.writes: i64 = 0  # How many of `steps` there are up to the last that writes, so far.
+        self.guards: i64 = 0  # Likewise.
 
         self.owner: Term | None = None  # The op whose region it begins.
         self.parent: Scope = parent or self
-        self.depth: int = parent.depth + 1 if parent else 0
+        self.depth: i64 = parent.depth + 1 if parent else 0
         self.wall: Scope = parent.wall if parent else self  # No term moves in or out of this.
         self.seal: Scope = parent.seal if parent else self  # No outer value is reused in this.
-        self.fences: int = parent.fences if parent else 0  # Regions that nothing sinks into.
+        self.fences: i64 = parent.fences if parent else 0  # Regions that nothing sinks into.
         self.in_term: bool = parent.in_term if parent else False
         self.allows_floating: bool = parent.allows_floating if parent else True
         self.frozen = False  # There is no dominance here, so every op is a step.
@@ -48,7 +47,7 @@ class Scope:
             outside = outside.outside_loop
         self.outside_loop: Scope | None = outside
         is_in_loop = parent is not None and parent.outside_loop is outside
-        self.loop: int = parent.loop if parent and is_in_loop else number  # Its first scope.
+        self.loop: i64 = parent.loop if parent and is_in_loop else number  # Its first scope.
 
         # Skew-binary jump pointers (Myers, 1983) reach any ancestor in O(log n) steps.
         self.jump: Scope = self.parent
@@ -56,6 +55,12 @@ class Scope:
             jump = parent.jump
             if parent.depth - jump.depth == jump.depth - jump.jump.depth:
                 self.jump = jump.jump
+
+    def release(self) -> None:
+        """Break the cycles that go through terms."""
+        for terms in self.steps, self.terms, self.open_reads, self.open_traps:
+            terms.clear()
+        self.owner = None
 
     def dominates(self, other: "Scope") -> bool:
         return self.number <= other.number <= self.last
@@ -66,13 +71,13 @@ class Scope:
             scope = scope.parent if scope.jump.dominates(other) else scope.jump
         return scope
 
-    def ancestor_at(self, depth: int) -> "Scope":
+    def ancestor_at(self, depth: i64) -> "Scope":
         scope = self
         while scope.depth > depth:
             scope = scope.parent if scope.jump.depth < depth else scope.jump
         return scope
 
-    def outside_fences(self, fences: int) -> "Scope":
+    def outside_fences(self, fences: i64) -> "Scope":
         """The deepest ancestor that is inside no more than `fences` fences."""
         scope = self
         while scope.fences > fences:
@@ -84,7 +89,7 @@ class Scope:
 class Body:
     """The regions of an op: the scopes from `first` to `last`, and their steps in order."""
 
-    def __init__(self, first: int, reads_itself: bool, traps_itself: bool) -> None:
+    def __init__(self, first: i64, reads_itself: bool, traps_itself: bool) -> None:
         self.first = first
         self.last = first - 1
         self.entries: list[Scope] = []
@@ -102,43 +107,16 @@ class Body:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Term:
     """An op; or, if `op` is None, a leaf (no operands) or one of an op's several results.
 
     `home` is the outermost scope it may be in. `epoch` counts the guards that come before it.
+    The collector does not see terms, so their graph must be released.
     """
 
-    __slots__ = (
-        "after_guard",
-        "after_write",
-        "body",
-        "boundary",
-        "due_reads",
-        "due_traps",
-        "early",
-        "epoch",
-        "floats",
-        "group",
-        "height",
-        "home",
-        "is_step",
-        "kind",
-        "label",
-        "mirrored",
-        "number",
-        "op",
-        "operands",
-        "place",
-        "rank",
-        "same_as",
-        "shadowed",
-        "state",
-        "traps",
-        "value",
-    )
-
     def __init__(
-        self, op: Operation | None, operands: "list[Term]", home: Scope, number: int
+        self, op: Operation | None, operands: "list[Term]", home: Scope, number: i64
     ) -> None:
         self.op = op
         self.operands = operands
@@ -149,20 +127,20 @@ class Term:
         self.is_step = False
         self.floats = False
         self.traps = False
-        self.boundary = 0  # Only terms with the same boundary are merged.
-        self.state = NO_STATE
-        self.epoch = 0
-        self.after_write = 0  # How many steps of its block must come first, if it reads.
-        self.after_guard = 0  # Likewise, if it may trap.
+        self.boundary: i64 = 0  # Only terms with the same boundary are merged.
+        self.state: i64 = NO_STATE
+        self.epoch: i64 = 0
+        self.after_write: i64 = 0  # How many steps of its block must come first, if it reads.
+        self.after_guard: i64 = 0  # Likewise, if it may trap.
         self.due_reads: list[Term] | None = None  # The reads whose state this step ends.
         self.due_traps: list[Term] | None = None  # What may trap and comes before this guard.
-        self.height = 0
+        self.height: i64 = 0
 
         # Set by numbering.
-        self.label = 0  # Negative without an op: it then tells results or parameters apart.
-        self.kind = 0
-        self.group = 0
-        self.rank = 0
+        self.label: i64 = 0  # Negative without an op: it then tells results or parameters apart.
+        self.kind: i64 = 0
+        self.group: i64 = 0
+        self.rank: i64 = 0
         self.mirrored: Signature | None = None  # The signature, if operands changed places.
         self.same_as: Term | None = None
         self.shadowed: Term | None = None
@@ -176,7 +154,8 @@ class Term:
         if self.mirrored is not None:
             op.signature = self.mirrored
         for index, operand in enumerate(self.operands):
-            op.operands[index] = operand.value
+            if op.operands[index] is not operand.value:
+                op.operands[index] = operand.value
 
     def survivor(self) -> "Term":
         return self if self.same_as is None else self.same_as

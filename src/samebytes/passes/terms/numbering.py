@@ -5,9 +5,9 @@ from one place have the same rank only if they are duplicates, so no hash is nee
 comparison looks deeper than the ranks of the operands.
 """
 
-from typing import Any, TypeAlias, final
-
+from samebytes.hints import Any, TypeAlias, final, i64
 from samebytes.ir.signature import Signatures
+from samebytes.passes.terms.comparison import IdentityTable, compare, sort_terms
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import NO_STATE, Body, Term
 from samebytes.passes.terms.operand_order import OperandOrder
@@ -20,26 +20,21 @@ class Numbering:
     """Run on construction. A merged term has its survivor in `same_as`."""
 
     def __init__(self, graph: TermGraph, signatures: Signatures, merge: bool) -> None:
-        self.merged = 0
-        self.swapped = 0
+        self.merged: i64 = 0
+        self.swapped: i64 = 0
         self._in_place = graph.in_place
         self._order = OperandOrder(graph, signatures)
-        self._next_rank = 0
+        self._latest = IdentityTable(len(graph.terms) if merge else 0)
+        self._next_rank: i64 = 0
 
         self._rank_leaves(graph)
         self.layers = _layers(graph)
         for layer in self.layers:
             for term in layer:
                 self._prepare(term)
-            survivors = self._merge(layer) if merge and len(layer) > 1 else layer
-            self._rank(
-                survivors, [_rank_key(term) for term in survivors] if len(survivors) > 1 else []
-            )
-            for term in survivors:
-                if term.state != NO_STATE:
-                    term.home.reads_memory = True
-                if term.traps:
-                    term.home.may_trap = True
+            if merge and len(layer) > 1:
+                self._merge(layer)
+            self._rank_survivors(layer)
         for step in graph.skeleton:
             self._prepare(step)
 
@@ -55,7 +50,11 @@ class Numbering:
             self._next_rank += 1
         for parameter in graph.parameters:
             parameter.group = order.group_of_argument(parameter.home)
-        self._rank(graph.parameters, [(each.home.depth, -each.label) for each in graph.parameters])
+        places = sorted({_place_of_parameter(each) for each in graph.parameters})
+        ranks = {place: self._next_rank + index for index, place in enumerate(places)}
+        for parameter in graph.parameters:
+            parameter.rank = ranks[_place_of_parameter(parameter)]
+        self._next_rank += len(places)
 
     def _prepare(self, term: Term) -> None:
         """Settle everything that depends on which of the lower terms were merged."""
@@ -67,7 +66,8 @@ class Numbering:
             term.home, term.group, term.kind = operands[0].home, operands[0].group, term.label
             return
         self._order.orient(term, op)
-        self.swapped += term.mirrored is not None
+        if term.mirrored is not None:
+            self.swapped += 1
         if term.floats:
             term.home = term.home.wall
             for operand in operands:
@@ -78,21 +78,30 @@ class Numbering:
             if not term.body.reads_memory():
                 term.state = NO_STATE
 
-    def _merge(self, layer: list[Term]) -> list[Term]:
+    def _merge(self, layer: list[Term]) -> None:
         """`layer` is in the preorder of scopes, so a term comes after every copy dominating it."""
-        contested = _contested_region_ops(layer)
-        latest: dict[_Key, Term] = {}
-        survivors = []
+        region_ops: list[Term] = []
         for term in layer:
-            if not term.is_step:
-                key = _identity(term)
-                if term.body is not None and key in contested:
-                    key += _contents(term.body, term.home.depth)
-                if self._merge_into(term, latest.get(key)):
-                    continue
+            if term.is_step:
+                continue
+            if term.body is not None:
+                region_ops.append(term)
+                continue
+            slot = self._latest.slot_for(term)
+            if not self._merge_into(term, self._latest.slots[slot]):
+                self._latest.slots[slot] = term
+        if len(region_ops) > 1:
+            self._merge_region_ops(region_ops)
+
+    def _merge_region_ops(self, terms: list[Term]) -> None:
+        contested = _contested_region_ops(terms)
+        latest: dict[_Key, Term] = {}
+        for term in terms:
+            key = _identity(term)
+            if term.body is not None and key in contested:
+                key += _contents(term.body, term.home.depth)
+            if not self._merge_into(term, latest.get(key)):
                 latest[key] = term
-            survivors.append(term)
-        return survivors
 
     def _merge_into(self, term: Term, copy: Term | None) -> bool:
         while copy is not None and not copy.home.dominates(term.home):
@@ -102,23 +111,34 @@ class Numbering:
         # An outer copy that comes later is hoisted, which must not take a trap past a guard.
         if copy.epoch <= term.epoch or not (term.traps or self._in_place):
             term.same_as = copy
-            self.merged += term.op is not None
+            if term.op is not None:
+                self.merged += 1
             return True
         term.shadowed = copy
         return False
 
-    def _rank(self, terms: list[Term], keys: list[_Key]) -> None:
-        """Rank `terms` by `keys`, above all earlier terms. A lone term needs no key."""
-        if len(terms) == 1:
-            terms[0].rank = self._next_rank
-        else:
-            previous: _Key = ()
-            for index in sorted(range(len(terms)), key=keys.__getitem__):
-                if keys[index] != previous:
-                    previous = keys[index]
+    def _rank_survivors(self, layer: list[Term]) -> None:
+        """Above all earlier terms. One that needs no rank gets the next, as it comes."""
+        ranked: list[Term] = []
+        for term in layer:
+            if term.same_as is None:
+                term.home.reads_memory |= term.state != NO_STATE
+                term.home.may_trap |= term.traps
+                term.rank = self._next_rank
+                self._next_rank += 1
+                if self._order.needs_rank(term):
+                    ranked.append(term)
+        if len(ranked) > 1:
+            ranked = sort_terms(ranked)
+            for index, term in enumerate(ranked):
+                if index and compare(ranked[index - 1], term):
                     self._next_rank += 1
-                terms[index].rank = self._next_rank
-        self._next_rank += 1
+                term.rank = self._next_rank
+            self._next_rank += 1
+
+
+def _place_of_parameter(parameter: Term) -> tuple[int, int]:
+    return parameter.home.depth, -parameter.label
 
 
 def _layers(graph: TermGraph) -> list[list[Term]]:
@@ -132,37 +152,18 @@ def _layers(graph: TermGraph) -> list[list[Term]]:
 
 
 def _identity(term: Term) -> _Key:
-    operands = term.operands
-    if len(operands) == 2:  # The usual case, without a list on the way.
-        return (term.label, term.boundary, term.state, operands[0].number, operands[1].number)
-    return (term.label, term.boundary, term.state, *[each.number for each in operands])
+    return (term.label, term.boundary, term.state, *[each.number for each in term.operands])
 
 
-def _rank_key(term: Term) -> _Key:
-    # The depth comes before the body. Parameters rank by their depth, so bodies are compared only
-    # at equal depths, and the order within a region is the same however deep that region is.
-    key: list[object] = [term.kind]
-    for operand in term.operands:
-        key.append(operand.rank)
-    key.append(term.state)
-    key.append(term.home.depth)
-    key.append(term.body.shape if term.body else "")
-    for step in term.body.steps if term.body else ():
-        key.append(step.rank)
-    key.append(term.label)
-    return tuple(key)
-
-
-def _contested_region_ops(layer: list[Term]) -> set[_Key]:
+def _contested_region_ops(terms: list[Term]) -> set[_Key]:
     """The identities of ops with regions that only their contents can tell apart."""
     latest: dict[_Key, Term] = {}
     contested: set[_Key] = set()
-    for term in layer:
-        if term.body is not None:
-            key = _identity(term)
-            if key in latest and latest[key].home.dominates(term.home):
-                contested.add(key)
-            latest[key] = term
+    for term in terms:
+        key = _identity(term)
+        if key in latest and latest[key].home.dominates(term.home):
+            contested.add(key)
+        latest[key] = term
     return contested
 
 

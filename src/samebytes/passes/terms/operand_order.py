@@ -1,7 +1,6 @@
 """The order of signatures, and of the two operands that may change places."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final, i64
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
@@ -27,9 +26,12 @@ class _Entry:
             self.text = DISTINCT.sub("distinct", text)
             self.full_text = f"{self.text}\n{signatures.structures_in(text)}\n{text}"
         self.mirror: _Entry | None = None
-        self.label = 0
-        self.kind = 0
-        self.group = 0
+        commutes = signature.facts.operands.commutes or [0, 0]
+        self.first: i64 = commutes[0]
+        self.second: i64 = commutes[1]
+        self.label: i64 = 0
+        self.kind: i64 = 0
+        self.group: i64 = 0
 
 
 @final
@@ -47,15 +49,16 @@ class OperandOrder:
     """
 
     def __init__(self, graph: TermGraph, signatures: Signatures) -> None:
-        entries = self._entries = {each: _Entry(each, signatures) for each in graph.signatures}
-        for signature in graph.signatures:
-            if (mirror := signatures.mirror(signature)) is not None:
-                if mirror not in entries:
-                    entries[mirror] = _Entry(mirror, signatures)
-                entries[signature].mirror = entries[mirror]
+        mirrors = [signatures.mirror(each) for each in graph.signatures]
+        for mirror in mirrors:
+            if mirror is not None:
+                graph.add_signature(mirror)
+        entries = self._entries = [_Entry(each, signatures) for each in graph.signatures]
+        for slot, mirror in enumerate(mirrors):
+            entries[slot].mirror = None if mirror is None else entries[mirror.slot]
         self._in_place = graph.in_place
         name, group, text, kind = "", 0, "", 0
-        for label, entry in enumerate(sorted(entries.values(), key=_text)):
+        for label, entry in enumerate(sorted(entries, key=_text)):
             if entry.signature.name != name:
                 name, group = entry.signature.name, label
             if entry.text != text:
@@ -68,10 +71,10 @@ class OperandOrder:
             else:
                 entry.group = group
 
-    def group_of(self, signature: Signature) -> int:
-        return self._entries[signature].group
+    def group_of(self, signature: Signature) -> i64:
+        return self._entries[signature.slot].group
 
-    def group_of_argument(self, scope: Scope) -> int:
+    def group_of_argument(self, scope: Scope) -> i64:
         holder = scope.owner.op if scope.owner is not None else None
         if holder is None or not holder.signature.facts.control.iterates:
             return _ARGUMENT
@@ -80,13 +83,10 @@ class OperandOrder:
 
     def orient(self, term: Term, op: Operation) -> None:
         """Put the operands of `term` in order, and label it. `op` is left as it is."""
-        entry = self._entries[op.signature]
+        entry = self._entries[op.signature.slot]
         mirror = entry.mirror
         if mirror is not None:
-            first, second = (
-                op.signature.facts.operands.commutes[0],
-                op.signature.facts.operands.commutes[1],
-            )
+            first, second = entry.first, entry.second
             left, right = term.operands[first], term.operands[second]
             if left is right:
                 is_swapped = mirror.label < entry.label
@@ -99,6 +99,12 @@ class OperandOrder:
         term.label, term.kind = entry.label, entry.kind
         term.group = entry.group
 
+    def needs_rank(self, term: Term) -> bool:
+        """Where ops stay in place, only constants are ordered by what they are made of."""
+        if not self._in_place or term.group == _CONSTANT:
+            return True
+        return term.op is not None and term.op.signature.facts.declares
+
     def _comes_before(self, a: Term, b: Term, adds_offsets: bool) -> bool:
         first, second = a.group, b.group
         if adds_offsets and self._in_place:
@@ -107,7 +113,7 @@ class OperandOrder:
         if first != second:
             return first < second
         # Only duplicates that were not merged have the same rank.
-        if a.rank == b.rank or (self._in_place and first != _CONSTANT):
+        if (self._in_place and first != _CONSTANT) or a.rank == b.rank:
             return a.number < b.number
         return a.rank < b.rank
 

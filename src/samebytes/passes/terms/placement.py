@@ -1,7 +1,6 @@
 """Turning the term graph back into blocks, without a look at where the input had each term."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir.core import Operation
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import NO_STATE, Scope, Term

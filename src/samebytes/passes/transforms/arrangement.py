@@ -1,8 +1,7 @@
 """The two normal forms differ only in where a unit's ops go once they are numbered."""
 
-from typing import final
-
 from samebytes.analysis.effects import Effects
+from samebytes.hints import final
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
 from samebytes.passes.terms.graph import TermGraph, build_graph

@@ -1,9 +1,8 @@
 """The normal form across calls: inlining, effects, copies and signatures, from the callees up."""
 
-from typing import Final, final
-
 from samebytes.analysis.effects import effects_of_calling
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses, is_cycle
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.building import insert_before
 from samebytes.ir.core import Module, Operation

@@ -1,9 +1,9 @@
 """Deleting what nothing observable depends on, by mark and sweep, so dead cycles go too."""
 
 import re
-from typing import Final, final
 
 from samebytes.analysis.effects import Effects, hands_over
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.cfg import reverse_post_order

@@ -1,8 +1,7 @@
 """Private symbols that are copies of one another."""
 
-from typing import final
-
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.signature import Signatures

@@ -1,8 +1,7 @@
 """Putting a copy of a function in place of a call."""
 
-from typing import Final, final
-
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses, fits, is_cycle, types_of
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.building import replace_uses
 from samebytes.ir.cloning import clone

@@ -1,8 +1,7 @@
 """Removing, ordering and naming private symbols."""
 
-from typing import final
-
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.symbols import rename

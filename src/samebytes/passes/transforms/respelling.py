@@ -1,7 +1,6 @@
 """One spelling for what an op can say in several ways."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.facts import RIGID
 from samebytes.ir.signature import Signature, Signatures

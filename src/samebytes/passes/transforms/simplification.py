@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from enum import Enum
-from typing import TypeAlias, final
 
 from samebytes.analysis.effects import Effects
+from samebytes.hints import TypeAlias, final
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.redundancy import remove_redundant_inputs
 from samebytes.ir.facts import PINNED

@@ -1,8 +1,7 @@
 """Parameters and results of private functions that say nothing."""
 
-from typing import final
-
 from samebytes.analysis.symbol_uses import Symbol
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.building import insert_before, last_of, replace_uses
 from samebytes.ir.cloning import clone

@@ -1,8 +1,8 @@
 """What a module says about its ids from afar: decorations, names, lines and imported sets."""
 
 from collections.abc import Callable
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.stream import Stream

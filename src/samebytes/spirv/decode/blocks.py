@@ -1,7 +1,6 @@
 """The blocks of one function, as the binary has them."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir.core import Value
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.instructions import Translator

@@ -4,8 +4,7 @@ Under the GLSL memory model a read does not say so itself. The variable or membe
 is decorated Coherent or Volatile.
 """
 
-from typing import Final
-
+from samebytes.hints import Final
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.annotations import Annotations
 from samebytes.spirv.dialect import ACCESS_CHAINS

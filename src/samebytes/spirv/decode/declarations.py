@@ -1,7 +1,6 @@
 """The module's own types and values."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.ir.building import new_op
 from samebytes.ir.core import Operation, Value

@@ -4,8 +4,7 @@ SPIR-V lets a value be used wherever its definition dominates, even after its co
 A region does not. So at the first such use, each exit that leads there is made to carry the value.
 """
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 

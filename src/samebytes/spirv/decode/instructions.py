@@ -1,7 +1,6 @@
 """Turning one instruction into one op, by the grammar alone."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.ir.building import new_op
 from samebytes.ir.core import Block, Operation, Value

@@ -1,7 +1,6 @@
 """A whole binary, as an `spv.module`."""
 
-from typing import Final, final
-
+from samebytes.hints import Final, final
 from samebytes.ir import syntax, walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.control.carried_values import CarriedValues

@@ -1,9 +1,9 @@
 """A binary as words, cut into instructions whose operands can be parsed by the grammar."""
 
 import struct
-from typing import Final, final
 
 from samebytes.errors import InputError
+from samebytes.hints import Final, final
 from samebytes.ir.source import Source
 from samebytes.ir.syntax import quoted_bytes
 from samebytes.spirv.dialect import MAGIC
@@ -23,7 +23,7 @@ class Stream:
     words that it must have, and defines no id that another does."""
 
     def __init__(self, data: bytes, name: str) -> None:
-        self.source = Source(name, "", is_binary=True)
+        self.source = Source(name, b"", is_binary=True)
         self.grammar = grammar()
         order = ">" if data[:4] == MAGIC.to_bytes(4, "big") else "<"
         self.words: list[int] = list(struct.unpack_from(f"{order}{len(data) // 4}I", data))

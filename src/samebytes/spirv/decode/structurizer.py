@@ -5,8 +5,7 @@ can steer the result. A branch to a label that some construct around it has clai
 Any other branch goes on in the same region. Blocks that nothing reaches are left behind.
 """
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import syntax, walk
 from samebytes.ir.building import retype
 from samebytes.ir.core import Block, Operation, Region, Value

@@ -1,7 +1,6 @@
 """The blocks of one function, as they are filled with instructions and phis."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.spirv import opcodes

@@ -1,8 +1,8 @@
 """Ids for types and values. A type or a constant is declared when it is first needed, and once."""
 
 import re
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures

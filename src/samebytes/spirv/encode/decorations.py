@@ -1,8 +1,8 @@
 """The decorations in a dictionary of attributes. Many ops share one, so each is read once."""
 
 from functools import lru_cache
-from typing import final
 
+from samebytes.hints import final
 from samebytes.ir import syntax
 from samebytes.spirv.encode.operands import packed
 from samebytes.spirv.grammar import grammar

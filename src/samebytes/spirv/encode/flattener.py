@@ -1,8 +1,7 @@
 """The structurizer's inverse. Each construct gets its merge instruction back, and its own merge
 block, so threads reconverge where they did."""
 
-from typing import final
-
+from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.region_flow import Edge, RegionFlow, Successor
 from samebytes.ir.core import Block, Operation

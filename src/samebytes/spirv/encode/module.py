@@ -1,9 +1,9 @@
 """An `spv.module`, as a little-endian binary."""
 
 import re
-from typing import final
 
 from samebytes.errors import InputError
+from samebytes.hints import final
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.walk import ops_of
 from samebytes.spirv import opcodes

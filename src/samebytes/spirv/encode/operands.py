@@ -1,8 +1,8 @@
 """Packing ids and literals into words, by the grammar. Faults are `ValueError`s."""
 
 import struct
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.ir.syntax import unquoted_bytes
 from samebytes.spirv.grammar import grammar
 

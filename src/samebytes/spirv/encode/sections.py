@@ -1,8 +1,8 @@
 """The sections of a binary, and what they say about ids: names, lines and decorations."""
 
 import struct
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import LOCATION, MAGIC, WHOLE, name_in
 from samebytes.spirv.encode.decorations import Decoration

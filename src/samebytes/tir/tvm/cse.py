@@ -39,7 +39,10 @@ def enable() -> Patches:
 
 def _eliminate(function: Any, *_: object) -> Any:
     with collector_paused():
-        return function.with_body(_Rewriter(Translation(function.body)).body(), function.span)
+        rewriter = _Rewriter(Translation(function.body))
+        body = rewriter.body()
+        rewriter.graph.release()
+        return function.with_body(body, function.span)
 
 
 class _Rewriter:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from math import gcd
-from typing import final
 
 from samebytes.analysis.shared_memory.shader_sizes import Shape
+from samebytes.hints import final
 from samebytes.memory.sharing import Arena, by_kind
 from samebytes.spirv.counts import Arithmetic, Count
 

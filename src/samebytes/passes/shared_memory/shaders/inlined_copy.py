@@ -1,7 +1,6 @@
 """An entry point with a copy of each callee in place of its call, for analyses alone."""
 
-from typing import Final
-
+from samebytes.hints import Final
 from samebytes.ir import walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.cloning import clone

@@ -1,9 +1,8 @@
 """An entry point as a `gpu.func`: a copy with MLIR's accesses, barriers and thread ids."""
 
-from typing import Final, final
-
 from samebytes.analysis.shared_memory.shader_sizes import Shape
 from samebytes.analysis.simt.kernels import Kernel, SharedBuffer
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.building import holding, new_op
 from samebytes.ir.core import Operation, Value

@@ -1,10 +1,10 @@
 """Replacing Workgroup variables with arrays, and offsetting their indices."""
 
 from dataclasses import dataclass
-from typing import Final, final
 
 from samebytes.analysis.shared_memory.shader_buffers import ComputeEntryPoint, entry_points
 from samebytes.analysis.shared_memory.shader_sizes import Shape
+from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.ir.building import new_op, retype
 from samebytes.ir.core import Block, Module, Operation, Value

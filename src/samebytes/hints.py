@@ -1,0 +1,24 @@
+"""The names that annotations need, without the 4 ms that importing `typing` takes.
+
+mypy and mypyc see the real ones. `i64` and `u64` are machine integers in a compiled build, and
+`int` in an interpreted one, so code that uses them must never overflow.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Final, TypeAlias, final
+
+    from mypy_extensions import i64, mypyc_attr, u64
+else:
+    Any = TypeAlias = object
+    Final = list  # It may have a subscript.
+    i64 = u64 = int
+
+    def final(definition):
+        return definition
+
+    def mypyc_attr(**_):
+        return final
+
+
+__all__ = ["TYPE_CHECKING", "Any", "Final", "TypeAlias", "final", "i64", "mypyc_attr", "u64"]
