@@ -5,9 +5,9 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-# Every module in these packages, at any depth, is compiled, except for each `__init__.py`, which
-# only exports names, and the files in INTERPRETED. A pass itself is only an outline, and stays
-# interpreted, since its options are found by reflection. `dataflow.py` is compiled too.
+# Every module in these packages, at any depth, is compiled, and so is `dataflow.py`. Left out are
+# each `__init__.py`, the tables of facts, and the files in INTERPRETED. A pass itself is only an
+# outline, and stays interpreted, since its options are found by reflection.
 COMPILED_PACKAGES = "analysis compare ir legalize lowering memory mlir passes/* spirv".split()
 
 # Each derives a class from one that mypyc has not compiled. It refuses to do that for a class of
@@ -27,7 +27,8 @@ def compiled_core() -> list[Extension]:
         path.as_posix()
         for package in COMPILED_PACKAGES
         for path in Path("src/samebytes").glob(f"{package}/**/*.py")
-        if path.name != "__init__.py" and path.as_posix() not in INTERPRETED
+        if path.name != "__init__.py" and path.parent.name != "tables"
+        if path.as_posix() not in INTERPRETED
     )
     sources.append("src/samebytes/dataflow.py")
     # The build must not depend on what is installed, such as the NumPy that `run` imports.

@@ -8,7 +8,9 @@ import pytest
 from tests.support.tools import ROOT
 
 SOURCE = ROOT / "src/samebytes"
-PACKAGES = sorted(each.parent for each in SOURCE.glob("**/__init__.py"))
+PACKAGES = sorted(
+    each.parent for each in SOURCE.glob("**/__init__.py") if each.parent.name != "tables"
+)
 
 
 @pytest.mark.parametrize("package", PACKAGES, ids=lambda each: str(each.relative_to(SOURCE.parent)))

@@ -1,4 +1,4 @@
-"""Write `src/samebytes/ir/tables/*.json` from MLIR's op definitions, SPIR-V's grammar and
+"""Write `src/samebytes/ir/tables/*.py` from MLIR's op definitions, SPIR-V's grammar and
 `tools/facts/*.toml`.
 
 Needs Debian's `llvm-22` and `libmlir-22-dev`. A trait is taken over only where believing it
@@ -195,9 +195,11 @@ def write_tables(facts: dict[str, Record], folder: Path) -> None:
     for name, record in sorted(facts.items()):
         stated = {key: value for key, value in sorted(record.items()) if value}
         if stated or not name.startswith("spv."):
-            lines.setdefault(name.partition(".")[0], []).append(f'"{name}": {json.dumps(stated)}')
+            lines.setdefault(name.partition(".")[0], []).append(f"{name!r}: {stated!r},\n")
     for dialect, entries in lines.items():
-        (folder / f"{dialect}.json").write_text("{\n" + ",\n".join(entries) + "\n}\n")
+        (folder / f"{dialect}.py").write_text(f"OPS = {{\n{''.join(entries)}}}\n")
+    title = '"""Written by tools/generate_facts.py. As bytecode, a table needs no parsing."""'
+    (folder / "__init__.py").write_text(f"{title}\n\nDIALECTS = {sorted(lines)!r}\n")
 
 
 def main() -> None:

@@ -3,11 +3,9 @@
 from importlib import import_module
 
 from samebytes.errors import InputError
+from samebytes.hints import TYPE_CHECKING, Any
 
-TYPE_CHECKING = False  # `typing` is slow to import.
 if TYPE_CHECKING:
-    from typing import Any
-
     from samebytes.api import compile_shader, diff, fingerprint, optimize, plan, run
     from samebytes.program import Program, Reader
 
@@ -26,7 +24,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> "Any":
+def __getattr__(name: str) -> Any:
     """Each part is imported when it is first used, `samebytes.triton` and `samebytes.jax` too."""
     if name in ("jax", "triton"):
         return import_module(f"samebytes.{name}")

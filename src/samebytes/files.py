@@ -6,9 +6,12 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, TextIO
 
 from samebytes.errors import InputError
+from samebytes.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import BinaryIO, TextIO
 
 STANDARD_STREAM = "-"
 
@@ -74,7 +77,7 @@ def write_pieces(path: str, pieces: Iterable[bytes | memoryview]) -> None:
         raise InputError(f"cannot write: {error.strerror}", name) from None
 
 
-def write_stream(stream: TextIO | None, data: bytes | memoryview) -> None:
+def write_stream(stream: "TextIO | None", data: bytes | memoryview) -> None:
     """Write all of `data` now, or raise `OSError`. An unbuffered stream may take only a part."""
     output, rest = _bytes_of(stream), memoryview(data)
     while rest:
@@ -84,7 +87,7 @@ def write_stream(stream: TextIO | None, data: bytes | memoryview) -> None:
     output.flush()
 
 
-def _bytes_of(stream: TextIO | None) -> BinaryIO:
+def _bytes_of(stream: "TextIO | None") -> "BinaryIO":
     if stream is None:
         raise OSError(errno.EBADF, "the stream is closed")
     if stream.writable():

@@ -6,12 +6,13 @@ mypy and mypyc see the real ones. `i64` and `u64` are machine integers in a comp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Final, TypeAlias, final
+    from typing import Any, Final, TypeAlias, TypeVar, final
 
     from mypy_extensions import i64, mypyc_attr, u64
 else:
     Any = TypeAlias = object
     Final = list  # It may have a subscript.
+    TypeVar = str
     i64 = u64 = int
 
     def final(definition):
@@ -21,4 +22,14 @@ else:
         return final
 
 
-__all__ = ["TYPE_CHECKING", "Any", "Final", "TypeAlias", "final", "i64", "mypyc_attr", "u64"]
+__all__ = [
+    "TYPE_CHECKING",
+    "Any",
+    "Final",
+    "TypeAlias",
+    "TypeVar",
+    "final",
+    "i64",
+    "mypyc_attr",
+    "u64",
+]

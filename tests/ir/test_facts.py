@@ -1,11 +1,12 @@
-import json
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from samebytes import InputError, Reader
+from samebytes.ir.tables import DIALECTS
 from tests.support import tools
 
 TWINS = """%a, %b = "my.inputs"() : () -> (i32, i32)
@@ -20,14 +21,14 @@ def test_the_tables_are_what_the_generator_writes(tmp_path):
     tools.output_of(sys.executable, tools.ROOT / "tools/generate_facts.py", tmp_path)
     tables = tools.ROOT / "src/samebytes/ir/tables"
     assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {
-        each.name: each.read_text() for each in tables.iterdir()
+        each.name: each.read_text() for each in tables.glob("*.py")
     }
 
 
 def test_the_manual_explains_every_fact():
     manual = (tools.ROOT / "docs/facts.md").read_text()
     documented = set(re.findall(r"^\| `(\w+)`", manual, re.MULTILINE))
-    tables = [json.loads(each.read_text()) for each in tools.ROOT.glob("src/**/ir/tables/*.json")]
+    tables = [import_module(f"samebytes.ir.tables.{each}").OPS for each in DIALECTS]
     assert documented >= {key for table in tables for record in table.values() for key in record}
 
 

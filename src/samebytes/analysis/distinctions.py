@@ -4,9 +4,8 @@ Each distinction is made for a whole module and by types, so it holds through ca
 values with no need to follow them.
 """
 
-from typing import Final, NamedTuple
-
 from samebytes.analysis.symbol_uses import is_private
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Module, Operation
@@ -17,7 +16,8 @@ _SHARDINGS: Final = ("#sdy.", "mhlo.sharding", "!shard.sharding", "!mesh.shardin
 _PARTITIONS: Final = "mhlo.num_partitions"
 
 
-class Distinctions(NamedTuple):
+@final
+class Distinctions:
     """Of one module.
 
     Where shardings are inferred, they spread along every operand, result, call and carried value,
@@ -32,9 +32,16 @@ class Distinctions(NamedTuple):
     another.
     """
 
-    infers_shardings: bool = False
-    owned_types: frozenset[str] = frozenset()
-    assumed_types: frozenset[str] = frozenset()
+    def __init__(self, infers_shardings: bool, owned: list[str], assumed: list[str]) -> None:
+        self.infers_shardings = infers_shardings
+        self.owned_types = frozenset(owned)
+        self.assumed_types = frozenset(assumed)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Distinctions) and self._parts() == other._parts()
+
+    def _parts(self) -> object:
+        return self.infers_shardings, self.owned_types, self.assumed_types
 
     def effects_of(self, signature: Signature) -> int:
         """Those that an op needs beyond its own, to stay apart from the others."""
@@ -51,7 +58,7 @@ class Distinctions(NamedTuple):
         return 0 if self.assumed_types.isdisjoint(signature.result_types) else ORDERED | RIGID
 
 
-NO_DISTINCTIONS: Final = Distinctions()
+NO_DISTINCTIONS: Final = Distinctions(False, [], [])
 
 
 def distinctions_of(module: Module) -> Distinctions:
@@ -66,8 +73,8 @@ def distinctions_of(module: Module) -> Distinctions:
     assumed = [t for op in _guarded_assumptions(ops) for t in op.signature.operand_types]
     return Distinctions(
         _infers_shardings(signatures),
-        frozenset(_sources(owned, signatures, "tensor<")),
-        frozenset(_sources(assumed, signatures, "")),
+        _sources(owned, signatures, "tensor<"),
+        _sources(assumed, signatures, ""),
     )
 
 

@@ -31,7 +31,9 @@ class Effects:
             self._of_region_ops[region_op] = effects
 
     def of(self, op: Operation) -> i64:
-        return self._of_region_ops[op] if op.regions else op.signature.effects
+        if op.regions:
+            return self._of_region_ops[op]
+        return op.signature.effects
 
 
 def _required_loops(unit: Unit) -> set[Operation]:

@@ -1,19 +1,18 @@
 """Which symbols a program can reach, and which of them it alone can name."""
 
-import re
-
 from samebytes.hints import Final, final
 from samebytes.ir import syntax, walk
 from samebytes.ir.control.carried_values import returns_of
 from samebytes.ir.core import Block, Module, Operation
 from samebytes.ir.signature import Signature
 from samebytes.ir.symbols import SymbolTable, symbol_name, unquoted
+from samebytes.patterns import lazy_pattern
 from samebytes.spirv.dialect import shader_of
 
-_STRING_OR_REFERENCE: Final = re.compile(r'("[^"]*")|@([\w.$-]+)')
-_WORD: Final = re.compile(r"[\w.$-]+")
-_DIALECT: Final = re.compile(r"[#!](\w+)")
-_PIECE: Final = re.compile(r"\w+")  # As in the `$f` or `f-4` of assembly.
+_STRING_OR_REFERENCE: Final = lazy_pattern(r'("[^"]*")|@([\w.$-]+)')
+_WORD: Final = lazy_pattern(r"[\w.$-]+")
+_DIALECT: Final = lazy_pattern(r"[#!](\w+)")
+_PIECE: Final = lazy_pattern(r"\w+")  # As in the `$f` or `f-4` of assembly.
 _NAMING_NOTHING: Final = ("jax.arg_info", "jax.result_info", "sym_name", "sym_visibility")
 
 

@@ -16,7 +16,8 @@ from samebytes.check.command import DEFAULT_TIMEOUT
 from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.signals import ENDINGS
 from samebytes.check.variation import FACTORS_OF
-from samebytes.cli.common import Parser, emit, report, show_status
+from samebytes.cli.common import emit, report, show_status
+from samebytes.cli.parser import Parser
 
 _EXIT_STATUS = {NO_DIFFERENCE: 0, DIFFERS: 1, INCONCLUSIVE: 3}
 _EXCLUDED_BY = {

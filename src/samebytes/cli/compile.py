@@ -6,14 +6,8 @@ index has 32 bits.
 """
 
 from samebytes.api import compile_shader
-from samebytes.cli.common import (
-    Named,
-    Parser,
-    emit,
-    emit_binary,
-    reader_for,
-    report,
-)
+from samebytes.cli.common import Named, emit, emit_binary, reader_for, report
+from samebytes.cli.parser import Parser
 from samebytes.lowering.vulkan import FEATURES, SPIRV_VERSIONS
 
 

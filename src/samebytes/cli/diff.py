@@ -9,7 +9,8 @@ two, show the first pass at which they part.
 
 from samebytes import files
 from samebytes.api import diff
-from samebytes.cli.common import Named, Parser, emit, reader_for
+from samebytes.cli.common import Named, emit, reader_for
+from samebytes.cli.parser import Parser
 
 
 def run(arguments: list[str]) -> int:

@@ -7,7 +7,8 @@ from functools import partial
 
 from samebytes import files
 from samebytes.cli.batch import Read, Result, Say, for_each_file
-from samebytes.cli.common import Parser, emit, reader_for
+from samebytes.cli.common import emit, reader_for
+from samebytes.cli.parser import Parser
 from samebytes.program import Reader
 
 

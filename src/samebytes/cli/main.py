@@ -5,11 +5,15 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
 
 import samebytes
-from samebytes.cli.common import BAD_INPUT, Parser, emit, report
+from samebytes.cli.common import BAD_INPUT, emit, report
+from samebytes.cli.parser import Parser
 from samebytes.errors import InputError
+from samebytes.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 COMMANDS = {
     "opt": "run passes on MLIR or SPIR-V files",
@@ -61,7 +65,7 @@ def _describe(error: Exception) -> str:
     return str(InputError(f"internal error at {place}: {type(error).__name__}: {error}"))
 
 
-def run_and_exit() -> NoReturn:
+def run_and_exit() -> "NoReturn":
     """Freeing a large IR one object at a time costs a tenth of a run, so leave it to the OS."""
     gc.disable()
     # The built-in MLIR's package would import these, which takes 15 ms. No command uses them.
@@ -75,7 +79,7 @@ def _without_command(arguments: list[str]) -> int:
     parser = Parser("", samebytes.__doc__ or "", epilog)
     parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help="see below")
     parser.add_argument("--version", action="store_true", help="show the version, build and MLIR")
-    if not parser.parse_known_args(arguments)[0].version:
+    if not parser.full().parse_known_args(arguments)[0].version:
         parser.error(f"choose a command first: {', '.join(COMMANDS)}")
     emit(_version() + "\n")
     return 0

@@ -5,25 +5,21 @@ Each comes out as it came in, unless -o ends in .mlir, .mlirbc or .spv.
 
 import os
 import re
-from argparse import Namespace
 
 from samebytes import files
 from samebytes.cli.batch import Read, Result, Say, for_each_file
-from samebytes.cli.common import (
-    Parser,
-    check_binary_output,
-    emit,
-    free_last_program,
-    reader_for,
-)
+from samebytes.cli.common import check_binary_output, emit, free_last_program, reader_for
+from samebytes.cli.parser import Parser
 from samebytes.errors import InputError
+from samebytes.hints import TYPE_CHECKING
 from samebytes.ir.large_constants import Piece
 from samebytes.mlir.text import SPLIT_MARKER, split_chunks
 from samebytes.program import Program
 from samebytes.spirv.dialect import is_binary, shader_of
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from argparse import Namespace
+
     from samebytes.passes.base import Pass
 
 
@@ -42,7 +38,7 @@ def run(arguments: list[str]) -> int:
 
 
 class _Optimizer:
-    def __init__(self, options: Namespace) -> None:
+    def __init__(self, options: "Namespace") -> None:
         self._options = options
         self._passes = _passes(options)
         self._reader = reader_for(options, options.locations, options.strip_debug)
@@ -94,7 +90,7 @@ class _Optimizer:
         return program
 
 
-def _passes(options: Namespace) -> "list[tuple[str, str | list[Pass]]]":
+def _passes(options: "Namespace") -> "list[tuple[str, str | list[Pass]]]":
     """Each with its name. The default needs no pipeline, which is slow to import."""
     if not options.passes:
         return [("normalize", "normalize")]
@@ -108,17 +104,17 @@ def _passes(options: Namespace) -> "list[tuple[str, str | list[Pass]]]":
     return [(each.name, [each]) for each in parse_pipeline(pipeline)]
 
 
-class _Parser(Parser):
-    def format_help(self) -> str:
-        """Only this needs every pass to be imported."""
-        from samebytes.passes.pipeline import describe_passes
+def _list_of_passes() -> str:
+    """Only this needs every pass to be imported."""
+    from samebytes.passes.pipeline import describe_passes
 
-        heading = "passes, with their options, as in -p 'merge-shared-memory{steps=1000}':"
-        return f"{super().format_help()}\n{heading}\n{describe_passes()}\n"
+    heading = "passes, with their options, as in -p 'merge-shared-memory{steps=1000}':"
+    return f"\n{heading}\n{describe_passes()}\n"
 
 
 def _parser() -> Parser:
-    parser = _Parser("opt", __doc__)
+    parser = Parser("opt", __doc__)
+    parser.more_help = _list_of_passes
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help="MLIR or SPIR-V; - is standard input")
     add("-o", "--output", metavar="OUT", help="a file, or a folder for several inputs")
@@ -172,7 +168,7 @@ def _outputs(inputs: list[str], output: str | None, as_text: bool) -> dict[str, 
     return {path: target for target, path in writers.items()}
 
 
-def _gives_binary(data: bytes, name: str, output: str, options: Namespace) -> bool:
+def _gives_binary(data: bytes, name: str, output: str, options: "Namespace") -> bool:
     extension = os.path.splitext(output)[1].lower()
     if extension in (".spv", ".mlir"):
         return extension == ".spv"

@@ -10,7 +10,8 @@ from argparse import ArgumentTypeError, Namespace
 from functools import partial
 
 from samebytes import api, files
-from samebytes.cli.common import Named, Parser, emit, reader_for, report
+from samebytes.cli.common import Named, emit, reader_for, report
+from samebytes.cli.parser import Parser
 from samebytes.errors import InputError
 from samebytes.memory.table import write_layout
 from samebytes.planning import Plan, draw_plans
@@ -45,7 +46,7 @@ def run(arguments: list[str]) -> int:
 
 def _parser() -> Parser:
     parser = Parser("plan", __doc__)
-    add, limit = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add, limit = parser.add_argument, parser.add_alternative
     repeated = partial(add, action="append", default=[])
     add("file", metavar="FILE", help="a CSV, MLIR or SPIR-V; - is standard input")
     limit("--capacity", metavar="BYTES", type=_byte_count, help="such as 49152 or 48KiB")

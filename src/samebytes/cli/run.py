@@ -10,14 +10,17 @@ import os
 import re
 
 from samebytes import api, files
-from samebytes.cli.common import Named, Parser, emit, reader_for, report, workgroup_size
+from samebytes.cli.common import Named, emit, reader_for, report
+from samebytes.cli.parser import Parser, workgroup_size
 from samebytes.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?(inf|nan|0x[\da-f]+|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)$", re.IGNORECASE)
 
 
 def run(arguments: list[str]) -> int:
-    options = _parser().parse_intermixed_args(arguments)
+    parser = _parser().full()
+    parser._negative_number_matcher = _NUMBER  # Or -1e3 would be an option.
+    options = parser.parse_intermixed_args(arguments)
     from samebytes.running import KernelError  # It says what to install.
 
     if options.output == files.STANDARD_STREAM:
@@ -76,7 +79,6 @@ def _value(argument: str) -> object:
 
 def _parser() -> Parser:
     parser = Parser("run", __doc__)
-    parser._negative_number_matcher = _NUMBER  # Or -1e3 would be an option.
     add = parser.add_argument
     add("file", metavar="KERNEL.mlir", help="- is standard input")
     add(

@@ -1,17 +1,17 @@
 """Affine expressions and maps, as trees. Malformed text raises `ValueError`."""
 
 import operator
-import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Final, TypeVar, final
 
+from samebytes.hints import Final, TypeVar, final
 from samebytes.ir.syntax import split_list
+from samebytes.patterns import lazy_pattern
 
 T = TypeVar("T")
 
-_MAP: Final = re.compile(r"affine_map<(\([^)]*\))(\[[^]]*\])? -> (\(.*\))>")
-_TOKEN: Final = re.compile(r"[\w$.]+|\S")
+_MAP: Final = lazy_pattern(r"affine_map<(\([^)]*\))(\[[^]]*\])? -> (\(.*\))>")
+_TOKEN: Final = lazy_pattern(r"[\w$.]+|\S")
 _BINDING: Final = {"(": 0, "+": 1, "-": 1, "*": 2, "floordiv": 2, "ceildiv": 2, "mod": 2, "neg": 3}
 
 _ARITHMETIC: Final[dict[str, Callable[[int, int], int]]] = {

@@ -12,6 +12,7 @@ from samebytes.ir import syntax
 from samebytes.ir.affine import AffineMap, parse_map
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
+from samebytes.patterns import lazy_pattern
 
 INTEGER_PREDICATES: Final = "eq ne slt sle sgt sge ult ule ugt uge".split()
 FLOAT_PREDICATES: Final = (
@@ -42,9 +43,9 @@ _FORMER_KEYS: Final = {
 
 _SEGMENTS: Final = "operandSegmentSizes"
 _DYNAMIC: Final = -(1 << 63)
-_INTEGER: Final = re.compile(r"(-?\d{1,20})(?: : (?:i\d+|index))?")
-_ARRAY: Final = re.compile(r"array<i\d+(?:: (.*))?>")
-_DENSE: Final = re.compile(r"dense<(.*)> : (?:vector|tensor)<(\d{1,6})xi(\d{1,3})>")
+_INTEGER: Final = lazy_pattern(r"(-?\d{1,20})(?: : (?:i\d+|index))?")
+_ARRAY: Final = lazy_pattern(r"array<i\d+(?:: (.*))?>")
+_DENSE: Final = lazy_pattern(r"dense<(.*)> : (?:vector|tensor)<(\d{1,6})xi(\d{1,3})>")
 
 
 class SpellingError(ValueError):

@@ -1,9 +1,11 @@
 """What is known about each op. docs/facts.md is the reference for every key."""
 
-import json
-import os
+from importlib import import_module
 
 from samebytes.hints import Any, Final, TypeAlias, final
+from samebytes.ir.tables import DIALECTS
+
+_TABLES: Final = "samebytes.ir.tables"
 
 # Effects, as bits. The effects of an op with regions include those of everything inside.
 READS: Final = 1
@@ -191,10 +193,6 @@ class FactBook:
 
     def _table(self, dialect: str) -> dict[str, Record]:
         if dialect not in self._tables:
-            folder = os.path.join(os.path.dirname(__file__), "tables")
-            self._tables[dialect] = {}
-            # Looking the name up in a listing keeps an op's name from being read as a path.
-            if f"{dialect}.json" in os.listdir(folder):
-                with open(os.path.join(folder, f"{dialect}.json"), "rb") as file:
-                    self._tables[dialect] = json.load(file)
+            is_known = dialect in DIALECTS
+            self._tables[dialect] = import_module(f"{_TABLES}.{dialect}").OPS if is_known else {}
         return self._tables[dialect]

@@ -19,9 +19,10 @@ from samebytes.ir.attributes import (
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature
 from samebytes.ir.types import is_workgroup_space
+from samebytes.patterns import lazy_pattern
 
-_BINDING: Final = re.compile(r"#spi?r?v\.interface_var_abi<\((\d{1,9}), ?(\d{1,9})\)>")
-_INDEX_WIDTH: Final = re.compile(r"\bindex(?:,| =) (\d+)")
+_BINDING: Final = lazy_pattern(r"#spi?r?v\.interface_var_abi<\((\d{1,9}), ?(\d{1,9})\)>")
+_INDEX_WIDTH: Final = lazy_pattern(r"\bindex(?:,| =) (\d+)")
 
 # Which group of operands has the dynamic size, by how many there are. Clusters came in between.
 _GROUP_OF_SIZE: Final = {"gpu.launch": {8: 7, 11: 10}, "gpu.launch_func": {9: 7, 10: 7, 13: 10}}

@@ -1,11 +1,10 @@
 """Where an op is in the file that the user wrote."""
 
-import re
-
 from samebytes.hints import Final
 from samebytes.ir.core import Module, Operation
+from samebytes.patterns import lazy_pattern
 
-_LINE_AND_COLUMN: Final = re.compile(r'":(\d+):(\d+)')
+_LINE_AND_COLUMN: Final = lazy_pattern(r'":(\d+):(\d+)')
 
 
 def place_of(module: Module, op: Operation) -> tuple[int, int]:

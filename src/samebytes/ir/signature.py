@@ -4,8 +4,6 @@ A file has far fewer signatures than ops. Each is interned, so whatever can be w
 an op's name, attributes and types is worked out once.
 """
 
-import re
-
 from samebytes.hints import Final, TypeAlias, final, i64
 from samebytes.ir import syntax
 from samebytes.ir.facts import (
@@ -22,16 +20,17 @@ from samebytes.ir.facts import (
     Facts,
 )
 from samebytes.ir.large_constants import LargeConstants
+from samebytes.patterns import lazy_pattern
 
 Types: TypeAlias = tuple[str, ...]
 
 NOT_INFERRED: Final = -1
 
-DISTINCT: Final = re.compile(r"distinct\[\d+\]")
+DISTINCT: Final = lazy_pattern(r"distinct\[\d+\]")
 
-_WORD: Final = re.compile(r"\w+")
-_RISKY_DIVISION: Final = re.compile(r"(?:floordiv|ceildiv|mod) (?![1-9])")
-_DYNAMIC_TENSOR: Final = re.compile(r"tensor<[0-9x]*[?*]")
+_WORD: Final = lazy_pattern(r"\w+")
+_RISKY_DIVISION: Final = lazy_pattern(r"(?:floordiv|ceildiv|mod) (?![1-9])")
+_DYNAMIC_TENSOR: Final = lazy_pattern(r"tensor<[0-9x]*[?*]")
 
 
 @final

@@ -8,10 +8,11 @@ from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.ir.syntax import quoted, unquoted_bytes
+from samebytes.patterns import lazy_pattern
 
 _NAME: Final = r'@("[^"]*"|[\w.$-]+)'
-_BARE_NAME: Final = re.compile(r"[A-Za-z_][\w.$]*", re.ASCII)
-_STRING_OR_REFERENCE: Final = re.compile(rf'"[^"]*"|({_NAME}(?:::{_NAME})*)')
+_BARE_NAME: Final = lazy_pattern(r"[A-Za-z_][\w.$]*", re.ASCII)
+_STRING_OR_REFERENCE: Final = lazy_pattern(rf'"[^"]*"|({_NAME}(?:::{_NAME})*)')
 
 
 @lru_cache(4096)

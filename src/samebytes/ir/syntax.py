@@ -3,9 +3,10 @@
 import re
 
 from samebytes.hints import Final
+from samebytes.patterns import lazy_pattern
 
-_UNPRINTED: Final = re.compile(rb'[^ -~]|["\\]')
-_ESCAPE: Final = re.compile(rb"\\(\\|[0-9A-F]{2})")
+_UNPRINTED: Final = lazy_pattern(rb'[^ -~]|["\\]')
+_ESCAPE: Final = lazy_pattern(rb"\\(\\|[0-9A-F]{2})")
 
 
 def split_list(text: str) -> list[str]:

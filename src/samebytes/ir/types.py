@@ -1,6 +1,5 @@
 """Typed views of MLIR's types, in the spelling of any MLIR from 15 on. Each is parsed once."""
 
-import re
 from functools import lru_cache
 from math import prod
 from typing import Final, NamedTuple, TypeAlias
@@ -8,11 +7,12 @@ from typing import Final, NamedTuple, TypeAlias
 from samebytes.ir.affine import AffineMap, parse_map
 from samebytes.ir.attributes import SpellingError
 from samebytes.ir.syntax import split_list
+from samebytes.patterns import lazy_pattern
 
-_SHAPED: Final = re.compile(r"((?:(?:\d{1,19}|\?)x)*)(.+)")
-_SCALAR: Final = re.compile(r"(?:[su]?i|b?f|tf)(\d{1,8})(?:E\w+)?")
-_STRIDED: Final = re.compile(r"strided<\[(.*)](?:, offset: (\S+))?>")
-_SPACE: Final = re.compile(
+_SHAPED: Final = lazy_pattern(r"((?:(?:\d{1,19}|\?)x)*)(.+)")
+_SCALAR: Final = lazy_pattern(r"(?:[su]?i|b?f|tf)(\d{1,8})(?:E\w+)?")
+_STRIDED: Final = lazy_pattern(r"strided<\[(.*)](?:, offset: (\S+))?>")
+_SPACE: Final = lazy_pattern(
     r"(\d+)(?: : (?:[su]?i\d+|index))?|#(?:(?:gpu|amdgpu)[.<]address_space|nvvm[.<]memory_space"
     r"|(?:spirv|spv)[.<]storage_class)[< ](\w+)>"
 )

@@ -1,15 +1,14 @@
 """The `#name = ...` and `!name = ...` definitions of a file."""
 
-import re
-
 from samebytes.hints import Final, final
+from samebytes.patterns import lazy_pattern
 
 _STRING: Final = r'"(?:[^"\\\n]++|\\.)*+"'
 _NAME: Final = r"(?<![%\w$])([#!](?:\d++|-?[\w$](?:[\w$]|-(?!>))*+))(?![.<])"
 
 # A name, as group 1, unless it is in a string. Between a dialect's brackets `//` may be no comment.
-MENTION: Final = f"{_STRING}|{_NAME}"
-DEFINITION: Final = rf"{_STRING}|(?<!:)//[^\n\r]*+|{_NAME}(?=\s*=(?!=))"
+MENTION: Final = lazy_pattern(f"{_STRING}|{_NAME}")
+DEFINITION: Final = lazy_pattern(rf"{_STRING}|(?<!:)//[^\n\r]*+|{_NAME}(?=\s*=(?!=))")
 
 RAW_MARK: Final = "raw$"  # Of an alias that only the text of an unregistered attribute uses.
 
@@ -55,10 +54,10 @@ def in_dependency_order(names: list[str], aliases: dict[str, Alias], to_inline: 
 
 def definitions_for(text: str, definitions: dict[str, str]) -> str:
     """The lines that define what `text` needs, from `definitions` in dependency order."""
-    needed = set(re.findall(MENTION, text))
+    needed = set(MENTION.findall(text))
     lines = []
     for name, definition in reversed(definitions.items()):
         if name in needed:
-            needed.update(re.findall(MENTION, definition))
+            needed.update(MENTION.findall(definition))
             lines.append(f"{name} = {definition}\n")
     return "".join(reversed(lines))

@@ -1,9 +1,8 @@
 """Whose MLIR a file needs, by its own dialects."""
 
-import re
-
 from samebytes.hints import Final
 from samebytes.mlir.text import BYTECODE_MAGIC
+from samebytes.patterns import lazy_pattern
 
 BUILT_IN: Final = "iree-base-compiler"
 
@@ -11,7 +10,7 @@ BUILT_IN: Final = "iree-base-compiler"
 _ONLY_IN: Final = {"mhlo": "jaxlib", "mpmd": "jaxlib", "sdy": "jaxlib", "tt": "triton"}
 _ALSO_IN: Final = {"chlo": "jaxlib", "stablehlo": "jaxlib", "tt": "triton", "ttg": "triton"}
 
-_CUSTOM_OP: Final = re.compile(
+_CUSTOM_OP: Final = lazy_pattern(
     rb'"[^"\n]*"|//[^\n]*|(?<![\w.$#!@%-])(mhlo|mpmd|sdy|tt)\.\w++(?!\s*[=,}>\]])'
 )
 

@@ -19,16 +19,17 @@ from samebytes.mlir.saved_logs import (
     header_in,
     printed_lines,
 )
+from samebytes.patterns import lazy_pattern
 
-_PASS: Final = re.compile(r"(?:\(anonymous namespace\)::)?[^\s:]*(?:::[^\s:]+)*(?: Failed)?")
-_SYMBOL: Final = re.compile(r'@([\w.$-]+|"[^"]*")')
-_NAMED: Final = re.compile(r'sym_name = "([^"]*)"')
-_OPENS_MODULE: Final = re.compile(r'module\b|"builtin\.module"')
-_CHILD: Final = re.compile(r"(?m)^(?=  [^\s}^])")
+_PASS: Final = lazy_pattern(r"(?:\(anonymous namespace\)::)?[^\s:]*(?:::[^\s:]+)*(?: Failed)?")
+_SYMBOL: Final = lazy_pattern(r'@([\w.$-]+|"[^"]*")')
+_NAMED: Final = lazy_pattern(r'sym_name = "([^"]*)"')
+_OPENS_MODULE: Final = lazy_pattern(r'module\b|"builtin\.module"')
+_CHILD: Final = lazy_pattern(r"(?m)^(?=  [^\s}^])")
 
-_INSIDE: Final = re.compile(r"  |\^bb\d|\}")  # How the lines of an op begin, after its first.
-_CLOSING: Final = re.compile(r"\}(?:\).*| loc\(.*)?")
-_SIGN_OF_IR: Final = re.compile(r'  (?:[%}"]|[a-z]\w*(?:\.\w| [@%]))|\^bb\d| \{$|[#!]\w+ = ')
+_INSIDE: Final = lazy_pattern(r"  |\^bb\d|\}")  # How the lines of an op begin, after its first.
+_CLOSING: Final = lazy_pattern(r"\}(?:\).*| loc\(.*)?")
+_SIGN_OF_IR: Final = lazy_pattern(r'  (?:[%}"]|[a-z]\w*(?:\.\w| [@%]))|\^bb\d| \{$|[#!]\w+ = ')
 
 
 @final
@@ -138,7 +139,7 @@ def _trailer(lines: list[Line], early: str) -> str:
 def _aliases_in(text: str) -> dict[str, Alias]:
     found = [ALIAS.match(line) for line in text.split("\n")]
     return {
-        each[1]: Alias(each[1], position, each[2], re.findall(MENTION, each[2]))
+        each[1]: Alias(each[1], position, each[2], MENTION.findall(each[2]))
         for position, each in enumerate(found)
         if each is not None
     }

@@ -5,6 +5,7 @@ import re
 from samebytes.hints import Final, final
 from samebytes.mlir.aliases import MENTION, in_dependency_order
 from samebytes.mlir.dumps import Dump, mentioned_in
+from samebytes.patterns import lazy_pattern
 
 # What comes before the name of a function in custom syntax, and what does if it has no body.
 _DECLARATIONS: Final = [
@@ -15,8 +16,8 @@ _DECLARATIONS: Final = [
     ),
     (re.compile(r"^spirv\.func "), "spirv.func "),
 ]
-_PRIVATE_DEFINITION: Final = re.compile(r"^(\S+) private @(?=.*\n)")
-_GENERIC_FUNCTION: Final = re.compile(r'"(?:func|tt|llvm|spirv)\.func"')
+_PRIVATE_DEFINITION: Final = lazy_pattern(r"^(\S+) private @(?=.*\n)")
+_GENERIC_FUNCTION: Final = lazy_pattern(r'"(?:func|tt|llvm|spirv)\.func"')
 
 
 @final
@@ -44,7 +45,7 @@ def excerpt(symbol: Symbol, context: dict[str, Symbol]) -> str:
         parts += [(_declaration(context[each].text), context[each].dump) for each in needed]
     aliases: dict[str, str] = {}
     for text, dump in parts:
-        for name in in_dependency_order(re.findall(MENTION, text), dump.aliases, to_inline=False):
+        for name in in_dependency_order(MENTION.findall(text), dump.aliases, to_inline=False):
             aliases.setdefault(name, f"{name} = {dump.aliases[name].text}")
     return "\n".join([*aliases.values(), *[text for text, _ in parts], ""])
 

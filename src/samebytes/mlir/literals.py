@@ -4,23 +4,23 @@ It is close to what MLIR prints. Whatever is not understood, or is out of range,
 """
 
 import math
-import re
 import struct
 
 from samebytes.hints import Final
 from samebytes.ir import syntax
 from samebytes.ir.large_constants import MARK, LargeConstants
+from samebytes.patterns import lazy_pattern
 
 # Bits of exponent and of fraction.
 _FLOATS: Final = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
 _LONGEST_LIST: Final = 100  # Like MLIR, spell more elements than this as bytes.
 
-_SCALAR: Final = r"(-?\d[\w.+-]*|true|false)(?: : (\w+))?"
-_INTEGER: Final = r"-?(?:\d{1,1000}|0x[0-9a-fA-F]+)"
-_DECIMAL: Final = r"-?\d+\.\d*(?:[eE][-+]?\d+)?"
-_INTEGER_TYPE: Final = r"([su]?)i([1-9]\d{0,2})"
-_OTHER_FLOAT_TYPE: Final = r"t?f\d\w*"
-_SHAPED: Final = r"(?:tensor|vector)<((?:\d{1,18}x)*)(\w+)[,>]"
+_SCALAR: Final = lazy_pattern(r"(-?\d[\w.+-]*|true|false)(?: : (\w+))?")
+_INTEGER: Final = lazy_pattern(r"-?(?:\d{1,1000}|0x[0-9a-fA-F]+)")
+_DECIMAL: Final = lazy_pattern(r"-?\d+\.\d*(?:[eE][-+]?\d+)?")
+_INTEGER_TYPE: Final = lazy_pattern(r"([su]?)i([1-9]\d{0,2})")
+_OTHER_FLOAT_TYPE: Final = lazy_pattern(r"t?f\d\w*")
+_SHAPED: Final = lazy_pattern(r"(?:tensor|vector)<((?:\d{1,18}x)*)(\w+)[,>]")
 _DEEPEST: Final = 50
 
 
@@ -44,7 +44,7 @@ def canonical(text: str, constants: LargeConstants, depth: int = 0) -> str:
             return syntax.function_type(syntax.split_list(text), syntax.function_results(text))
         if text.startswith("dense<"):
             return _dense_and_abbreviated(text, constants)
-        if scalar := re.fullmatch(_SCALAR, text):
+        if scalar := _SCALAR.fullmatch(text):
             type = scalar[2] or _implied_type(scalar[1])
             return _number(scalar[1], type) + ("" if type == "i1" else f" : {type}")
     except (ValueError, OverflowError):
@@ -54,7 +54,7 @@ def canonical(text: str, constants: LargeConstants, depth: int = 0) -> str:
 
 def _as_element(text: str) -> str:
     """In an array, the types that go without saying do."""
-    scalar = re.fullmatch(_SCALAR, text)
+    scalar = _SCALAR.fullmatch(text)
     return scalar[1] if scalar and scalar[2] == _implied_type(scalar[1]) else text
 
 
@@ -63,11 +63,7 @@ def _implied_type(number: str) -> str:
 
 
 def _number(text: str, type: str) -> str:
-    if (
-        type not in _FLOATS
-        and re.fullmatch(_OTHER_FLOAT_TYPE, type)
-        and re.fullmatch(_DECIMAL, text)
-    ):
+    if type not in _FLOATS and _OTHER_FLOAT_TYPE.fullmatch(type) and _DECIMAL.fullmatch(text):
         return _spelled(_bits(text, "f64"), "f64") if math.isfinite(float(text)) else text
     return _spelled(_bits(text, type), type)
 
@@ -77,7 +73,7 @@ def _dense_and_abbreviated(text: str, constants: LargeConstants) -> str:
     elements, _, type = text[len("dense<") :].partition("> : ")
     is_tensor = type.startswith("tensor<")
     if is_tensor and elements.endswith(f'{MARK}"'):
-        shaped = re.match(_SHAPED, type)
+        shaped = _SHAPED.match(type)
         if shaped is None or not _is_splat(constants.digits_of(elements), _width(shaped[2])):
             return text
     try:
@@ -95,7 +91,7 @@ def _is_splat(digits: memoryview, width: int) -> bool:
 
 def _dense(text: str) -> str:
     elements, _, type = text[len("dense<") :].partition("> : ")
-    shaped = re.match(_SHAPED, type)
+    shaped = _SHAPED.match(type)
     if shaped is None:
         return text
     shape, element = [int(each) for each in shaped[1].split("x")[:-1]], shaped[2]
@@ -141,18 +137,18 @@ def _nested(items: list[str], shape: list[int]) -> str:
 def _width(type: str) -> int:
     if type in _FLOATS:
         return 1 + _FLOATS[type][0] + _FLOATS[type][1]
-    if integer := re.fullmatch(_INTEGER_TYPE, "i64" if type == "index" else type):
+    if integer := _INTEGER_TYPE.fullmatch("i64" if type == "index" else type):
         return int(integer[2])
     raise ValueError(type)
 
 
 def _bits(text: str, type: str) -> int:
     width = _width(type)
-    if type in _FLOATS and re.fullmatch(_DECIMAL, text):
+    if type in _FLOATS and _DECIMAL.fullmatch(text):
         return _rounded(float(text), type)
     if text in ("true", "false") and width == 1:
         return int(text == "true")
-    if not re.fullmatch(_INTEGER, text) or (type in _FLOATS and not text.startswith("0x")):
+    if not _INTEGER.fullmatch(text) or (type in _FLOATS and not text.startswith("0x")):
         raise ValueError(text)
     number = int(text, 16 if "x" in text else 10)
     least = 0 if type.startswith("ui") else -(1 << width - 1)

@@ -44,7 +44,7 @@ def check_expansion(source: Source) -> None:
 
 
 def _growth_between(source: Source, start: int, end: int, growth: dict[str, int]) -> int:
-    mentions = re.compile(MENTION.encode()).findall(source.data, start, end)
+    mentions = re.compile(MENTION.pattern.encode()).findall(source.data, start, end)
     return sum(growth.get(name.decode(), 0) for name in mentions)
 
 
@@ -52,8 +52,8 @@ def mark_aliases(data: bytes) -> bytes:
     if not _may_define_aliases(data):
         return data
     text = data.decode()
-    marked = {name: name[0] + RAW_MARK + name[1:] for name in re.findall(DEFINITION, text) if name}
-    return re.sub(MENTION, lambda match: marked.get(match[1], match[0]), text).encode()
+    marked = {name: name[0] + RAW_MARK + name[1:] for name in DEFINITION.findall(text) if name}
+    return MENTION.sub(lambda match: marked.get(match[1], match[0]), text).encode()
 
 
 def restore_aliases(generic: bytes, marked: Source) -> bytes:
@@ -77,7 +77,9 @@ def _readable_definitions(source: Source, speller: Speller) -> Iterator[tuple[in
 def _definitions(source: Source, speller: Speller) -> Iterator[tuple[int, int, str]]:
     """Have `speller` read each, and yield its start, its end and its name."""
     data = source.data
-    for match in re.finditer(DEFINITION.encode(), data) if _may_define_aliases(data) else ():
+    for match in (
+        re.finditer(DEFINITION.pattern.encode(), data) if _may_define_aliases(data) else ()
+    ):
         if match[1] and match.start() >= speller.scanner.position:
             speller.scanner.position = match.start()
             speller.define_alias()

@@ -9,16 +9,17 @@ import json
 import re
 
 from samebytes.hints import Final, final
+from samebytes.patterns import lazy_pattern
 
-HEADER: Final = re.compile(r"// -----// IR Dump (After|Before) ([^\r]*?) ?//----- //")
-ALIAS: Final = re.compile(r"([#!][\w$.-]+) = (.*)")
-OPENING: Final = re.compile(r'"[\w.$]+"\(|(?:module|\w+\.[\w.]+) (?:.*@|.*\{$)')
+HEADER: Final = lazy_pattern(r"// -----// IR Dump (After|Before) ([^\r]*?) ?//----- //")
+ALIAS: Final = lazy_pattern(r"([#!][\w$.-]+) = (.*)")
+OPENING: Final = lazy_pattern(r'"[\w.$]+"\(|(?:module|\w+\.[\w.]+) (?:.*@|.*\{$)')
 
 # Other output that runs into a header leaves at least one of these whole.
-_PART_OF_HEADER: Final = re.compile(r"// -----//|IR Dump (?:After|Before) |//----- //")
-_INTERNAL: Final = re.compile(r"// -----// [\w ]+ internal IR Dump")  # Within a pass of Triton's.
-_ESCAPE: Final = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
-_DIRECTIVE: Final = re.compile(r"(?<!\S)// ?[A-Z][\w-]*:")  # Such as FileCheck's, in a program.
+_PART_OF_HEADER: Final = lazy_pattern(r"// -----//|IR Dump (?:After|Before) |//----- //")
+_INTERNAL: Final = lazy_pattern(r"// -----// [\w ]+ internal IR Dump")  # Within a pass of Triton's.
+_ESCAPE: Final = lazy_pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
+_DIRECTIVE: Final = lazy_pattern(r"(?<!\S)// ?[A-Z][\w-]*:")  # Such as FileCheck's, in a program.
 
 # What changes from line to line in a prefix. Numbers may be padded to a width.
 _MONTH: Final = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
@@ -31,7 +32,7 @@ _VALUES: Final = {
     "count": r" *(\d++)",
 }
 # One of those, a word, or any other character.
-_TOKEN: Final = re.compile(
+_TOKEN: Final = lazy_pattern(
     "".join(f"(?P<{kind}>{pattern})|" for kind, pattern in _VALUES.items()) + "[A-Za-z_]+|."
 )
 

@@ -1,16 +1,16 @@
 """Real MLIR in another process."""
 
-import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 
 from samebytes.mlir.bridge import Bounded, Bridge, FailedError, Form, NoAnswerError, RejectedError
+from samebytes.patterns import lazy_pattern
 
 # It is at a line of the input, or at a location that the input states.
-_OF_THE_INPUT = re.compile(r"(?:<stdin>)?:\d+:\d+: error: |<unknown>:0: error: ")
-_STACK_FRAME = re.compile(r"\s*#?\d+ .*0x[0-9a-f]{6}")  # Its addresses vary from run to run.
+_OF_THE_INPUT = lazy_pattern(r"(?:<stdin>)?:\d+:\d+: error: |<unknown>:0: error: ")
+_STACK_FRAME = lazy_pattern(r"\s*#?\d+ .*0x[0-9a-f]{6}")  # Its addresses vary from run to run.
 _FLAGS = {"generic": ["--mlir-print-op-generic"], "custom": [], "bytecode": ["--emit-bytecode"]}
 _LAST_LINES = 10
 

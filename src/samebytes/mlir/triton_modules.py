@@ -6,9 +6,10 @@ import tempfile
 from importlib import import_module
 
 from samebytes.hints import Any, Final
+from samebytes.patterns import lazy_pattern
 
 _MARK: Final = "a_mark_of_samebytes"
-_MARKED: Final = re.compile(rf" \{{{_MARK}\}}|{_MARK}, |, {_MARK}")
+_MARKED: Final = lazy_pattern(rf" \{{{_MARK}\}}|{_MARK}, |, {_MARK}")
 
 
 def parse(text: bytes, context: Any) -> Any:

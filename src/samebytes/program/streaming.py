@@ -20,7 +20,7 @@ from samebytes.passes.normal_form import Arrangement, UnitNormalizer
 from samebytes.spirv.dialect import is_spirv
 
 # A file with one of these is nearly sure to need a second reading, so it gets only that.
-_OMENS = (b'"private"', b"{-#")
+_PRIVATE, _END_OF_RESOURCES = b'"private"', b"#-}"
 
 
 class _DependentError(Exception):
@@ -32,7 +32,7 @@ def read_finishing(
 ) -> Module:
     """A module that can only be normalised, with that `arrangement`, and then written without
     locations. If that `strips` debug information, so must the caller."""
-    if not any(each in source.data for each in _OMENS):
+    if _END_OF_RESOURCES not in source.data[-100:] and _PRIVATE not in source.data:
         finisher = _Finisher(arrangement, strips)
         try:
             module = read_with(facts, source, finisher.on_function)

@@ -1,6 +1,5 @@
 """What the decoder, the encoder and the passes agree on about `spv` ops."""
 
-import re
 from functools import lru_cache
 from zlib import crc32
 
@@ -8,7 +7,7 @@ from samebytes.hints import Final
 from samebytes.ir import syntax
 from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
-from samebytes.ir.types import parse_vector
+from samebytes.patterns import lazy_pattern
 
 MAGIC: Final = 0x07230203
 
@@ -27,9 +26,9 @@ SUBGROUP_SCOPE: Final = 3
 ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
 
 # A name, a line, or a name at a line.
-LOCATION: Final = re.compile(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
+LOCATION: Final = lazy_pattern(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 
-_POINTER_TO_STRUCT: Final = re.compile(r"Pointer<\w+, !spv\.Struct<distinct")
+_POINTER_TO_STRUCT: Final = lazy_pattern(r"Pointer<\w+, !spv\.Struct<distinct")
 _SETTABLE: Final = ("spv.SpecConstant", "spv.SpecConstantTrue", "spv.SpecConstantFalse")
 
 
@@ -100,6 +99,8 @@ def items_of(signature: Signature, key: str = "literals") -> list[str]:
 def type_parts(type: str) -> list[str]:
     """`["Array", "f32", "4 : i32", "{ArrayStride = 4}"]` for such an array. Nobody may change
     it."""
+    from samebytes.ir.types import parse_vector  # Slow to import, and MLIR's files do without.
+
     if type.startswith("!spv."):
         name, bracket, rest = type.removeprefix("!spv.").partition("<")
         return [name, *syntax.split_list(bracket + rest)]

@@ -1,6 +1,5 @@
 """Proving that a stretch of ops writes every element of a buffer, by running its stores."""
 
-import re
 from math import prod
 
 from samebytes.analysis.control_flow import ControlFlow
@@ -12,11 +11,12 @@ from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.types import parse_memref, parse_vector
+from samebytes.patterns import lazy_pattern
 
 _MOST_ELEMENTS: Final = 1 << 20
 _FILLS: Final = ("linalg.fill", "memref.copy")
 _RETURNING: Final = ("cf.assert", "memref.", "nvgpu.", "spv.")  # Or they end the whole kernel.
-_PACKED_AS_STORED: Final = re.compile(r"index|(?:[su]?i|b?f)(?:8|16|32|64)(?:E\w+)?")
+_PACKED_AS_STORED: Final = lazy_pattern(r"index|(?:[su]?i|b?f)(?:8|16|32|64)(?:E\w+)?")
 _STORES: Final = (*_FILLS, "affine.store", "memref.store", "vector.store")
 
 

@@ -1,6 +1,5 @@
 """The shared memory that a type stands for, or that an op or a global asks for."""
 
-import re
 from dataclasses import dataclass, replace
 
 from samebytes.analysis.shared_memory.type_sizes import elements_spanned, size_and_alignment
@@ -11,10 +10,11 @@ from samebytes.ir.core import Operation, Value
 from samebytes.ir.syntax import split_list
 from samebytes.ir.types import is_workgroup_space, memory_space, parse_memref
 from samebytes.memory.problem import aligned
+from samebytes.patterns import lazy_pattern
 
-_LLVM_POINTER: Final = re.compile(r"!llvm\.ptr<(.*, )?3>")
-_SPIRV_POINTER: Final = re.compile(r"!(?:spirv|spv)\.ptr<(.*), Workgroup>")
-_MBARRIERS: Final = re.compile(r"num_barriers = (\d{1,19})")
+_LLVM_POINTER: Final = lazy_pattern(r"!llvm\.ptr<(.*, )?3>")
+_SPIRV_POINTER: Final = lazy_pattern(r"!(?:spirv|spv)\.ptr<(.*), Workgroup>")
+_MBARRIERS: Final = lazy_pattern(r"num_barriers = (\d{1,19})")
 
 _COPIES: Final = ("bufferization.clone", "memref.realloc")
 _CASTS: Final = ("builtin.unrealized_conversion_cast", "ub.poison")

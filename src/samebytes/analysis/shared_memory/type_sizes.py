@@ -1,18 +1,18 @@
 """How many bytes a value of an MLIR type takes: built in, LLVM's or SPIR-V's."""
 
-import re
 from math import prod
 
 from samebytes.hints import Final
 from samebytes.ir.syntax import split_list
 from samebytes.ir.types import MemRefType, Strides, element_size, parse_vector, strides_of
 from samebytes.memory.problem import aligned
+from samebytes.patterns import lazy_pattern
 
 DEEPEST: Final = 100
 POINTER_SIZE: Final = 8
-_AGGREGATE: Final = re.compile(r"(?:!(llvm|spirv|spv)\.)?(array|matrix|vec|struct|ptr)(<.*>)?")
-_REPEATED: Final = re.compile(r"(\d{1,19}) ?x ?(.+)")
-_MEMBER: Final = re.compile(r"(.+?)(?: \[(\d{1,10})?([^][]*)])?")
+_AGGREGATE: Final = lazy_pattern(r"(?:!(llvm|spirv|spv)\.)?(array|matrix|vec|struct|ptr)(<.*>)?")
+_REPEATED: Final = lazy_pattern(r"(\d{1,19}) ?x ?(.+)")
+_MEMBER: Final = lazy_pattern(r"(.+?)(?: \[(\d{1,10})?([^][]*)])?")
 
 
 def size_and_alignment(type: str, is_spirv: bool = False) -> tuple[int, int] | None:

@@ -1,6 +1,6 @@
 """What constrains the order of one block, as a graph of its own."""
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, i64, mypyc_attr
 from samebytes.passes.scheduling.weights import (
     DEVICE_BUDGET,
     DEVICE_LATENCY,
@@ -17,32 +17,35 @@ _NONE: Final["list[Node]"] = []  # Shared, and never changed.
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Node:
     """An op or a value of the block. `earliest` counts the steps that must come before it, and
-    `due` are the nodes that must come before it if it is a step. `position` is canonical."""
+    `due` are the nodes that must come before it if it is a step. `position` is canonical. The
+    collector does not see nodes, so they must be released."""
 
-    def __init__(self, term: Term, weight: int, position: int, latency: int) -> None:
+    def __init__(self, term: Term, weight: i64, position: i64, latency: i64) -> None:
         self.term = term
         self.weight = weight
         self.latency = latency
-        self.inside = 0  # The most that is live in its regions, which adds to all else.
+        self.inside: i64 = 0  # The most that is live in its regions, which adds to all else.
         self.position = position
         self.needs: list[Node] = []
         self.users: list[Node] = []
         self.results: list[Node] = _NONE  # The values that appear with it.
         self.due: list[Node] = _NONE
-        self.earliest = 0
-        self.height = 0  # The longest path from the block's entry.
-        self.scratch = 0  # What computing it takes, beyond its weight.
-        self.depth = 0  # The longest path to its end.
+        self.earliest: i64 = 0
+        self.height: i64 = 0  # The longest path from the block's entry.
+        self.scratch: i64 = 0  # What computing it takes, beyond its weight.
+        self.depth: i64 = 0  # The longest path to its end.
 
         # These belong to the ordering that is under way.
-        self.priority = 0
-        self.waiting_users = 0
+        self.priority: i64 = 0
+        self.waiting_users: i64 = 0
+        self.live: i64 = 0
         self.is_done = False
-        self.cursor = -1  # Which of `needs` a search takes next, and whence it came.
+        self.cursor: i64 = -1  # Which of `needs` a search takes next, and whence it came.
         self.caller: Node | None = None
-        self.users_in_cone = 0
+        self.users_in_cone: i64 = 0
 
 
 @final
@@ -137,11 +140,11 @@ class Dependences:
                 node.height = max(node.height, need.height + need.latency)
 
 
-def cone_of(root: Node, limit: int) -> list[Node]:
+def cone_of(root: Node, limit: i64) -> list[Node]:
     """`root`, after all that it needs and that is not done. Empty if that is over `limit`."""
     cone: list[Node] = []
     node: Node | None = root
-    root.cursor, root.caller, count = 0, None, 1
+    root.cursor, root.caller, count = 0, None, i64(1)
     while node is not None and count <= limit:
         if node.cursor == len(node.needs):
             cone.append(node)
@@ -160,9 +163,9 @@ def cone_of(root: Node, limit: int) -> list[Node]:
     return []
 
 
-def growth_of(cone: list[Node]) -> int:
+def growth_of(cone: list[Node]) -> i64:
     """How much more is live after these nodes than before."""
-    growth = 0
+    growth: i64 = 0
     for node in cone:
         growth += node.weight
         for result in node.results:
@@ -184,23 +187,19 @@ def release(nodes: list[Node]) -> None:
         node.caller = None
 
 
-def live_weights(order: list[Node]) -> list[int]:
-    """What is live after each, or while its regions run."""
-    live, weights = 0, []
+def peak_of(order: list[Node]) -> i64:
+    """The greatest `live`, which it sets: what is live after a node, or while its regions run."""
+    live = peak = i64(0)
     for node in order:
         node.waiting_users, during = len(node.users), live + node.inside
-        live += node.weight if node.users else 0
+        if node.users:
+            live += node.weight
         for need in node.needs:
             need.waiting_users -= 1
-            live -= 0 if need.waiting_users else need.weight
-        weights.append(max(live, during) if node.inside else live)
-    return weights
-
-
-def peak_of(order: list[Node]) -> int:
-    peak = 0
-    for weight in live_weights(order):  # mypyc would make an object of each for `max`.
-        peak = max(peak, weight)
+            if not need.waiting_users:
+                live -= need.weight
+        node.live = max(live, during) if node.inside else live
+        peak = max(peak, node.live)
     return peak
 
 

@@ -1,7 +1,7 @@
 """Issuing reads early and together, as far as registers allow, so that their waits overlap."""
 
 from samebytes.hints import Final, final
-from samebytes.passes.scheduling.dependences import Node, cone_of, growth_of, live_weights
+from samebytes.passes.scheduling.dependences import Node, cone_of, growth_of, peak_of
 from samebytes.passes.scheduling.weights import DEVICE_BUDGET, DEVICE_LATENCY, REGISTER, is_branch
 
 _LARGEST_ADDRESS: Final = 128
@@ -19,8 +19,7 @@ class EarlyReads:
     def __init__(self, order: list[Node]) -> None:
         self.order: list[Node] = []
         self._given = order
-        self._live = live_weights(order)
-        self._budget = max([_LEAST_BUDGET, *self._live])
+        self._budget = max(_LEAST_BUDGET, int(peak_of(order)))
         self._reads = [at for at, node in enumerate(order) if _may_come_early(node)][::-1]
         self._fences = [at for at, node in enumerate(order) if _is_fence(node)][::-1]
         self._steps = 0
@@ -42,7 +41,9 @@ class EarlyReads:
     def _take_reads(self, position: int) -> None:
         while self._fences and self._fences[-1] < position:
             self._fences.pop()
-        end = min([position + _FURTHEST, *self._fences[-1:]])
+        end = position + _FURTHEST
+        if self._fences:
+            end = min(end, self._fences[-1])
         highest, seen = 0, position
         while self._reads:
             at = self._reads[-1]
@@ -50,7 +51,8 @@ class EarlyReads:
             if not read.is_done:
                 if read.earliest > self._steps or at > end:
                     return
-                highest, seen = max([highest, *self._live[seen:at]]), max(seen, at)
+                while seen < at:
+                    highest, seen = max(highest, int(self._given[seen].live)), seen + 1
                 cone = cone_of(read, _LARGEST_ADDRESS)
                 growth = max(growth_of(cone), 0)
                 room = min(_MOST_AHEAD, self._budget - highest)
@@ -71,7 +73,8 @@ class EarlyReads:
     def _emit(self, node: Node) -> None:
         node.is_done = True
         self.order.append(node)
-        self._steps += node.term.is_step
+        if node.term.is_step:
+            self._steps += 1
         for need in node.needs:
             need.waiting_users -= 1
         for result in node.results:

@@ -1,6 +1,6 @@
 """Emitting the ops of one block so that values die soon."""
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, i64
 from samebytes.passes.scheduling.dependences import Node, cone_of, growth_of
 from samebytes.passes.scheduling.weights import REGISTER
 
@@ -16,10 +16,10 @@ class ListScheduler:
 
     def __init__(self, nodes: list[Node], roots: list[Node]) -> None:
         self.order: list[Node] = []
-        self._count = len(nodes)
+        self._count: i64 = len(nodes)
         self._steps = [each for each in nodes if each.term.is_step]
-        self._steps_done = 0
-        self._live = 0
+        self._steps_done: i64 = 0
+        self._live: i64 = 0
         self._candidates: list[Node] = []
         for node in nodes:
             node.is_done, node.waiting_users, node.priority = False, len(node.users), len(nodes)
@@ -57,11 +57,13 @@ class ListScheduler:
     def _emit(self, node: Node) -> None:
         node.is_done = True
         self.order.append(node)
-        self._live += node.weight if node.users else 0
+        if node.users:
+            self._live += node.weight
         for need in node.needs:
             need.waiting_users -= 1
-            self._live -= 0 if need.waiting_users else need.weight
-            if need.waiting_users == 1 and need.weight:
+            if not need.waiting_users:
+                self._live -= need.weight
+            elif need.waiting_users == 1 and need.weight:
                 self._note_candidates(need)
         if node.results:
             for result in node.results:

@@ -1,6 +1,6 @@
 """Finding an order of one block in which few values are live at once."""
 
-from samebytes.hints import Final
+from samebytes.hints import Final, i64
 from samebytes.passes.scheduling.dependences import Node, cone_of, peak_of
 from samebytes.passes.scheduling.list_scheduling import ListScheduler
 from samebytes.passes.scheduling.weights import REGISTER
@@ -11,9 +11,12 @@ _GOOD_ENOUGH: Final = 12 * REGISTER  # Below this, other orders are not worth th
 def least_pressure(nodes: list[Node]) -> list[Node]:
     """The best of three orders, of which `nodes` is the last. Each takes O(n log n)."""
     best = ListScheduler(nodes, _depth_first(nodes)).order
-    if peak_of(best) <= _GOOD_ENOUGH:
+    if (least := peak_of(best)) <= _GOOD_ENOUGH:
         return best
-    return min([best, ListScheduler(nodes, _by_level(nodes)).order, nodes], key=peak_of)
+    for order in [ListScheduler(nodes, _by_level(nodes)).order, nodes]:
+        if (peak := peak_of(order)) < least:
+            best, least = order, peak
+    return best
 
 
 def _depth_first(nodes: list[Node]) -> list[Node]:
@@ -36,7 +39,7 @@ def _order_needs(node: Node) -> None:
         needs.sort(key=_urgency)
     elif len(needs) == 2 and _urgency(needs[1]) < _urgency(needs[0]):
         needs.reverse()
-    held = most = 0
+    held = most = i64(0)
     for need in node.needs:
         if len(need.users) == 1:
             most = max(most, held + need.weight + need.scratch)
@@ -44,9 +47,9 @@ def _order_needs(node: Node) -> None:
     node.scratch = max(0, max(most, held + node.inside) - node.weight)
 
 
-def _urgency(node: Node) -> int:
+def _urgency(node: Node) -> i64:
     """In one number, for speed. Heights stay below 2**30, or it matters little."""
-    scratch = node.scratch if len(node.users) == 1 else 1 << 24
+    scratch = node.scratch if len(node.users) == 1 else i64(1 << 24)
     return -((scratch << 30) + node.height)
 
 

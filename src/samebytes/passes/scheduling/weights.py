@@ -49,7 +49,8 @@ class Weights:
                 if term.place is not None:
                     for operand in term.operands:
                         self._uses[operand.number] += 1
-                        self._far_uses[operand.number] += place_of(operand) is not term.place
+                        if place_of(operand) is not term.place:
+                            self._far_uses[operand.number] += 1
         for term in graph.leaves + graph.parameters:
             definer = term.value.definer
             if definer is None or not definer.signature.facts.declares:

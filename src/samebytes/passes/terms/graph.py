@@ -115,8 +115,10 @@ class _Builder:
             term.state = self.states.of[op]
         if term.is_step:
             scope.steps.append(term)
-            scope.writes = len(scope.steps) if effects & WRITES else scope.writes
-            scope.guards = len(scope.steps) if effects & GUARDS else scope.guards
+            if effects & WRITES:
+                scope.writes = len(scope.steps)
+            if effects & GUARDS:
+                scope.guards = len(scope.steps)
             if effects & WRITES and scope.open_reads:
                 term.due_reads, scope.open_reads = scope.open_reads, []
             if effects & GUARDS and scope.open_traps:
@@ -142,7 +144,8 @@ class _Builder:
 
     def end(self, op: Operation, term: Term, effects: i64) -> None:
         scope = term.home
-        self.has_edge_values |= bool(op.successors and op.results)
+        if op.successors and op.results:
+            self.has_edge_values = True
         if term.is_step and not scope.in_term:
             self.graph.skeleton.append(term)
             if not scope.frozen:
@@ -252,7 +255,7 @@ class _Builder:
     def define(self, value: Value, term: Term) -> None:
         term.value = value
         value.number = term.number
-        if self.early_uses and value in self.early_uses:
+        if len(self.early_uses) and value in self.early_uses:
             self.unordered_blocks.add(term.home.block)
 
     def define_leaves(self, values: list[Value], scope: Scope) -> None:

@@ -58,8 +58,10 @@ class Scope:
 
     def release(self) -> None:
         """Break the cycles that go through terms."""
-        for terms in self.steps, self.terms, self.open_reads, self.open_traps:
-            terms.clear()
+        self.steps.clear()
+        self.terms.clear()
+        self.open_reads.clear()
+        self.open_traps.clear()
         self.owner = None
 
     def dominates(self, other: "Scope") -> bool:

@@ -108,8 +108,10 @@ class OperandOrder:
     def _comes_before(self, a: Term, b: Term, adds_offsets: bool) -> bool:
         first, second = a.group, b.group
         if adds_offsets and self._in_place:
-            first = _BASE if first == _SPLAT else first
-            second = _BASE if second == _SPLAT else second
+            if first == _SPLAT:
+                first = _BASE
+            if second == _SPLAT:
+                second = _BASE
         if first != second:
             return first < second
         # Only duplicates that were not merged have the same rank.

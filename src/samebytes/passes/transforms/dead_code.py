@@ -1,7 +1,5 @@
 """Deleting what nothing observable depends on, by mark and sweep, so dead cycles go too."""
 
-import re
-
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.hints import Final, final
 from samebytes.ir import walk
@@ -12,13 +10,14 @@ from samebytes.ir.core import Module, Operation, Region, Value
 from samebytes.ir.facts import ESSENTIAL
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
+from samebytes.patterns import lazy_pattern
 
 _DEAD: Final = 0
 _LIVE: Final = 1
 _OUTSIDE: Final = 2  # A call from another unit.
 
-_MAY_NAME_RESOURCE: Final = re.compile(r"dense_resource<|[#!][\w.$-]+<")
-_NAME: Final = re.compile(r'"[^"]*"|[\w.$]+')
+_MAY_NAME_RESOURCE: Final = lazy_pattern(r"dense_resource<|[#!][\w.$-]+<")
+_NAME: Final = lazy_pattern(r'"[^"]*"|[\w.$]+')
 
 
 def remove_dead_code(units: list[Unit], carried: CarriedValues, signatures: Signatures) -> int:

@@ -1,11 +1,10 @@
 """Ids for types and values. A type or a constant is declared when it is first needed, and once."""
 
-import re
-
 from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
+from samebytes.patterns import lazy_pattern
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import ID_TYPE, WHOLE, is_interned, items_of, type_parts
 from samebytes.spirv.encode.decorations import decorations_in
@@ -14,8 +13,8 @@ from samebytes.spirv.encode.sections import Sections
 from samebytes.spirv.grammar import Form, grammar
 from samebytes.spirv.numbers import number_words
 
-_CONSTANT: Final = re.compile(r"(-?\d+) : (\w+)")
-_PHYSICAL: Final = re.compile(r'"Physical(32|64)"')
+_CONSTANT: Final = lazy_pattern(r"(-?\d+) : (\w+)")
+_PHYSICAL: Final = lazy_pattern(r'"Physical(32|64)"')
 
 
 @final

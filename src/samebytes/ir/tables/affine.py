@@ -1,0 +1,18 @@
+OPS = {
+'affine.apply': {'affine': True, 'effect': 'none', 'floats': True, 'keeps_symbols': True, 'operands': [0], 'results': [1, 1]},
+'affine.delinearize_index': {'affine': True, 'effect': 'none', 'operands': [1], 'results': [0]},
+'affine.dma_start': {'affine': True, 'inline_maps': ['', 'src_map', '', 'dst_map', '', 'tag_map']},
+'affine.dma_wait': {'affine': True, 'inline_maps': ['', 'tag_map']},
+'affine.for': {'affine': True, 'carries': True, 'effect': 'none', 'neutral': ['cases', 'condition', 'lower_bound', 'lowerBoundMap', 'no_inline', 'operand_segment_sizes', 'operandSegmentSizes', 'step', 'unsignedCmp', 'upper_bound', 'upperBoundMap', 'llvm.loop_annotation', 'loop_annotation', 'tt.disallow_acc_multi_buffer', 'tt.flatten', 'tt.loop_unroll_factor', 'tt.num_stages', 'tt.warp_specialize'], 'operands': [0], 'regions': 'loop', 'results': [0], 'returned_by': 'affine.yield', 'total': True},
+'affine.if': {'affine': True, 'carries': True, 'effect': 'none', 'neutral': ['cases', 'condition', 'lower_bound', 'lowerBoundMap', 'no_inline', 'operand_segment_sizes', 'operandSegmentSizes', 'step', 'unsignedCmp', 'upper_bound', 'upperBoundMap', 'llvm.loop_annotation', 'loop_annotation', 'tt.disallow_acc_multi_buffer', 'tt.flatten', 'tt.loop_unroll_factor', 'tt.num_stages', 'tt.warp_specialize'], 'operands': [0], 'optional_else': True, 'regions': 'branch', 'results': [0], 'returned_by': 'affine.yield', 'total': True},
+'affine.linearize_index': {'affine': True, 'effect': 'none', 'operands': [0], 'results': [1, 1]},
+'affine.load': {'accesses': True, 'affine': True, 'effect': 'read', 'inline_maps': ['', 'map'], 'operands': [1], 'results': [1, 1]},
+'affine.max': {'affine': True, 'effect': 'none', 'floats': True, 'operands': [0], 'results': [1, 1]},
+'affine.min': {'affine': True, 'effect': 'none', 'floats': True, 'operands': [0], 'results': [1, 1]},
+'affine.parallel': {'affine': True, 'effect': 'none', 'inline_maps': ['lowerBoundsMap', 'upperBoundsMap'], 'iterates': True, 'operands': [0], 'regions': 'wall', 'results': [0]},
+'affine.prefetch': {'affine': True, 'effect': 'unknown', 'inline_maps': ['', 'map'], 'operands': [1], 'results': [0, 0]},
+'affine.store': {'accesses': True, 'affine': True, 'effect': 'write', 'inline_maps': ['', '', 'map'], 'operands': [2], 'results': [0, 0], 'stores_to': [1]},
+'affine.vector_load': {'accesses': True, 'affine': True, 'effect': 'read', 'inline_maps': ['', 'map'], 'operands': [1], 'results': [1, 1]},
+'affine.vector_store': {'accesses': True, 'affine': True, 'effect': 'write', 'inline_maps': ['', '', 'map'], 'operands': [2], 'results': [0, 0], 'stores_to': [1]},
+'affine.yield': {'affine': True, 'effect': 'none', 'operands': [0], 'results': [0, 0], 'terminator': True},
+}
