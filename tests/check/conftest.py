@@ -1,7 +1,6 @@
-from pathlib import Path
-
 import pytest
 
+from tests.check.support import CASES
 from tests.support import tools
 
 
@@ -11,7 +10,7 @@ def build(tmp_path_factory):
 
     def compile_with(*flags):
         program = tmp_path_factory.mktemp("build") / "compiler"
-        source = Path(__file__).parent / "cases/compiler.c"
+        source = CASES / "compiler.c"
         tools.output_of("cc", "-g", "-pthread", source, "-o", program, *flags)
         return program
 

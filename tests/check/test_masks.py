@@ -3,7 +3,7 @@
 import pytest
 
 from samebytes.check import Command, check
-from samebytes.check.variation import FACTORS_OF
+from samebytes.check.causes.variation import FACTORS_OF
 from samebytes.errors import InputError
 from tests.check.support import check_shell
 

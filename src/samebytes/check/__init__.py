@@ -2,8 +2,8 @@
 
 from samebytes.check.command import Command
 from samebytes.check.investigation import check, replay
-from samebytes.check.report import Report
-from samebytes.check.suite import check_each
-from samebytes.check.suite_report import SuiteReport
+from samebytes.check.report.check_report import CheckReport
+from samebytes.check.suite.server import check_each
+from samebytes.check.suite.suite_report import SuiteReport
 
-__all__ = ["Command", "Report", "SuiteReport", "check", "check_each", "replay"]
+__all__ = ["CheckReport", "Command", "SuiteReport", "check", "check_each", "replay"]

@@ -6,14 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from samebytes.check.causes.variation import CAUSE_OF
 from samebytes.check.masks import require_sound
-from samebytes.check.variation import CAUSE_OF
 from samebytes.errors import InputError
 
 DEFAULT_TIMEOUT = 300.0
 FEWEST_RUNS = 3
 
 Argument = str | os.PathLike[str]
+
+
+class InconclusiveError(Exception):
+    """Nothing more can be learnt of a command, for the reason given."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Command:
 @dataclass(frozen=True)
 class Options:
     """As `check` describes them. `held` are factors. With `undoes`, every file that a run writes
-    is an output. `claims` is the file for `Claims`."""
+    is an output. `claims` is the file for `SharedFolders`."""
 
     locate: bool = True
     runs: int | None = None

@@ -7,28 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from samebytes.check import exhibits, reduction
-from samebytes.check.baseline import Finding
-from samebytes.check.command import DEFAULT_TIMEOUT, Argument, Command, Options, portable
-from samebytes.check.coverage import what_was_not_reached, what_was_provoked, what_was_varied
-from samebytes.check.first_pass import FRONT_END, first_diverging_pass
-from samebytes.check.lane import InconclusiveError
-from samebytes.check.places import Place, guilty_calls, guilty_set_iterations
-from samebytes.check.process import probe_powers
-from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, Report
-from samebytes.check.result import (
-    STATUS,
-    STDERR,
-    STDOUT,
-    differing_parts,
-    ending,
-    is_blank,
-    printable,
-)
-from samebytes.check.runner import Progress, Run, Runner, runner_for
-from samebytes.check.trees import free_path
-from samebytes.check.triage import Triage, Triageor
-from samebytes.check.variation import (
+from samebytes.check.blame.baseline import Finding
+from samebytes.check.blame.triage import Triage, Triageor
+from samebytes.check.causes.variation import (
     CAUSE_OF,
     ENVIRONMENT,
     HASH_SEED,
@@ -39,7 +20,26 @@ from samebytes.check.variation import (
     factors_named,
     parse_variation,
 )
-from samebytes.check.worker import in_worker, silently
+from samebytes.check.command import (
+    DEFAULT_TIMEOUT,
+    Argument,
+    Command,
+    InconclusiveError,
+    Options,
+    portable,
+)
+from samebytes.check.locate import reduction
+from samebytes.check.locate.first_pass import FRONT_END, first_diverging_pass
+from samebytes.check.locate.guilty_sites import Place, guilty_calls, guilty_set_iterations
+from samebytes.check.report import diffs
+from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, CheckReport
+from samebytes.check.report.coverage import what_was_not_reached, what_was_provoked, what_was_varied
+from samebytes.check.runs.process import probe_capabilities
+from samebytes.check.runs.result import STATUS, STDERR, STDOUT, differing_parts, is_blank
+from samebytes.check.runs.runner import CompletedRun, Progress, Runner, runner_for
+from samebytes.check.runs.worker import in_worker, silently
+from samebytes.check.system.terminal import ending, printable
+from samebytes.check.system.trees import free_path
 from samebytes.errors import InputError
 
 _DIFF_LINES = 15
@@ -57,7 +57,7 @@ def check(
     jobs: int | None = None,
     reduce: Argument | None = None,
     keep: Argument | None = None,
-) -> Report:
+) -> CheckReport:
     """Look for a way to change the result of `command`. With `locate`, go on to find where.
 
     A clean verdict takes `runs`, at most `jobs` at a time. The causes in `hold` are accepted. After
@@ -73,7 +73,7 @@ def check(
 
 def check_with(
     command: Command, options: Options, progress: Progress, cancel: int | None = None
-) -> Report:
+) -> CheckReport:
     """`command` is `portable`. `cancel` is as for `in_worker`."""
     job = partial(_with_runner, partial(_check, options), options)
     return in_worker(job, command, progress, cancel=cancel)
@@ -85,7 +85,7 @@ def replay(
     second: str,
     progress: Progress = silently,
     keep: Argument | None = None,
-) -> Report:
+) -> CheckReport:
     """Repeat two runs, named as in a report's replay command."""
     options = Options(keep=folder_to_keep_in(keep))
     task = partial(_replay, parse_variation(first), parse_variation(second), options)
@@ -102,26 +102,26 @@ def folder_to_keep_in(keep: Argument | None) -> str | None:
 
 
 def _with_runner(
-    task: Callable[[Runner], Report],
+    task: Callable[[Runner], CheckReport],
     options: Options,
     command: Command,
     progress: Progress,
     notes: list[str],
-) -> Report:
+) -> CheckReport:
     with runner_for(command, options, progress, notes) as runner:
         report = task(runner)
     report.notes += notes
     return report
 
 
-def _check(options: Options, runner: Runner) -> Report:
-    powers = probe_powers()
-    triage = Triageor(runner, options, powers).triage()
+def _check(options: Options, runner: Runner) -> CheckReport:
+    capabilities = probe_capabilities()
+    triage = Triageor(runner, options, capabilities).triage()
     if triage.findings:
         report = _difference(runner, triage, options)
     else:
         report = _no_difference(runner, triage, options)
-    report.notes += what_was_not_reached(triage, runner.history, powers)
+    report.notes += what_was_not_reached(triage, runner.history, capabilities)
     report.notes += what_was_provoked(triage, runner.history)
     try:
         if not triage.obstacle:
@@ -134,7 +134,7 @@ def _check(options: Options, runner: Runner) -> Report:
     return report
 
 
-def _follow_up(runner: Runner, triage: Triage, options: Options, report: Report) -> None:
+def _follow_up(runner: Runner, triage: Triage, options: Options, report: CheckReport) -> None:
     findings = [each for each in triage.findings if each is not triage.duration]
     if findings and options.locate:
         _locate(runner, triage, findings[0], report)
@@ -145,35 +145,39 @@ def _follow_up(runner: Runner, triage: Triage, options: Options, report: Report)
         _reduce(runner, findings[0], Path(options.reduce), options.keep, report)
 
 
-def _replay(first: Variation, second: Variation, options: Options, runner: Runner) -> Report:
+def _replay(first: Variation, second: Variation, options: Options, runner: Runner) -> CheckReport:
     try:
         old, new = runner.run(first), runner.run(second)
     except InconclusiveError as obstacle:
-        return Report(INCONCLUSIVE, f"inconclusive: {obstacle}", len(runner.history))
+        return CheckReport(INCONCLUSIVE, f"inconclusive: {obstacle}", len(runner.history))
     if old.result == new.result:
-        return _proves_nothing(runner, new) or Report(NO_DIFFERENCE, "no difference in 2 runs", 2)
+        return _proves_nothing(runner, new) or CheckReport(
+            NO_DIFFERENCE, "no difference in 2 runs", 2
+        )
     summary = f"differs: {', '.join(map(printable, differing_parts(old.result, new.result)))}"
-    report = Report(DIFFERS, summary, 2)
+    report = CheckReport(DIFFERS, summary, 2)
     _exhibit(runner, Finding(UNKNOWN, old, new), _REPLAY_DIFF_LINES, options, report)
     return report
 
 
-def _proves_nothing(runner: Runner, run: Run) -> Report | None:
+def _proves_nothing(runner: Runner, run: CompletedRun) -> CheckReport | None:
     """Why it means nothing that the runs agree with `run`."""
     result, runs = run.result, len(runner.history)
     if result.failed:
-        stderr = result.parts.get(STDERR, runner.lane.streams[STDERR])
+        stderr = result.parts.get(STDERR, runner.slot.streams[STDERR])
         said = stderr.read_bytes().decode(errors="replace").strip().partition("\n")[0]
         summary = f"inconclusive: the command {ending(result.status)} every time"
         summary += f", saying: {printable(said)}" if said else ""
-        report = Report(INCONCLUSIVE, summary, runs)
+        report = CheckReport(INCONCLUSIVE, summary, runs)
         if runner.command.outputs:
             report.notes.append(
                 "An --output is moved aside while it runs, so it cannot be an input."
             )
         return report
     if unwritten := runner.unwritten_outputs(result):
-        return Report(INCONCLUSIVE, f"inconclusive: the command never wrote {unwritten[0]}", runs)
+        return CheckReport(
+            INCONCLUSIVE, f"inconclusive: the command never wrote {unwritten[0]}", runs
+        )
     files = [name for name in result.parts if name not in (STDOUT, STDERR)]
     compared = files if runner.command.outputs else [*result.parts, STDERR]
     hidden = [name for name in compared if name in result.hidden]
@@ -181,17 +185,17 @@ def _proves_nothing(runner: Runner, run: Run) -> Report | None:
     if hidden and all(map(is_blank, contents)):
         option = "--mask" if hidden[0] in result.parts else "--ignore-stderr"
         what = f"{option} hides all of {printable(hidden[0])}, which leaves nothing to compare"
-        return Report(INCONCLUSIVE, f"inconclusive: {what}", runs)
+        return CheckReport(INCONCLUSIVE, f"inconclusive: {what}", runs)
     return None
 
 
-def _no_difference(runner: Runner, triage: Triage, options: Options) -> Report:
+def _no_difference(runner: Runner, triage: Triage, options: Options) -> CheckReport:
     if triage.obstacle:
-        return Report(INCONCLUSIVE, f"inconclusive: {triage.obstacle}")
+        return CheckReport(INCONCLUSIVE, f"inconclusive: {triage.obstacle}")
     held = triage.held_run(runner.history)
     if report := _proves_nothing(runner, held):
         return report
-    report = Report(NO_DIFFERENCE, "", varied=what_was_varied(runner.history, options.held))
+    report = CheckReport(NO_DIFFERENCE, "", varied=what_was_varied(runner.history, options.held))
     is_silent = not held.result.parts[STDOUT].stat().st_size
     if is_silent and not runner.command.outputs and not options.undoes:
         report.notes.append(
@@ -200,14 +204,14 @@ def _no_difference(runner: Runner, triage: Triage, options: Options) -> Report:
     return report
 
 
-def _difference(runner: Runner, triage: Triage, options: Options) -> Report:
+def _difference(runner: Runner, triage: Triage, options: Options) -> CheckReport:
     findings = triage.findings
     parts = [differing_parts(each.first.result, each.second.result) for each in findings]
     only_stderr = all(each == [STDERR] for each in parts)
     shown = next((i for i, each in enumerate(parts) if each != [STDERR]), 0)
     what = f"only {STDERR}" if only_stderr else ", ".join(map(printable, parts[shown][:5]))
     causes = [CAUSE_OF.get(each.factor, UNKNOWN) for each in findings]
-    report = Report(DIFFERS, f"differs: {what}", causes=list(dict.fromkeys(causes)))
+    report = CheckReport(DIFFERS, f"differs: {what}", causes=list(dict.fromkeys(causes)))
     report.environment = [f.factor for f in findings if CAUSE_OF.get(f.factor) == ENVIRONMENT]
     report.replay = _replay_command(runner.command, findings[shown], options)
     _exhibit(runner, findings[shown], _DIFF_LINES, options, report)
@@ -224,12 +228,12 @@ def _difference(runner: Runner, triage: Triage, options: Options) -> Report:
 
 
 def _exhibit(
-    runner: Runner, finding: Finding, lines: int, options: Options, report: Report
+    runner: Runner, finding: Finding, lines: int, options: Options, report: CheckReport
 ) -> None:
     old, new = finding.first.result, finding.second.result
-    report.diff = exhibits.short_diff(old, new, lines, runner.command.words[0])
+    report.diff = diffs.short_diff(old, new, lines, runner.command.words[0])
     if options.keep is not None:
-        report.kept = [*map(str, exhibits.keep(old, new, runner.stdin.spool, Path(options.keep)))]
+        report.kept = [*map(str, diffs.keep(old, new, runner.stdin.spool, Path(options.keep)))]
 
 
 def _replay_command(command: Command, finding: Finding, options: Options) -> str:
@@ -246,7 +250,7 @@ def _replay_command(command: Command, finding: Finding, options: Options) -> str
     return shlex.join([*words, "--", *command.words])
 
 
-def _locate(runner: Runner, triage: Triage, finding: Finding, report: Report) -> None:
+def _locate(runner: Runner, triage: Triage, finding: Finding, report: CheckReport) -> None:
     runner.activity = "looking for the first pass that differs"
     held = triage.held_run(runner.history)
     if divergence := first_diverging_pass(runner, held, _suspects(finding)):
@@ -294,7 +298,9 @@ def _suspects(finding: Finding) -> list[Variation]:
     return list(dict.fromkeys([guilty, *others]))
 
 
-def _reduce(runner: Runner, finding: Finding, file: Path, keep: str | None, report: Report) -> None:
+def _reduce(
+    runner: Runner, finding: Finding, file: Path, keep: str | None, report: CheckReport
+) -> None:
     """A reversed order differs whatever the input, and a shuffled one only by luck."""
     suspects = sorted(_suspects(finding), key=lambda each: each.seed_of(finding.factor) != 1)
     is_beside = keep is None and os.access(file.parent, os.W_OK)

@@ -11,11 +11,11 @@ import signal
 import sys
 from argparse import REMAINDER, Namespace
 
-from samebytes.check import Command, Report, SuiteReport, check, check_each, replay
+from samebytes.check import CheckReport, Command, SuiteReport, check, check_each, replay
+from samebytes.check.causes.variation import FACTORS_OF
 from samebytes.check.command import DEFAULT_TIMEOUT
-from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
-from samebytes.check.signals import ENDINGS
-from samebytes.check.variation import FACTORS_OF
+from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
+from samebytes.check.system.interrupts import ENDINGS
 from samebytes.cli.common import Parser, emit, report, show_status
 
 _EXIT_STATUS = {NO_DIFFERENCE: 0, DIFFERS: 1, INCONCLUSIVE: 3}
@@ -119,7 +119,7 @@ def _command(options: Namespace) -> Command:
     )
 
 
-def _investigate(options: Namespace) -> Report:
+def _investigate(options: Namespace) -> CheckReport:
     progress = _Progress(options.quiet)
     try:
         if options.replay:

@@ -1,0 +1,121 @@
+"""Telling the preloaded shim and the Python hook what to do, and reading what they saw."""
+
+import hashlib
+import os
+import struct
+import time
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib.util import find_spec
+from pathlib import Path
+
+from samebytes.check.causes.tally import Tally
+from samebytes.check.causes.variation import (
+    CAUSE_OF,
+    FIXED_RANDOMNESS,
+    FROZEN_CLOCKS,
+    HASH_SEED,
+    ITS_HEAP,
+    NO_SHIM,
+    Focus,
+    Variation,
+)
+from samebytes.check.system.trees import remove
+
+_BEGAN_MILLISECONDS = time.time_ns() // 1_000_000
+_HOOKS = Path(__file__).parents[1] / "hooks"
+_TALLIES = 1024  # As in native/start.c.
+
+
+_TALLY = struct.Struct(f"{len(fields(Tally))}Q")
+
+
+class Shim:
+    """Talks to one run at a time, through files in `folder`."""
+
+    def __init__(self, folder: Path, cwd: str) -> None:
+        self._folder = folder
+        self._cwd = cwd
+        self._library = folder / "shim.so"
+        link_library("_shim", self._library)
+        (folder / "elsewhere").symlink_to("/")  # For native/path.c.
+
+    def prepare(
+        self,
+        variation: Variation,
+        inherited: Mapping[str, str],
+        added: Mapping[str, str],
+        hook: str = "",
+    ) -> dict[str, str]:
+        """The environment of a run. Its size moves the stack and the heap, so every value that
+        changes from run to run has a fixed width."""
+        (self._folder / "tally").write_bytes(bytes(_TALLY.size * _TALLIES))
+        (self._folder / "sites").write_bytes(b"")
+        (self._folder / "programs").write_bytes(b"")
+        # LLVM's crash handler would run a symbolizer for seconds, and under the shim too.
+        ours = {**added, "LLVM_DISABLE_SYMBOLIZATION": "1", "SAMEBYTES_FOLDER": str(self._folder)}
+        environment = dict(inherited)
+        if hook or (variation.focus and variation.focus.sets):
+            prepend(environment, "PYTHONPATH", _HOOKS / (hook or "set_order"))
+        if not variation.is_plain:
+            ours |= _orders(variation) | {"SAMEBYTES_CWD": self._cwd}
+            if self._library.exists() and NO_SHIM not in variation.modes:
+                prepend(environment, "LD_PRELOAD", self._library)
+                ours["PYTHONMALLOC"] = "malloc"  # Or Python's objects never reach the shim.
+                ours["SAMEBYTES_VARIABLES"] = " ".join([*ours, "SAMEBYTES_VARIABLES"])
+        return environment | ours
+
+    def add_flags(self, flags_by_program: Mapping[str, tuple[str, ...]]) -> None:
+        """For native/dumps.c."""
+        remove(folder := self._folder / "flags")
+        for program, flags in flags_by_program.items():
+            folder.mkdir(exist_ok=True)
+            (folder / program).write_text("".join(f"{flag}\0" for flag in flags))
+
+    def programs(self) -> list[str]:
+        names = os.fsdecode((self._folder / "programs").read_bytes()).split("\0")
+        return list(dict.fromkeys(filter(None, names)))
+
+    def tally(self) -> Tally:
+        rows = _TALLY.iter_unpack((self._folder / "tally").read_bytes())
+        return Tally(*map(sum, zip(*rows, strict=True)))
+
+    def sites(self) -> dict[int, list[list[str]]]:
+        """The sites that the run visited, each with the lines of fields that describe it."""
+        sites: dict[int, list[list[str]]] = {}
+        for line in (self._folder / "sites").read_text("utf-8", "replace").splitlines():
+            site, *details = line.split("\t")
+            if site.isdigit():
+                sites.setdefault(int(site), []).extend([details] if details else [])
+        return sites
+
+
+def _orders(variation: Variation) -> dict[str, str]:
+    focus = variation.focus or Focus()
+    numbers = {factor.upper().replace("-", "_"): variation.seed_of(factor) for factor in CAUSE_OF}
+    numbers |= {
+        "OWN_ALLOCATOR": not variation.uses_system_heap and ITS_HEAP not in variation.modes,
+        "FROZEN_CLOCKS": FROZEN_CLOCKS in variation.modes,
+        "FIXED_RANDOMNESS": FIXED_RANDOMNESS in variation.modes,
+        "BEGAN": _BEGAN_MILLISECONDS,
+        "BY_SITE": variation.focus is not None and not focus.sets,
+        "FIRST_SITE": focus.first,
+        "LAST_SITE": focus.last,
+        "DESCRIBED_SITE": focus.described,
+    }
+    orders = {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
+    seed = f"{1 + variation.seed_of(HASH_SEED):010}"
+    long_seed = hashlib.sha256(seed.encode()).hexdigest()  # Perl hashes short keys by its end.
+    return orders | {"PYTHONHASHSEED": seed, "PERL_HASH_SEED": long_seed, "PERL_PERTURB_KEYS": "0"}
+
+
+def link_library(name: str, link: Path) -> bool:
+    """LD_PRELOAD cannot hold a path with a space or a colon, which an install may have."""
+    library = find_spec(f"samebytes.check.{name}")
+    if library is not None and library.origin is not None:
+        link.symlink_to(library.origin)
+    return link.exists()
+
+
+def prepend(environment: dict[str, str], name: str, item: Path | str) -> None:
+    environment[name] = os.pathsep.join(filter(None, [str(item), environment.get(name)]))
