@@ -3,7 +3,7 @@
 import pytest
 
 from samebytes.check import Command, check
-from samebytes.check.causes.variation import FACTORS_OF
+from samebytes.check.causes.catalogue import CAUSE_NAMED
 from samebytes.errors import InputError
 from tests.check.support import check_shell
 
@@ -52,7 +52,7 @@ def test_an_empty_value_is_refused(option):
 
 def test_not_every_cause_can_be_held():
     with pytest.raises(InputError, match="vary nothing"):
-        check(["true"], hold=FACTORS_OF)
+        check(["true"], hold=CAUSE_NAMED)
 
 
 @pytest.mark.parametrize("field", ["masks", "outputs"])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
-from samebytes.check.causes.variation import CAUSE_OF
+from samebytes.check.causes.catalogue import FACTOR_NAMED
 from samebytes.check.masks import require_sound
 from samebytes.errors import InputError
 
@@ -65,7 +65,7 @@ class Options:
             raise InputError(f"a check takes at least {FEWEST_RUNS} runs")
         if self.jobs is not None and self.jobs < 1:
             raise InputError("a check takes at least 1 job")
-        if all(factor in self.held for factor in CAUSE_OF):
+        if all(factor in self.held for factor in FACTOR_NAMED):
             raise InputError("with every cause held, a check would vary nothing")
 
 

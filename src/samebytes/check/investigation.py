@@ -9,17 +9,14 @@ from pathlib import Path
 
 from samebytes.check.blame.baseline import Finding
 from samebytes.check.blame.triage import Triage, Triageor
-from samebytes.check.causes.variation import (
-    CAUSE_OF,
-    ENVIRONMENT,
+from samebytes.check.causes.catalogue import (
     HASH_SEED,
     HEAP,
     SORT_TIES,
     UNKNOWN,
-    Variation,
     factors_named,
-    parse_variation,
 )
+from samebytes.check.causes.variation import Variation, parse_variation
 from samebytes.check.command import (
     DEFAULT_TIMEOUT,
     Argument,
@@ -210,9 +207,9 @@ def _difference(runner: Runner, triage: Triage, options: Options) -> CheckReport
     only_stderr = all(each == [STDERR] for each in parts)
     shown = next((i for i, each in enumerate(parts) if each != [STDERR]), 0)
     what = f"only {STDERR}" if only_stderr else ", ".join(map(printable, parts[shown][:5]))
-    causes = [CAUSE_OF.get(each.factor, UNKNOWN) for each in findings]
+    causes = [each.cause for each in findings]
     report = CheckReport(DIFFERS, f"differs: {what}", causes=list(dict.fromkeys(causes)))
-    report.environment = [f.factor for f in findings if CAUSE_OF.get(f.factor) == ENVIRONMENT]
+    report.environment = [each.factor for each in findings if each.is_of_a_part]
     report.replay = _replay_command(runner.command, findings[shown], options)
     _exhibit(runner, findings[shown], _DIFF_LINES, options, report)
     if triage.duration:

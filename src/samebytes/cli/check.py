@@ -12,7 +12,7 @@ import sys
 from argparse import REMAINDER, Namespace
 
 from samebytes.check import CheckReport, Command, SuiteReport, check, check_each, replay
-from samebytes.check.causes.variation import FACTORS_OF
+from samebytes.check.causes.catalogue import CAUSE_NAMED
 from samebytes.check.command import DEFAULT_TIMEOUT
 from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.system.interrupts import ENDINGS
@@ -72,7 +72,7 @@ def _parse(arguments: list[str]) -> Namespace:
 
 
 def _parser() -> Parser:
-    parser = Parser("check", __doc__, f"causes:\n  {', '.join(FACTORS_OF)}")
+    parser = Parser("check", __doc__, f"causes:\n  {', '.join(CAUSE_NAMED)}")
     parser.usage = "samebytes check [options] -- COMMAND..."
     add = parser.add_argument
     add("command", nargs=REMAINDER, metavar="COMMAND", help="the compiler and its arguments")

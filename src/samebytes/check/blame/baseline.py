@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from math import comb
 
-from samebytes.check.causes.variation import FACTORS_OF, FROZEN_CLOCKS, TIME, UNKNOWN, Variation
+from samebytes.check.causes.catalogue import CAUSE_NAMED, CAUSE_OF, TIME, UNKNOWN
+from samebytes.check.causes.modes import FROZEN_CLOCKS
+from samebytes.check.causes.variation import Variation
 from samebytes.check.runs.result import only_durations_differ
 from samebytes.check.runs.runner import CompletedRun, Runner
 
@@ -19,6 +21,14 @@ class Finding:
     factor: str
     first: CompletedRun
     second: CompletedRun
+
+    @property
+    def cause(self) -> str:
+        return UNKNOWN if self.factor == UNKNOWN else CAUSE_OF[self.factor].name
+
+    @property
+    def is_of_a_part(self) -> bool:
+        return self.factor != UNKNOWN and CAUSE_OF[self.factor].has_parts
 
 
 class UnsteadyError(Exception):
@@ -84,7 +94,7 @@ class Baseline:
     def _durations_are_measured(self, other: CompletedRun) -> bool:
         """A `10 ns` that a program computes still differs with the clocks frozen, and repeats."""
         first, second = (
-            run.variation.without(FACTORS_OF[TIME]).with_mode(FROZEN_CLOCKS)
+            run.variation.without(CAUSE_NAMED[TIME].factor_names).with_mode(FROZEN_CLOCKS)
             for run in (self.run, other)
         )
         result = self._runner.run(second).result

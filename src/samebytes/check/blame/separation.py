@@ -5,23 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from samebytes.check.blame import schedule
 from samebytes.check.blame.baseline import Baseline, Finding
-from samebytes.check.causes.variation import (
+from samebytes.check.causes.catalogue import (
     CAUSE_OF,
-    ENVIRONMENT,
-    FACTORS_OF,
-    FROZEN_CLOCKS,
-    HASH_SEED,
     HEAP,
     PATH,
     PROVOKING,
-    RANDOMNESS,
     THREADS,
-    TIME,
-    TIME_ZONE,
     UNINITIALISED,
     UNKNOWN,
-    Variation,
 )
+from samebytes.check.causes.records import COVERING_RUNS, MIXED_RUNS, Trial
+from samebytes.check.causes.variation import Variation
 from samebytes.check.runs.result import STDERR, Result, differing_parts
 from samebytes.check.runs.runner import CompletedRun, Runner
 
@@ -69,16 +63,16 @@ class Separation:
 
     def conclusions(self) -> list[Finding]:
         for finding in list(self.findings):
-            is_masking = CAUSE_OF[finding.factor] in self._masking_causes(finding.second)
+            is_masking = CAUSE_OF[finding.factor].name in self._masking_causes(finding.second)
             if not is_masking and self._mask(finding.second):
                 self.findings.remove(finding)
         return sorted(self.findings, key=lambda each: list(CAUSE_OF).index(each.factor))
 
     def _runs_left(self, done: int, runs: int | None) -> int:
         if self.findings:
-            return max(0, schedule.COVERING_RUNS - done)
+            return max(0, COVERING_RUNS - done)
         if runs is None:
-            return max(0, schedule.MIXED_RUNS - done)
+            return max(0, MIXED_RUNS - done)
         return max(0, runs - len(self._runner.history), 1 - done)
 
     def _unsettled(self, variation: Variation) -> Variation:
@@ -101,7 +95,8 @@ class Separation:
             run = self._runner.run_together([run.variation], self._held.patience)[0]
             if not self._is_news(run):  # Each slot has other folders, and runs may want one port.
                 self._runner.narrow()
-                self.has_suspicion |= not sighting.result.failed and PATH not in self._settled
+                if not sighting.result.failed and PATH not in self._settled:
+                    self.has_suspicion = True
                 return
         variation, is_provoked = self._unsettled(run.variation), self._is_provoked(run)
         if is_provoked:
@@ -109,7 +104,8 @@ class Separation:
         if variation != run.variation or run.result.status is None:
             sighting, run = run, self._runner.run(variation)
             if not self._is_news(run):
-                self.provoked += [sighting] * is_provoked
+                if is_provoked:
+                    self.provoked.append(sighting)
                 return
         self.unexplained = self.unexplained or Finding(UNKNOWN, self._held, run)
         for culprit in self._culprits(run):
@@ -135,7 +131,8 @@ class Separation:
         """Runs that vary one factor of `run` and differ, by halving. The heap goes first."""
         suspects = self._suspects(run.variation, run)
         if len(run.variation.factors) == 1:
-            yield from [run] * len(suspects)
+            if suspects:
+                yield run
             return
         middle = 1 if suspects[:1] == [HEAP] else len(suspects) // 2
         for half in (suspects[:middle], suspects[middle:]):
@@ -145,41 +142,38 @@ class Separation:
                     yield from self._culprits(part)
 
     def _try(self, run: CompletedRun) -> None:
+        """Judge the one factor of `run`, which differs. If that settles it, it is held from now."""
         (factor,) = run.variation.factors
         if self._is_provoked(run):
             self.provoked.append(run)
         elif not self._mask(run):
             if not (evidence := self._baseline.evidence_against(run.variation)):
                 return
-            is_repeatable = all(each.result == run.result for each in evidence)
-            if self._moved_addresses(run) and _stale_pointers_differ(self._held.result, run.result):
-                factor = UNINITIALISED
-            elif is_repeatable and self._acts_through_addresses(run):
-                factor = HEAP
+            factor = self._true_factor(run, evidence)
             self.findings.append(Finding(factor, self._held, evidence[0]))
-        cause = CAUSE_OF[factor]
-        is_whole = cause != ENVIRONMENT and factor not in PROVOKING
-        self._settled.update(FACTORS_OF[cause] if is_whole else [factor])
+        if CAUSE_OF[factor].has_parts or factor in PROVOKING:
+            self._settled.add(factor)
+        else:
+            self._settled.update(CAUSE_OF[factor].factor_names)
 
-    def _moved_addresses(self, run: CompletedRun) -> bool:
-        old, new = self._held.tally, run.tally
-        return not new.allocations or new.address_trace != old.address_trace
+    def _true_factor(self, run: CompletedRun, evidence: list[CompletedRun]) -> str:
+        """The one that `run` varies, unless that only moved the stack or the heap."""
+        if self._trial(run).moved_addresses and _stale_pointers_differ(
+            self._held.result, run.result
+        ):
+            return UNINITIALISED
+        is_repeatable = all(each.result == run.result for each in evidence)
+        if is_repeatable and self._acts_through_addresses(run):
+            return HEAP
+        return run.variation.factors[0]
+
+    def _trial(self, run: CompletedRun) -> Trial:
+        return Trial(run.variation.factors, run.variation.modes, self._held.tally, run.tally)
 
     def _masking_causes(self, run: CompletedRun) -> list[str]:
-        """Once addresses matter, so does whatever changes the order of allocations, and so on.
-
-        A hash seed moves addresses too, but it is so often a cause of its own that it is always
-        reported.
-        """
-        old, new, factors = self._held.tally, run.tally, run.variation.factors
-        is_frozen = FROZEN_CLOCKS in run.variation.modes
-        disturbed = {
-            HEAP: self._moved_addresses(run) and factors != [HASH_SEED],
-            TIME: factors == [TIME_ZONE] or (is_frozen and new.clock_reads != old.clock_reads),
-            RANDOMNESS: (new.draws, new.processes) != (old.draws, old.processes),
-        }
+        """Once addresses matter, so does whatever changes the order of allocations, and so on."""
         found = [CAUSE_OF[finding.factor] for finding in self.findings]
-        return [cause for cause in found if disturbed.get(cause)]
+        return [cause.name for cause in found if cause.is_disturbed_by(self._trial(run))]
 
     def _mask(self, run: CompletedRun) -> bool:
         factor = run.variation.factors[0]
@@ -191,7 +185,7 @@ class Separation:
         """If few heaps change the result, a factor may just have moved objects into one of them.
         Then it does nothing on another heap."""
         is_open = HEAP not in self._settled and run.variation.factors[0] not in (HEAP, THREADS)
-        if not (is_open and run.tally.allocations and self._moved_addresses(run)):
+        if not (is_open and run.tally.allocations and self._trial(run).moved_addresses):
             return False
         held, varied = (
             self._runner.run(each.variation.varying({HEAP: _OTHER_HEAP}))

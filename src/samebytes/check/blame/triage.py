@@ -4,21 +4,13 @@ from dataclasses import dataclass, field, replace
 
 from samebytes.check.blame.baseline import Baseline, DurationError, Finding, UnsteadyError
 from samebytes.check.blame.separation import Separation
-from samebytes.check.causes.variation import (
-    FIXED_RANDOMNESS,
-    FROZEN_CLOCKS,
-    HEAP,
-    IN_TURN,
+from samebytes.check.causes.catalogue import HEAP, PROVOKING, STRICT_HOLDS, THREADS, TIME, UNKNOWN
+from samebytes.check.causes.modes import (
     ITS_FOLDERS,
     ITS_HEAP,
     NO_SHIM,
-    PROVOKING,
-    STRICT_HOLD_OF,
-    THREADS,
-    TIME,
-    UNKNOWN,
-    Variation,
 )
+from samebytes.check.causes.variation import Variation
 from samebytes.check.command import InconclusiveError, Options
 from samebytes.check.runs.process import Capabilities
 from samebytes.check.runs.result import only_durations_differ
@@ -52,7 +44,7 @@ class Triageor:
         self._runner = runner
         self._options = options
         self._capabilities = capabilities
-        modes = tuple(mode for cause, mode in STRICT_HOLD_OF.items() if cause in options.held)
+        modes = tuple(hold.mode for cause, hold in STRICT_HOLDS if cause in options.held)
         self._triage = Triage(Variation(modes=modes))
         self._unexplained: Finding | None = None
 
@@ -158,15 +150,10 @@ class Triageor:
 
     def _hold_more(self, held: CompletedRun) -> CompletedRun | None:
         """The first run under the next hold that could help, and that the command bears."""
-        tally, triage = held.tally, self._triage
-        could_help = {
-            IN_TURN: tally.threads or tally.processes != 1,
-            FROZEN_CLOCKS: tally.clock_reads,
-            FIXED_RANDOMNESS: tally.processes,
-        }
-        for mode, helps in could_help.items():
-            if helps and mode not in triage.baseline.modes:
-                run = self._runner.run(triage.baseline.with_mode(mode))
+        triage = self._triage
+        for _, hold in STRICT_HOLDS:
+            if hold.could_help(held.tally) and hold.mode not in triage.baseline.modes:
+                run = self._runner.run(triage.baseline.with_mode(hold.mode))
                 if not run.result.failed or self._has_failed_before(run):
                     triage.baseline = run.variation
                     return run

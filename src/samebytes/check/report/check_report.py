@@ -4,18 +4,11 @@ import json
 import textwrap
 from dataclasses import dataclass, field
 
-from samebytes.check.causes.variation import (
-    DIRECTORY_ORDER,
-    ENVIRONMENT,
-    HASH_SEED,
-    HEAP,
-    PATH,
-    RANDOMNESS,
-    SORT_TIES,
-    THREADS,
-    TIME,
-    UNINITIALISED,
+from samebytes.check.causes.catalogue import (
+    CAUSE_NAMED,
     UNKNOWN,
+    UNKNOWN_CURE,
+    UNKNOWN_MEANING,
 )
 from samebytes.check.locate.guilty_sites import Place
 from samebytes.check.system.terminal import printable
@@ -23,42 +16,6 @@ from samebytes.check.system.terminal import printable
 DIFFERS = "differs"
 NO_DIFFERENCE = "no-difference"
 INCONCLUSIVE = "inconclusive"
-
-_MEANINGS = {
-    HEAP: "the addresses of allocations",
-    UNINITIALISED: "bytes that were never written, or were read after they were freed",
-    SORT_TIES: "the order in which qsort leaves equal elements",
-    HASH_SEED: "the seed of hash tables",
-    DIRECTORY_ORDER: "the order in which a directory is listed",
-    TIME: "the clock",
-    THREADS: "the number and timing of threads or processes",
-    RANDOMNESS: "random numbers, process ids or temporary names",
-    PATH: "the name of the working or the temporary folder",
-    UNKNOWN: "nothing that can be held",
-}
-
-_CURES = {
-    HEAP: "Do not iterate over, or sort by, pointers or object ids. Keep insertion order "
-    "(llvm::MapVector, SetVector, a Python dict), or sort by something in the program.",
-    UNINITIALISED: "Give every field a value, and clear a struct with padding before it is written "
-    "out. Valgrind, or MemorySanitizer and AddressSanitizer, name the line.",
-    SORT_TIES: "Make the comparison tell all elements apart, or use a stable sort on input whose "
-    "order is itself fixed.",
-    HASH_SEED: "Sort a set before iterating over it, or keep insertion order (a Python dict, "
-    "Rust's IndexMap or BTreeMap).",
-    DIRECTORY_ORDER: "Sort the names after listing a directory.",
-    TIME: "Leave the time out, or take it from SOURCE_DATE_EPOCH. Bound a search by a count of "
-    "steps, not by seconds.",
-    THREADS: "Collect results by the index of their input, not as they finish, and take no "
-    "numbers from a shared counter. Split work by a fixed number, not by that of the processors.",
-    RANDOMNESS: "Seed generators with a constant, and derive names from the input or a counter.",
-    PATH: "Write paths relative to the source's root (-ffile-prefix-map, --remap-path-prefix), and "
-    "leave temporary files' names out. To accept it, use --hold path.",
-    ENVIRONMENT: "Leave the machine and the user out. Format and sort in the C locale and in UTC, "
-    "and give files a fixed mode and time. To accept a part, name it with --hold.",
-    UNKNOWN: "Look for state that one run leaves for the next, for servers and devices, and for "
-    "random numbers or clocks that do not come through the C library.",
-}
 
 _JSON_KEYS = """
     verdict causes first_pass locations runs summary replay notes environment kept reduced
@@ -70,7 +27,7 @@ _INDENT = " " * 8
 class CheckReport:
     """`summary` says in a sentence what the verdict rests on. `str` gives the whole report.
 
-    `environment` has the parts of that cause. `kept` and `reduced` name what was saved.
+    `environment` has the guilty parts of that cause. `kept` and `reduced` name what was saved.
     """
 
     verdict: str
@@ -101,13 +58,12 @@ class CheckReport:
         places = [
             line for each in self.places for line in (each.what, *(f"  {f}" for f in each.stack))
         ]
-        meanings = _MEANINGS | {ENVIRONMENT: ", ".join(self.environment)}
         sections = {
-            "cause": [f"{cause}: {meanings[cause]}" for cause in self.causes],
+            "cause": [f"{cause}: {self._meaning(cause)}" for cause in self.causes],
             "pass": [printable(self.first_pass)] if self.first_pass else [],
             "place": [printable(line) for line in places],
             "diff": self.diff,
-            "cure": _wrapped([_CURES[cause] for cause in self.causes]),
+            "cure": _wrapped([_cure(cause) for cause in self.causes]),
             "replay": [self.replay] if self.replay else [],
             "kept": [printable(each) for each in self.kept],
             "reduced": [printable(self.reduced)] if self.reduced else [],
@@ -119,6 +75,16 @@ class CheckReport:
             if section:
                 lines += ["", label.ljust(len(_INDENT)) + f"\n{_INDENT}".join(section)]
         return "\n".join(lines) + "\n"
+
+    def _meaning(self, name: str) -> str:
+        if name == UNKNOWN:
+            return UNKNOWN_MEANING
+        cause = CAUSE_NAMED[name]
+        return cause.meaning or ", ".join(f for f in self.environment if f in cause.factor_names)
+
+
+def _cure(name: str) -> str:
+    return UNKNOWN_CURE if name == UNKNOWN else CAUSE_NAMED[name].cure
 
 
 def _wrapped(paragraphs: list[str]) -> list[str]:

@@ -3,81 +3,76 @@
 from collections.abc import Sequence
 
 from samebytes.check.blame.triage import Triage
-from samebytes.check.causes.tally import Tally
-from samebytes.check.causes.variation import (
+from samebytes.check.causes.catalogue import (
     CAUSE_OF,
-    DIRECTORY_ORDER,
-    FACTORS_OF,
-    HEAP,
-    ITS_FOLDERS,
-    ITS_HEAP,
-    NO_SHIM,
+    CAUSES,
     PROVOKING,
-    RANDOMNESS,
-    SORT_TIES,
-    THREADS,
-    TIME,
-    UNINITIALISED,
 )
+from samebytes.check.causes.modes import ITS_FOLDERS, ITS_HEAP, NO_SHIM
+from samebytes.check.causes.records import Cause, WithoutShim
+from samebytes.check.causes.tally import Tally
 from samebytes.check.runs.process import Capabilities
-from samebytes.check.runs.result import STDERR
+from samebytes.check.runs.result import STDERR, Result
 from samebytes.check.runs.runner import CompletedRun
 from samebytes.check.system.terminal import ending, printable
 
-_COUNTED = {
-    HEAP: ("allocations", "allocation"),
-    SORT_TIES: ("sorts_with_ties", "tied qsort call"),
-    DIRECTORY_ORDER: ("listings", "listing"),
-    TIME: ("clock_reads", "clock reading"),
-    THREADS: ("threads", "new thread"),
-}
-
-_ONLY_BY_SHIM = (UNINITIALISED, SORT_TIES, DIRECTORY_ORDER, TIME)
 _NEED_ALLOCATOR = "heap was varied only by address randomisation, and uninitialised not at all"
-_NEED_SHIM = (
-    "uninitialised, sort-ties, directory-order and time were not varied, path and environment "
-    "only through variables, and heap only by address randomisation"
-)
+_MOST_PROVOCATIONS = 2
 
 
 def what_was_varied(history: list[CompletedRun], held: Sequence[str]) -> list[str]:
     """One line for each cause, like `heap: 16 runs, 41,202 allocations`."""
+    plain_runs = sum(run.variation.is_plain for run in history)
+    lines = [f"{cause.name}: {_extent(cause, history, held)}" for cause in CAUSES]
+    return [f"nothing: {_count(plain_runs, 'plain run')}", *lines]
+
+
+def _extent(cause: Cause, history: list[CompletedRun], held: Sequence[str]) -> str:
+    accepted = [factor for factor in cause.factor_names if factor in held]
+    if accepted == cause.factor_names:
+        return "held"
+    phrases = [_count(sum(_varies(run, cause) for run in history), "run")]
     tallies = [run.tally for run in history if run.tally.processes]
-    lines = [f"nothing: {_count(sum(run.variation.is_plain for run in history), 'plain run')}"]
-    for cause, factors in FACTORS_OF.items():
-        varying = [run for run in history if run.variation.only(factors).factors]
-        if cause in _ONLY_BY_SHIM:
-            varying = [run for run in varying if run.tally.processes]
-        line = _count(len(history if cause == RANDOMNESS else varying), "run")
-        if cause in _COUNTED and tallies:
-            field, noun = _COUNTED[cause]
-            line += f", {_count(max(getattr(tally, field) for tally in tallies), noun)}"
-        accepted = [factor for factor in factors if factor in held]
-        line += f", with {', '.join(accepted)} held" * bool(accepted)
-        lines.append(f"{cause}: {'held' if len(accepted) == len(factors) else line}")
-    return lines
+    if cause.counted and tallies:
+        noun, count_in = cause.counted
+        phrases.append(_count(max(map(count_in, tallies)), noun))
+    if accepted:
+        phrases.append(f"with {', '.join(accepted)} held")
+    return ", ".join(phrases)
+
+
+def _varies(run: CompletedRun, cause: Cause) -> bool:
+    if cause.varies_by_itself:
+        return True
+    if cause.without_shim is WithoutShim.NOT_VARIED and not run.tally.processes:
+        return False
+    return any(factor in cause.factor_names for factor in run.variation.factors)
 
 
 def what_was_provoked(triage: Triage, history: list[CompletedRun]) -> list[str]:
-    notes = []
-    for run in triage.provoked:
-        held, result = triage.held_run(history).result, run.result
-        causes = dict.fromkeys(CAUSE_OF[f] for f in run.variation.only(PROVOKING).factors)
-        lines = [
-            each.parts[STDERR].read_bytes().splitlines()
-            for each in (held, result)
-            if STDERR in each.parts
-        ]
-        usual = set(lines[0]) if lines else set()
-        said = next(
-            (line for line in reversed(lines[-1] if lines else []) if line not in usual), b""
-        )
+    shown = triage.provoked[:_MOST_PROVOCATIONS]
+    return [_provocation(run, triage.held_run(history).result) for run in shown]
+
+
+def _provocation(run: CompletedRun, held: Result) -> str:
+    causes = dict.fromkeys(CAUSE_OF[f].name for f in run.variation.only(PROVOKING).factors)
+    if run.result.status == held.status:
         what = "only changed standard error"
-        if result.status != held.status:
-            what = f"was no use, since the command then {ending(result.status)}"
-        note = f"Varying {' and '.join(causes)} {what}, which is no finding"
-        notes.append(note + (f": {printable(said.decode(errors='replace'))}" if said else "."))
-    return notes[:2]
+    else:
+        what = f"was no use, since the command then {ending(run.result.status)}"
+    note = f"Varying {' and '.join(causes)} {what}, which is no finding"
+    if complaint := _last_new_line(held, run.result):
+        return f"{note}: {printable(complaint.decode(errors='replace'))}"
+    return f"{note}."
+
+
+def _last_new_line(held: Result, varied: Result) -> bytes:
+    """Of standard error, if that is compared."""
+    if STDERR not in held.parts or STDERR not in varied.parts:
+        return b""
+    usual = set(held.parts[STDERR].read_bytes().splitlines())
+    lines = varied.parts[STDERR].read_bytes().splitlines()
+    return next((line for line in reversed(lines) if line not in usual), b"")
 
 
 def what_was_not_reached(
@@ -87,7 +82,8 @@ def what_was_not_reached(
     notes = [_shim_note(triage, tally)] if tally else []
     if tally and tally.processes and tally.launches >= tally.loads:
         notes.append(
-            f"The command started a program that did not load the shim. In that one, {_NEED_SHIM}."
+            "The command started a program that did not load the shim. "
+            f"In that one, {_lost_without_shim()}."
         )
     if ITS_FOLDERS in triage.baseline.modes:
         notes.append(
@@ -107,9 +103,10 @@ def what_was_not_reached(
 
 def _shim_note(triage: Triage, tally: Tally) -> str:
     if NO_SHIM in triage.baseline.modes:
-        return f"The command fails with the shim preloaded, so {_NEED_SHIM}."
+        return f"The command fails with the shim preloaded, so {_lost_without_shim()}."
     if not tally.processes:
-        return f"The shim did not load (a static binary, or not Linux with glibc), so {_NEED_SHIM}."
+        why = "a static binary, or not Linux with glibc"
+        return f"The shim did not load ({why}), so {_lost_without_shim()}."
     if ITS_HEAP in triage.baseline.modes:
         return f"The command fails with our allocator, so {_NEED_ALLOCATOR}."
     if tally.heap_exhausted:
@@ -119,6 +116,20 @@ def _shim_note(triage: Triage, tally: Tally) -> str:
     if not tally.allocations:
         return f"No allocation reached the shim, so {_NEED_ALLOCATOR}."
     return ""
+
+
+def _lost_without_shim() -> str:
+    clauses = []
+    for extent in WithoutShim:
+        names = [cause.name for cause in CAUSES if cause.without_shim is extent]
+        if names and extent is not WithoutShim.VARIED:
+            clauses.append(f"{_listed(names, ' and ')} {extent.value}")
+    return _listed(clauses, ", and ")
+
+
+def _listed(items: list[str], conjunction: str) -> str:
+    *first, last = items
+    return ", ".join(first) + conjunction + last if first else last
 
 
 def _count(number: int, noun: str) -> str:

@@ -8,7 +8,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from samebytes.check.causes.variation import HOME, ITS_FOLDERS, PATH, Variation
+from samebytes.check.causes.catalogue import HOME, PATH
+from samebytes.check.causes.modes import ITS_FOLDERS
+from samebytes.check.causes.variation import Variation
 from samebytes.check.system.trees import is_folder, link_entries, remove
 
 # These hold even where a program chooses its cache's folder itself, or keeps it on a server.

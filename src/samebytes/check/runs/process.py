@@ -15,7 +15,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from samebytes.check.causes.variation import IN_TURN, THREADS, Variation
+from samebytes.check.causes.catalogue import THREADS
+from samebytes.check.causes.modes import IN_TURN
+from samebytes.check.causes.variation import Variation
 from samebytes.check.files.watch import seccomp
 from samebytes.check.files.watch.observer import Observer
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from samebytes.check.causes.catalogue import UMASK
 from samebytes.check.causes.variation import Variation
 from samebytes.check.command import Command, InconclusiveError
-from samebytes.check.runs import environment
 from samebytes.check.runs.caches import Caches
 from samebytes.check.runs.result import STDERR, STDOUT
 from samebytes.check.runs.shim import Shim
@@ -39,10 +39,10 @@ class RunSlot:
     ) -> Callable[[], subprocess.Popen[bytes]]:
         """Prepare a run whose three streams are the descriptors `files`."""
         added = self._caches.empty(variation) | dict(dumping.variables)
-        added |= environment.variables(variation, command.environment)
-        env = self.shim.prepare(variation, command.environment, added, dumping.hook)
+        added |= variation.variables(command.environment)
+        environment = self.shim.prepare(variation, command.environment, added, dumping.hook)
         self.shim.add_flags(dumping.flags_by_program)
-        words, umask = [*command.words, *dumping.flags], environment.umask(variation)
+        words, umask = [*command.words, *dumping.flags], _umask(variation)
 
         def launch() -> subprocess.Popen[bytes]:
             try:
@@ -52,7 +52,7 @@ class RunSlot:
                     stdout=files[1],
                     stderr=files[2],
                     cwd=command.cwd,
-                    env=env,
+                    env=environment,
                     umask=umask,
                     start_new_session=True,
                 )
@@ -61,3 +61,12 @@ class RunSlot:
                 raise kind(f"cannot start '{words[0]}': {error.strerror}") from None
 
         return launch
+
+
+def _umask(variation: Variation) -> int:
+    """For `Popen`, to which -1 means ours."""
+    if not variation.seed_of(UMASK):
+        return -1
+    ours = os.umask(0o077)
+    os.umask(ours)
+    return 0o027 if ours == 0o077 else 0o077

@@ -7,8 +7,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from samebytes.check.causes.modes import ITS_FOLDERS
 from samebytes.check.causes.tally import Tally
-from samebytes.check.causes.variation import ITS_FOLDERS, Variation
+from samebytes.check.causes.variation import Variation
 from samebytes.check.command import Command, InconclusiveError, Options
 from samebytes.check.files.inputs import Inputs
 from samebytes.check.files.leftovers import Leftovers

@@ -1,6 +1,5 @@
 """Telling the preloaded shim and the Python hook what to do, and reading what they saw."""
 
-import hashlib
 import os
 import struct
 import time
@@ -9,17 +8,10 @@ from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
 
+from samebytes.check.causes.catalogue import FACTOR_NAMED
+from samebytes.check.causes.modes import FIXED_RANDOMNESS, FROZEN_CLOCKS, ITS_HEAP, NO_SHIM
 from samebytes.check.causes.tally import Tally
-from samebytes.check.causes.variation import (
-    CAUSE_OF,
-    FIXED_RANDOMNESS,
-    FROZEN_CLOCKS,
-    HASH_SEED,
-    ITS_HEAP,
-    NO_SHIM,
-    Focus,
-    Variation,
-)
+from samebytes.check.causes.variation import Focus, Variation
 from samebytes.check.system.trees import remove
 
 _BEGAN_MILLISECONDS = time.time_ns() // 1_000_000
@@ -92,7 +84,9 @@ class Shim:
 
 def _orders(variation: Variation) -> dict[str, str]:
     focus = variation.focus or Focus()
-    numbers = {factor.upper().replace("-", "_"): variation.seed_of(factor) for factor in CAUSE_OF}
+    numbers = {
+        factor.upper().replace("-", "_"): variation.seed_of(factor) for factor in FACTOR_NAMED
+    }
     numbers |= {
         "OWN_ALLOCATOR": not variation.uses_system_heap and ITS_HEAP not in variation.modes,
         "FROZEN_CLOCKS": FROZEN_CLOCKS in variation.modes,
@@ -103,10 +97,7 @@ def _orders(variation: Variation) -> dict[str, str]:
         "LAST_SITE": focus.last,
         "DESCRIBED_SITE": focus.described,
     }
-    orders = {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
-    seed = f"{1 + variation.seed_of(HASH_SEED):010}"
-    long_seed = hashlib.sha256(seed.encode()).hexdigest()  # Perl hashes short keys by its end.
-    return orders | {"PYTHONHASHSEED": seed, "PERL_HASH_SEED": long_seed, "PERL_PERTURB_KEYS": "0"}
+    return {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
 
 
 def link_library(name: str, link: Path) -> bool:

@@ -20,7 +20,7 @@ from functools import partial
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from samebytes.check.causes.variation import factors_named
+from samebytes.check.causes.catalogue import factors_named
 from samebytes.check.command import Argument, Command, InconclusiveError, Options, portable
 from samebytes.check.files.undo.undo_log import undo_log_for
 from samebytes.check.investigation import check_with, folder_to_keep_in
