@@ -48,8 +48,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Options:
-    """As `check` describes them. `held` are factors. With `undoes`, every file that a run writes
-    is an output. `claims` is the file for `SharedFolders`."""
+    """As `check` describes them. `held` are factors. Of a call that `is_in_suite`, every file
+    that a run writes is compared and undone, and `shared_folders` is its `SharedFolders` file."""
 
     locate: bool = True
     runs: int | None = None
@@ -57,8 +57,8 @@ class Options:
     jobs: int | None = None
     reduce: str | None = None
     keep: str | None = None
-    undoes: bool = False
-    claims: str | None = None
+    is_in_suite: bool = False
+    shared_folders: str | None = None
 
     def __post_init__(self) -> None:
         if self.runs is not None and self.runs < FEWEST_RUNS:

@@ -135,7 +135,7 @@ def _follow_up(runner: Runner, triage: Triage, options: Options, report: CheckRe
     findings = [each for each in triage.findings if each is not triage.duration]
     if findings and options.locate:
         _locate(runner, triage, findings[0], report)
-    if runner.leftovers.exist and not runner.history[-1].variation.is_plain:
+    if runner.workspace.has_leftovers and not runner.history[-1].variation.is_plain:
         runner.activity = "leaving the files of a plain run"
         runner.run(triage.baseline.plain())
     if findings and options.reduce:
@@ -194,7 +194,7 @@ def _no_difference(runner: Runner, triage: Triage, options: Options) -> CheckRep
         return report
     report = CheckReport(NO_DIFFERENCE, "", varied=what_was_varied(runner.history, options.held))
     is_silent = not held.result.parts[STDOUT].stat().st_size
-    if is_silent and not runner.command.outputs and not options.undoes:
+    if is_silent and not runner.command.outputs and not options.is_in_suite:
         report.notes.append(
             "Standard output was empty. If the command writes files, name them with --output."
         )
@@ -236,7 +236,7 @@ def _exhibit(
 def _replay_command(command: Command, finding: Finding, options: Options) -> str:
     first, second = finding.first, finding.second
     outputs = [os.fspath(each) for each in command.outputs]
-    if options.undoes:
+    if options.is_in_suite:
         differing = differing_parts(first.result, second.result)
         outputs += [each for each in differing if each not in (STATUS, STDOUT, STDERR)]
     words = ["samebytes", "check", "--replay", f"{first.variation},{second.variation}"]

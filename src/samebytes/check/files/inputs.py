@@ -10,21 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from samebytes.check.command import Command
-from samebytes.check.files.outputs import Outputs
-from samebytes.check.files.side_effects import SideEffects
+from samebytes.check.files.non_outputs import ChangeRecorder
 from samebytes.check.files.undo.undo_log import UndoLog
-from samebytes.check.system.terminal import printable
 
 
-class Inputs(SideEffects):
+class Inputs(ChangeRecorder):
     """An input is a file that no run made, and that one reads or moves before changing it.
 
     To see reading is slow, so after the first run any file counts as read. Until an input is
     `used_up`, each run's changes stay, and what it writes is the command's own from then on.
     """
 
-    def __init__(self, log: UndoLog, command: Command, outputs: Outputs) -> None:
-        super().__init__(log, command, outputs, claims=None)
+    def __init__(self, log: UndoLog, command: Command) -> None:
+        super().__init__(log, command)
         self.used_up: list[Path] = []
         self.sees_reading = True
         self._read: set[tuple[int, int]] = set()
@@ -44,51 +42,51 @@ class Inputs(SideEffects):
                 self.creating(path)
         elif path.is_file() and not flags & os.O_EXCL:
             if flags & os.O_TRUNC:
-                self._back_up(path)
+                self._will_change(path)
             elif flags & os.O_APPEND and not flags & os.O_RDWR:
                 return False
             elif self._is_the_users(path) and not _is_open_for_writing(path):
                 self.reading(path)  # What it does not overwrite lives on in the file.
-                self._back_up(path)
+                self._will_change(path)
         return False
 
     def end_run(self) -> None:
-        """Leaves in the journal what `undo` is to take back, if anything."""
-        backups = self._log.backups
+        """Leaves in the log what is to be rolled back, if anything."""
+        log = self._log
         if not self.used_up:
-            self.used_up = [path for path in self._at_risk if backups.has_changed(path)]
+            self.used_up = [path for path in self._at_risk if log.has_changed(path)]
         if self.used_up:
             for path in sorted(self._new):
-                self._log.record(path)
+                log.will_make(path)
         else:
-            self._own |= self._new | (set(backups.places) - set(self._at_risk))
+            self._own |= self._new | (set(log.saved) - set(self._at_risk))
             self._own = set(filter(os.path.lexists, self._own))  # A free name is anybody's.
-            backups.forget()
+            log.accept_changes()
         self.sees_reading = False
         self._at_risk, self._new = [], set()
 
     def notes(self) -> list[str]:
         if not self.used_up:
             return []
-        names = ", ".join(printable(self._shown(path)) for path in self.used_up[:5])
+        names = self._listed(self.used_up)
         return [f"The command moves or changes its input: {names}. So each run was undone."]
-
-    def _record(self, path: Path) -> None:
-        if self.used_up:
-            super()._record(path)
-        self._new.add(path)
 
     def _is_the_users(self, path: Path) -> bool:
         is_made = path in self._new or path in self._log.made
         return not is_made and (bool(self.used_up) or path not in self._own)
 
-    def _back_up(self, path: Path, is_leaving: bool = False) -> None:
+    def _will_make(self, path: Path) -> None:
+        if self.used_up:
+            self._log.will_make(path)
+        self._new.add(path)
+
+    def _will_change(self, path: Path, is_leaving: bool = False) -> None:
         if not self._is_the_users(path):
             return
-        is_untouched = path not in self._log.backups.places
+        is_untouched = path not in self._log.saved
         was_read = _identity(path) in self._read or not self.sees_reading
-        super()._back_up(path, is_leaving)
-        if was_read and (is_untouched or not self._log.backups.has_changed(path)):
+        self._log.will_change(path, is_leaving)
+        if was_read and (is_untouched or not self._log.has_changed(path)):
             self._at_risk.append(path)
 
 

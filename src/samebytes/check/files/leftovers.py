@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable
 from contextlib import closing, suppress
+from enum import Enum, auto
 from pathlib import Path
 
 from samebytes.check.command import Command
-from samebytes.check.files.outputs import Outputs
+from samebytes.check.files.non_outputs import NonOutputObserver
 from samebytes.check.files.undo.undo_log import UndoLog
 from samebytes.check.files.watch import inotify
-from samebytes.check.files.watch.observer import Observer, is_device
-from samebytes.check.system.terminal import printable
 from samebytes.check.system.trees import is_folder
 from samebytes.errors import InputError
 
@@ -19,55 +18,43 @@ _READ = inotify.ACCESS | inotify.CLOSE_NOWRITE
 _WRITTEN = inotify.MODIFY | inotify.CLOSE_WRITE
 
 
-class Elsewhere(Observer):
-    """An observer of all files but the outputs, our own, devices, and Python's compiled modules."""
-
-    def __init__(self, log: UndoLog, command: Command, outputs: Outputs) -> None:
-        self._log = log
-        self._folder = Path(os.path.realpath(command.cwd))
-        self._outputs = outputs
-        self._scratch = Path(os.path.realpath(log.scratch))
-
-    def concerns(self, path: Path) -> bool:
-        homes = [self._scratch, *(each.hidden for each in self._log.originals)]
-        is_ours = any(map(path.is_relative_to, homes)) or self._outputs.holds(path)
-        is_module = path.parent.name == "__pycache__" and ".pyc" in path.suffixes
-        return not (is_device(path) or is_ours or is_module or path.name == "__pycache__")
-
-    def tick(self) -> None:
-        self._log.tick()
-
-    def _shown(self, path: Path) -> str:
-        return str(path.relative_to(self._folder) if path.is_relative_to(self._folder) else path)
+class _State(Enum):
+    FIRST_RUN = auto()
+    SECOND_RUN = auto()
+    RULED_OUT = auto()  # A run wrote nothing here.
+    LEFT_ALONE = auto()
+    CLEARED = auto()  # What a run makes in the working folder is deleted before the next.
 
 
-class Leftovers(Elsewhere):
+class Leftovers(NonOutputObserver):
     """Sees what the first run writes, and which of those files the second reads.
 
     If it reads one that the first made in the working folder, and leaves it as it is, then the
     second run did less work, as `make` does. All such files are then deleted before each run.
     """
 
-    def __init__(self, log: UndoLog, command: Command, outputs: Outputs) -> None:
-        super().__init__(log, command, outputs)
-        self.are_ruled_out = False  # Whether the last run that we saw wrote nothing here.
+    def __init__(self, log: UndoLog, command: Command) -> None:
+        super().__init__(log, command)
         self.exist = False
-        self._runs = 0
+        self._state = _State.FIRST_RUN
         self._touched: dict[Path, bool] = {}  # In this run, each with whether it is new.
         self._made: dict[Path, int] = {}  # By the first run, each with the time of its last change.
-        self._readers: _Readers | None = None
+        self._readers = _Readers()
         self._read: list[Path] = []
-        self._is_clearing = False
+
+    @property
+    def are_ruled_out(self) -> bool:
+        return self._state is _State.RULED_OUT
 
     @property
     def are_of_interest(self) -> bool:
-        return self._is_clearing or (self._runs < 2 and not self.are_ruled_out)
+        return self._state not in (_State.RULED_OUT, _State.LEFT_ALONE)
 
     def creating(self, path: Path) -> None:
         if not is_folder(path):
             is_new = self._touched.setdefault(path, not os.path.lexists(path))
-            if self._is_clearing and is_new and path.is_relative_to(self._folder):
-                self._log.record(path)
+            if self._state is _State.CLEARED and is_new and path.is_relative_to(self._folder):
+                self._log.will_make(path)
 
     def removing(self, path: Path) -> None:
         if os.path.lexists(path):
@@ -80,39 +67,48 @@ class Leftovers(Elsewhere):
     def spoiled_the_run(self, is_anothers: Callable[[Path], bool]) -> bool:
         """Call after each run that this has observed."""
         touched, self._touched = self._touched, {}
-        left = [path for path in touched if os.path.lexists(path)]
-        self._runs += 1
-        self.exist |= bool(left)
-        self.are_ruled_out = not self._is_clearing and not any(
-            # Semaphores come and go there, under names that are never the same.
-            path in left or not path.is_relative_to("/dev/shm")
-            for path in touched
-        )
-        if self._runs == 1:
-            self._made = {
-                path: _changed(path)
-                for path in left
-                if touched[path] and path.is_relative_to(self._folder) and not is_anothers(path)
-            }
-            self._readers = _Readers([path for path in left if path.is_file()])
-        elif self._readers:
-            self._read, self._readers = self._readers.close(), None
-            stale = [path for path, changed in self._made.items() if _changed(path) == changed]
-            self._is_clearing = any(path in stale for path in self._read)
-            for path in stale * self._is_clearing:
-                self._log.record(path)
-            self.are_ruled_out &= not self._is_clearing
-            return self._is_clearing
+        if any(map(os.path.lexists, touched)):
+            self.exist = True
+        if self._state is _State.FIRST_RUN:
+            self._state = self._after_first_run(touched, is_anothers)
+        elif self._state is _State.SECOND_RUN:
+            self._state = self._after_second_run(touched)
+            return self._state is _State.CLEARED
         return False
 
     def notes(self) -> list[str]:
         if not self._read:
             return []
-        names = ", ".join(printable(self._shown(path)) for path in self._read[:5])
-        note = f"A run read what an earlier one wrote: {names}. "
-        if self._is_clearing:
+        note = f"A run read what an earlier one wrote: {self._listed(self._read)}. "
+        if self._state is _State.CLEARED:
             return [note + "So each run started without what the others had made in its folder."]
         return [note + "That can hide a difference, or make one. Name it with --output."]
+
+    def _after_first_run(
+        self, touched: dict[Path, bool], is_anothers: Callable[[Path], bool]
+    ) -> _State:
+        left = [path for path in touched if os.path.lexists(path)]
+        self._made = {
+            path: _changed(path)
+            for path in left
+            if touched[path] and path.is_relative_to(self._folder) and not is_anothers(path)
+        }
+        self._readers.watch([path for path in left if path.is_file()])
+        return _State.SECOND_RUN if any(map(_matters, touched)) else _State.RULED_OUT
+
+    def _after_second_run(self, touched: dict[Path, bool]) -> _State:
+        self._read = self._readers.close()
+        stale = [path for path, changed in self._made.items() if _changed(path) == changed]
+        if any(path in stale for path in self._read):
+            for path in stale:
+                self._log.will_make(path)
+            return _State.CLEARED
+        return _State.LEFT_ALONE if any(map(_matters, touched)) else _State.RULED_OUT
+
+
+def _matters(touched: Path) -> bool:
+    """Semaphores come and go in /dev/shm, under names that are never the same."""
+    return os.path.lexists(touched) or not touched.is_relative_to("/dev/shm")
 
 
 def _changed(path: Path) -> int:
@@ -123,11 +119,13 @@ def _changed(path: Path) -> int:
 
 
 class _Readers:
-    """Which of `files` are read before they are written."""
+    """Which files are read before they are written."""
 
-    def __init__(self, files: list[Path]) -> None:
+    def __init__(self) -> None:
         self._inotify = inotify.Inotify()
         self._files: dict[int | None, Path] = {}
+
+    def watch(self, files: list[Path]) -> None:
         with suppress(InputError):  # Out of watches. What is not seen to be read stays.
             for file in files[:_MOST_WATCHED]:
                 self._files[self._inotify.watch(file, _READ | _WRITTEN | inotify.ONE_SHOT)] = file

@@ -20,11 +20,11 @@ _Name = tuple[int | None, str]  # With the watch of its folder, which outlasts a
 
 
 class OtherWriters(Observer):
-    """Hands each such version of a file to `doubts`."""
+    """Hands each such version of a file to `unseen`."""
 
-    def __init__(self, log: UndoLog, doubts: UnseenWrites) -> None:
+    def __init__(self, log: UndoLog, unseen: UnseenWrites) -> None:
         self._log = log
-        self._doubts = doubts
+        self._unseen = unseen
         self._scratch = Path(os.path.realpath(log.scratch))
         self._inotify = inotify.Inotify()
         self._announced: Counter[tuple[_Name, int]] = Counter()
@@ -40,9 +40,9 @@ class OtherWriters(Observer):
 
     def end_run(self) -> None:
         self.tick()
-        for path in sorted({*self._log.made, *self._log.backups.places}):
+        for path in sorted({*self._log.made, *self._log.saved}):
             if self.is_anothers(path):
-                self._doubts.add(path, is_anothers=not self._has_lost_track)
+                self._unseen.add(path, is_anothers=not self._has_lost_track)
 
     def is_anothers(self, path: Path) -> bool:
         return self._has_lost_track or (
@@ -96,6 +96,6 @@ class OtherWriters(Observer):
         """The name of a file that the command is about to change, and that is then its own."""
         if (name := self._name(path)) in self._unannounced:
             self._unannounced.remove(name)
-            if path in self._log.made or path in self._log.backups.places:
-                self._doubts.add(path, is_anothers=True)
+            if path in self._log.made or path in self._log.saved:
+                self._unseen.add(path, is_anothers=True)
         return name

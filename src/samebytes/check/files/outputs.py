@@ -4,11 +4,9 @@ import os
 from pathlib import Path
 
 from samebytes.check.command import Command
-from samebytes.check.files.undo.set_aside import SetAside
 from samebytes.check.files.undo.undo_log import UndoLog
 from samebytes.check.files.unrepeated import UnseenWrites
 from samebytes.check.files.watch.observer import Observer
-from samebytes.check.system.interrupts import uninterrupted
 from samebytes.check.system.terminal import printable
 from samebytes.check.system.trees import entries, is_folder
 from samebytes.errors import InputError
@@ -39,11 +37,8 @@ def _ends(path: Path) -> list[Path]:
 
 
 class Outputs(Observer):
-    """Moves the originals aside, which `log` undoes.
-
-    What the command was not seen to write is left alone. But where none of its writing can be
-    seen, every new file counts, and goes to `UnseenWrites`.
-    """
+    """What the command was not seen to write is left alone. But where none of its writing can be
+    seen, every new file counts, and goes to `UnseenWrites`."""
 
     def __init__(self, command: Command, log: UndoLog, is_watched: bool) -> None:
         folder = Path(os.path.realpath(command.cwd))
@@ -51,29 +46,31 @@ class Outputs(Observer):
         self._log = log
         self._runs = 0
         self._seen: set[Path] = set()  # The outputs at which a write was seen,
-        self._unseen = [o.path for o in log.originals if not is_watched]  # and will not be.
+        self._unseen = [] if is_watched else list(log.outputs)  # and will not be.
         self._strangers: dict[str, None] = {}
-        with uninterrupted():
-            for original in log.originals:
-                original.move_aside()
-        self._links = {o.path: o.hidden.readlink() for o in log.originals if o.hidden.is_symlink()}
+        log.set_aside()
+        self._links = {
+            path: hidden.readlink() for path, hidden in log.outputs.items() if hidden.is_symlink()
+        }
         self._folders = dict.fromkeys(
-            original.path / each.relative_to(original.hidden)
-            for original in log.originals
-            for each in filter(is_folder, entries(original.hidden))
+            path / each.relative_to(hidden)
+            for path, hidden in log.outputs.items()
+            for each in filter(is_folder, entries(hidden))
         )
 
     def holds(self, path: Path) -> bool:
-        return self._original_of(path) is not None
+        return self._log.output_holding(path) is not None
 
-    def clear(self) -> None:
-        """Leave no file that a run could pass off as its own, but the folders it may expect."""
+    def is_expected_folder(self, path: Path) -> bool:
+        return path in self._folders and is_folder(path)
+
+    def begin_run(self) -> None:
+        """Make the folders and links that the outputs had, which the command may expect."""
         self._runs += 1
-        self._log.delete_made(keep=lambda path: path in self._folders and is_folder(path))
         for path in [*self._folders, *self._links]:
             if os.path.lexists(path) and not is_folder(path):
                 self.creating(path)
-            self._log.record(path)
+            self._log.will_make(path)
             if path in self._links:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.symlink_to(self._links[path])
@@ -81,22 +78,20 @@ class Outputs(Observer):
                 path.mkdir(parents=True, exist_ok=True)
 
     def concerns(self, path: Path) -> bool:
-        return self.holds(path) or any(
-            each.path.is_relative_to(path) for each in self._log.originals
-        )
+        return self.holds(path) or any(each.is_relative_to(path) for each in self._log.outputs)
 
     def creating(self, path: Path) -> None:
-        if original := self._original_of(path):
+        if output := self._log.output_holding(path):
             if self._is_strangers(path):
-                original.adopt(path)
+                self._log.set_aside_too(path, output)
                 path.unlink(missing_ok=True)
             if not is_folder(path):
-                self._seen.add(original.path)
-                self._log.record(path)
+                self._seen.add(output)
+                self._log.will_make(path)
 
     def removing(self, path: Path) -> None:
-        if (original := self._original_of(path)) and self._is_strangers(path):
-            original.adopt(path)
+        if (output := self._log.output_holding(path)) and self._is_strangers(path):
+            self._log.set_aside_too(path, output)
 
     def tick(self) -> None:
         self._log.tick()
@@ -104,7 +99,7 @@ class Outputs(Observer):
     def files(self, succeeded: bool) -> dict[str, Path]:
         """The files, links and new empty folders that the last run left, by the user's names."""
         if succeeded and self._runs == 1:  # A server or a container may have written for it.
-            for root in (original.path for original in self._log.originals):
+            for root in self._log.outputs:
                 is_known = root in self._seen or root in self._unseen
                 if not is_known and any(map(self._is_strangers, entries(root))):
                     self._unseen.append(root)
@@ -124,12 +119,12 @@ class Outputs(Observer):
                     self._strangers[shown] = None
         return dict(sorted(found.items()))
 
-    def settle_unseen(self, doubts: UnseenWrites) -> None:
+    def settle_unseen(self, unseen: UnseenWrites) -> None:
         """Call after each run, however it ended, when its files have been read."""
         for path in [each for root in self._unseen for each in entries(root)]:
             if path not in self._log.made:
-                doubts.add(path)
-                self._log.record(path)
+                unseen.add(path)
+                self._log.will_make(path)
 
     def notes(self) -> list[str]:
         notes = [
@@ -141,12 +136,8 @@ class Outputs(Observer):
         return notes
 
     def _counts(self, path: Path) -> bool:
-        original = self._original_of(path)
-        return original is None or original.path in self._unseen or path in self._log.made
+        output = self._log.output_holding(path)
+        return output is None or output in self._unseen or path in self._log.made
 
     def _is_strangers(self, path: Path) -> bool:
         return path not in self._log.made and os.path.lexists(path) and not is_folder(path)
-
-    def _original_of(self, path: Path) -> SetAside | None:
-        originals = self._log.originals
-        return next((each for each in originals if path.is_relative_to(each.path)), None)

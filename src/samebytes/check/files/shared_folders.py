@@ -23,8 +23,8 @@ class SharedFolders:
                 log.write(os.fsencode(path) + b"\0")
 
     def of_others(self) -> set[Path]:
-        """A claim lasts until its call has ended, and covers the folders above it."""
-        claimed: set[Path] = set()
+        """A name is in use until its call has ended, and covers the folders above it."""
+        in_use: set[Path] = set()
         for file in set(self._file.parent.iterdir()) - {self._file}:
             with suppress(FileNotFoundError):
                 if not Path("/proc", file.name).exists():
@@ -32,5 +32,5 @@ class SharedFolders:
                     continue
                 for name in file.read_bytes().split(b"\0")[:-1]:
                     path = Path(os.fsdecode(name))
-                    claimed |= {path, *path.parents}
-        return claimed
+                    in_use |= {path, *path.parents}
+        return in_use

@@ -1,55 +1,38 @@
-"""Comparing and taking back all that a run writes, when nobody has named its outputs."""
+"""Comparing and logging all that a run writes, when nobody has named its outputs."""
 
 import os
 from pathlib import Path
 
 from samebytes.check.command import Command, InconclusiveError
-from samebytes.check.files.leftovers import Elsewhere
-from samebytes.check.files.outputs import Outputs
+from samebytes.check.files.non_outputs import ChangeRecorder, NonOutputObserver
 from samebytes.check.files.shared_folders import SharedFolders
 from samebytes.check.files.undo.undo_log import UndoLog
 from samebytes.check.system.trees import is_folder
 
 
-class SideEffects(Elsewhere):
+class SideEffects(ChangeRecorder):
     """A file is copied before a run first changes it, so it may be an input too."""
 
-    def __init__(
-        self, log: UndoLog, command: Command, outputs: Outputs, claims: SharedFolders | None
-    ) -> None:
-        super().__init__(log, command, outputs)
+    def __init__(self, log: UndoLog, command: Command, shared: SharedFolders | None) -> None:
+        super().__init__(log, command)
         self._written: set[Path] = set()
-        self._claims = claims
-
-    def concerns(self, path: Path) -> bool:
-        """Even compiled modules must leave a folder that the run made, or it could not go."""
-        is_in_made = "__pycache__" in path.parts and not self._log.made.isdisjoint(path.parents)
-        return super().concerns(path) or (is_in_made and not self._outputs.holds(path))
+        self._shared = shared
 
     def creating(self, path: Path) -> None:
-        self._claim(path)
-        if not os.path.lexists(path):  # Or the call fails, and the file is somebody else's.
-            self._record(path)
+        self._announce(path)
+        super().creating(path)
 
     def replacing(self, path: Path) -> None:
-        self._claim(path)
-        self.removing(path)
-        self._record(path)
-
-    def removing(self, path: Path) -> None:
-        self._back_up(path, is_leaving=True)
-
-    def altering(self, path: Path) -> None:
-        self._back_up(path)
+        self._announce(path)
+        super().replacing(path)
 
     def writing(self, path: Path, flags: int) -> bool:
         """Other jobs may append to a log meanwhile, so there is no taking an addition back."""
         if path in self._log.made:
             return False
         if path.is_fifo():
-            raise InconclusiveError(
-                f"{self._shown(path)} is a pipe, which only one run could write"
-            )
+            name = self._shown(path)
+            raise InconclusiveError(f"{name} is a pipe, which only one run could write")
         if path.exists() and not path.is_file():
             return False
         if flags & os.O_APPEND and not flags & (os.O_TRUNC | os.O_EXCL):
@@ -58,29 +41,27 @@ class SideEffects(Elsewhere):
             if flags & os.O_CREAT:
                 self.creating(path)
         elif not flags & os.O_EXCL:
-            self._back_up(path)
+            self._will_change(path)
             self._written.add(path)
         return False
 
     def files(self) -> dict[str, Path]:
-        compared = filter(super().concerns, sorted(self._written))
+        """Those that the run wrote, by the user's names. Compiled modules are not among them."""
+        compared = [
+            path for path in sorted(self._written) if NonOutputObserver.concerns(self, path)
+        ]
         return {self._shown(path): path for path in compared if path.is_file()}
 
-    def undo(self) -> None:
+    def finish_run(self) -> None:
+        """Call before the log is rolled back."""
         self._written.clear()
-        if self._claims and (folders := set(filter(is_folder, self._log.made))):
-            self._log.made -= folders & self._claims.of_others()
-        self._log.delete_made(keep=self._outputs.holds)
-        self._log.backups.restore()
+        if self._shared and (folders := set(filter(is_folder, self._log.made))):
+            self._log.disown(folders & self._shared.of_others())
 
-    def _record(self, path: Path) -> None:
-        self._log.record(path)
+    def _will_make(self, path: Path) -> None:
+        super()._will_make(path)
         self._written.add(path)
 
-    def _back_up(self, path: Path, is_leaving: bool = False) -> None:
-        if path not in self._log.made:
-            self._log.backups.add(path, is_leaving)
-
-    def _claim(self, path: Path) -> None:
-        if self._claims:
-            self._claims.add(path)
+    def _announce(self, path: Path) -> None:
+        if self._shared:
+            self._shared.add(path)

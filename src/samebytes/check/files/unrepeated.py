@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from samebytes.check.files.undo.rescued import RescuedFiles
+from samebytes.check.files.undo.undo_log import UndoLog
 
 
 @dataclass
 class _Version:
-    shelf: Path
+    batch: Path
     runs: set[int] = field(default_factory=set)
 
 
@@ -21,11 +21,11 @@ class UnseenWrites:
     """Files that the command was not seen to write. They may be another's, or a server may write
     for the command. Then the name comes in most runs, and bytes that come twice can go."""
 
-    def __init__(self, shelves: RescuedFiles) -> None:
-        self._shelves = shelves
+    def __init__(self, log: UndoLog) -> None:
+        self._log = log
         self._run = 0
         self._versions: dict[Path, dict[bytes, _Version]] = defaultdict(dict)
-        self._comings: dict[Path, set[int]] = defaultdict(set)
+        self._runs_with: dict[Path, set[int]] = defaultdict(set)
         self.have_spoiled_the_run = False
 
     def begin_run(self) -> None:
@@ -42,24 +42,25 @@ class UnseenWrites:
             versions, digest = self._versions[file], _digest(file)
             if digest not in versions:
                 keeps_name = is_anothers and not versions
-                versions[digest] = _Version(self._shelves.put([file], keeps_name))
+                versions[digest] = _Version(self._log.rescue([file], keeps_name))
             versions[digest].runs.add(self._run)
-            self._comings[file].add(self._run)
-            self.have_spoiled_the_run |= is_anothers and not self._is_usual(file)
+            self._runs_with[file].add(self._run)
+            if is_anothers and not self._is_usual(file):
+                self.have_spoiled_the_run = True
 
     def settle(self) -> None:
         for file, versions in self._versions.items():
             for version in versions.values():
                 if self._is_usual(file) and len(version.runs) > 1:
-                    self._shelves.discard(version.shelf)
+                    self._log.discard(version.batch)
 
     def _is_usual(self, file: Path) -> bool:
-        return len(self._comings[file]) > max(1, self._run // 2)
+        return len(self._runs_with[file]) > max(1, self._run // 2)
 
 
 @dataclass(frozen=True)
-class _Harvest:
-    shelf: Path
+class _RunsFiles:
+    batch: Path
     files: int
     succeeded: bool
 
@@ -69,21 +70,21 @@ class FirstFiles:
     kept until a later run does as well, and leaves as many. Their names and bytes may differ:
     that is what a check looks for."""
 
-    def __init__(self, shelves: RescuedFiles) -> None:
-        self._shelves = shelves
-        self._unrepeated: list[_Harvest] = []
+    def __init__(self, log: UndoLog) -> None:
+        self._log = log
+        self._unrepeated: list[_RunsFiles] = []
         self._has_begun = False
 
     def add(self, made: Iterable[Path], succeeded: bool, are_first: bool) -> None:
         """`made` are about to be deleted. With `are_first`, some never were before."""
         files = [each for each in sorted(made) if _has_content(each)]
-        for harvest in list(self._unrepeated):
-            if len(files) >= harvest.files and (succeeded or not harvest.succeeded):
-                self._shelves.discard(harvest.shelf)
-                self._unrepeated.remove(harvest)
+        for earlier in list(self._unrepeated):
+            if len(files) >= earlier.files and (succeeded or not earlier.succeeded):
+                self._log.discard(earlier.batch)
+                self._unrepeated.remove(earlier)
         if files and (are_first or not self._has_begun):
             self._has_begun = True
-            self._unrepeated.append(_Harvest(self._shelves.put(files), len(files), succeeded))
+            self._unrepeated.append(_RunsFiles(self._log.rescue(files), len(files), succeeded))
 
 
 def _has_content(path: Path) -> bool:

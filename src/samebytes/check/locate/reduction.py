@@ -95,7 +95,7 @@ def reduce(
     copy.write_bytes(content)
     copy.chmod(file.stat().st_mode | 0o600)
     runner.command = replace(command, arguments=_naming(command, file, str(copy)))
-    runner.undo_side_effects()
+    runner.workspace.undo_side_effects()
     try:
         tests = (_Test(runner, copy, finding, suspect, result) for suspect in suspects)
         if (test := next((each for each in tests if each.passes(content)), None)) is None:

@@ -41,13 +41,6 @@ def probe_capabilities() -> Capabilities:
     return _in_own_thread(lambda: Capabilities(_hold_addresses(), _take_turns()))
 
 
-def can_watch() -> bool:
-    listener = _in_own_thread(seccomp.listen)
-    if listener is not None:
-        os.close(listener)
-    return listener is not None
-
-
 class Process:
     """One run's first process. Closing it kills its group."""
 

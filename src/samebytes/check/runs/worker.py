@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, BinaryIO, TypeVar
 
 from samebytes.check.command import Command
-from samebytes.check.files.undo.undo_log import undo_dead_checks
+from samebytes.check.files.undo.registry import undo_dead_checks
 from samebytes.check.runs.runner import Progress
 from samebytes.check.system.interrupts import unwind_once
 from samebytes.check.system.terminal import ending

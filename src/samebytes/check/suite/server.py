@@ -5,7 +5,6 @@ runs wrote. Then it goes on as it would have.
 """
 
 import os
-import re
 import shutil
 import signal
 import socket
@@ -22,23 +21,23 @@ from pathlib import Path
 
 from samebytes.check.causes.catalogue import factors_named
 from samebytes.check.command import Argument, Command, InconclusiveError, Options, portable
-from samebytes.check.files.undo.undo_log import undo_log_for
+from samebytes.check.files.undo.registry import open_undo_log
+from samebytes.check.files.undo.spare_names import SPARE_NAME
+from samebytes.check.files.watch import seccomp
 from samebytes.check.investigation import check_with, folder_to_keep_in
 from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, CheckReport
-from samebytes.check.runs.process import can_watch
 from samebytes.check.runs.runner import Progress
 from samebytes.check.runs.shim import link_library, prepend
 from samebytes.check.runs.worker import CancelledError, in_worker, silently
 from samebytes.check.suite import calls
 from samebytes.check.suite.suite_report import CheckedCall, SuiteReport, read_known
-from samebytes.check.system.descendants import end_of, mark_descendants, orphans_killed
+from samebytes.check.system.descendants import end_of, orphans_killed
 from samebytes.check.system.interrupts import uninterrupted
 from samebytes.check.system.terminal import printable
 from samebytes.errors import InputError
 
 _PROGRESS_SECONDS = 10
 _GRACE_SECONDS = 3  # For `make` to delete what it has half made.
-_KEPT_FILE = re.compile(r"\.(before|during)-samebytes")
 _CREDENTIALS = struct.Struct("iII")
 
 
@@ -63,7 +62,9 @@ def check_each(
     if suite.outputs:
         raise InputError("within a suite, every file that a call writes is compared; name none")
     names = [programs] if isinstance(programs, str | os.PathLike) else programs
-    options = Options(locate, runs, factors_named(hold), keep=folder_to_keep_in(keep), undoes=True)
+    options = Options(
+        locate, runs, factors_named(hold), keep=folder_to_keep_in(keep), is_in_suite=True
+    )
     accepted = [] if known is None else read_known(known)
     job = partial(_sweep, [os.fspath(each) for each in names], options)
     return replace(in_worker(job, suite, progress, stdout=stdout), known=accepted)
@@ -72,13 +73,11 @@ def check_each(
 def _sweep(
     programs: list[str], options: Options, suite: Command, progress: Progress, notes: list[str]
 ) -> SuiteReport:
-    if not can_watch():
+    if not seccomp.is_available():
         raise InputError(
             "checking a suite needs Linux 5.9, and leave to use seccomp's notifications"
         )
-    with undo_log_for(list, notes, lambda: None) as log, orphans_killed():
-        mark_descendants(log.mark)
-        log.scratch.mkdir(mode=0o700)
+    with open_undo_log(list, notes, lambda: None) as log, orphans_killed():
         server = _Server(log.scratch, suite, options, progress)
         _list_programs(log.scratch, programs, suite)
         with _started(suite, server.tap) as process:
@@ -90,7 +89,7 @@ def _sweep(
                     _interrupt(process)
     checked = sorted(server.calls, key=CheckedCall.order)
     # The report shows no other note of a call without a finding.
-    notes += [note for call in checked for note in call.report.notes if _KEPT_FILE.search(note)]
+    notes += [note for call in checked for note in call.report.notes if SPARE_NAME.search(note)]
     return SuiteReport(programs, checked, process.returncode, notes)
 
 
@@ -145,8 +144,8 @@ class _Server:
         self.calls: list[CheckedCall] = []
         if not link_library("_tap", self.tap):
             raise InputError("checking a suite needs 64-bit Linux with glibc")
-        self._claims = folder / "claims"
-        self._claims.mkdir()
+        self._shared_folders = folder / "shared-folders"
+        self._shared_folders.mkdir()
         self._suite = suite
         self._options = options
         self._progress = progress
@@ -225,7 +224,9 @@ class _Server:
         with self._lock:
             self._begun += 1
             keep = self._options.keep and os.path.join(self._options.keep, f"call-{self._begun}")
-        options = replace(self._options, keep=keep, claims=str(self._claims / str(process)))
+        options = replace(
+            self._options, keep=keep, shared_folders=str(self._shared_folders / str(process))
+        )
         try:
             return check_with(command, options, silently, line.fileno())
         finally:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from samebytes.check.system.trees import are_alike, free_name, is_folder, open_up, remove
+from samebytes.check.files.undo.spare_names import displacement_note, name_for_older
+from samebytes.check.system.trees import are_alike, is_folder, open_up, remove
 from samebytes.errors import InputError
 
 
@@ -21,7 +22,7 @@ class Backups:
         self.notes: list[str] = []
 
     @property
-    def places(self) -> Collection[Path]:
+    def paths(self) -> Collection[Path]:
         return self._homes.keys()
 
     def add(self, path: Path, is_leaving: bool = False) -> None:
@@ -65,7 +66,7 @@ class Backups:
         for link in self._links()[1]:
             open_up(link.readlink())
 
-    def restore(self, is_anothers: Callable[[Path], bool] = lambda _: False) -> None:
+    def restore(self, is_anothers: Callable[[Path], bool]) -> None:
         """What `is_anothers` stays, and the backup goes beside it."""
         self.open_folders()
         files, folders = self._links()
@@ -76,8 +77,8 @@ class Backups:
             if is_taken and (
                 _kind(copy) != _kind(place) or (is_anothers(place) and not are_alike(copy, place))
             ):
-                newer, place = place, free_name(place, "before-samebytes")
-                self.notes.append(f"Another process saved {newer}. What was there is now {place}.")
+                newer, place = place, name_for_older(place)
+                self.notes.append(displacement_note(newer, place))
             place.parent.mkdir(parents=True, exist_ok=True)
             with suppress(OSError):
                 os.link(link.with_name("itself"), place, follow_symlinks=False)

@@ -8,7 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from samebytes.check.system.trees import are_alike, fill_in, free_name, is_folder, open_up, remove
+from samebytes.check.files.undo.spare_names import displacement_note, name_for_older
+from samebytes.check.system.trees import are_alike, fill_in, is_folder, open_up, remove
 from samebytes.errors import InputError
 
 
@@ -84,9 +85,9 @@ class SetAside:
         if are_alike(older, newer):
             older.unlink()
             return
-        kept = free_name(self.path if older == self.hidden else older, "before-samebytes")
+        kept = name_for_older(self.path if older == self.hidden else older)
         older.rename(kept)
-        self.notes.append(f"Another process saved {newer}. What was there is now {kept.name}.")
+        self.notes.append(displacement_note(newer, kept.name))
 
 
 def hidden_name(path: Path) -> Path:

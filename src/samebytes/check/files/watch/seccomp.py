@@ -14,6 +14,7 @@ import select
 import struct
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -83,6 +84,15 @@ _PATH_MAX = 4096
 
 _WRITING = os.O_CREAT | os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _TICK_MILLISECONDS = 20
+
+
+def is_available() -> bool:
+    with ThreadPoolExecutor(1) as thread:  # A filter stays with its thread for good.
+        listener = thread.submit(listen).result()
+    if listener is None:
+        return False
+    os.close(listener)
+    return True
 
 
 def listen(sees_reading: bool = False) -> int | None:
@@ -161,7 +171,8 @@ def _answer(listener: int, names: dict[int, str], observers: tuple[Observer, ...
     if names[number] == "renameat2" and arguments[4] & _RENAME_EXCHANGE:
         back = _Change(created=change.removed, removed=change.created)
         changes = [replace(change, read=change.created), back]
-    if [observer for each in changes for observer in observers if _tell(observer, each)]:
+    diversions = [_tell(observer, each) for each in changes for observer in observers]
+    if any(diversions):
         response = _diverted(listener, token, change.flags or 0)
     with suppress(FileNotFoundError):
         fcntl.ioctl(listener, _SEND, response)
@@ -179,6 +190,7 @@ class _Change:
 
 
 def _tell(observer: Observer, change: _Change) -> bool:
+    """True if the observer wants what is written to go nowhere."""
     created, removed = change.created, change.removed
     if change.read and observer.concerns(change.read):
         observer.reading(change.read)

@@ -5,50 +5,45 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from samebytes.check.system.trees import are_alike, entries, free_name, is_folder, remove
+from samebytes.check.files.undo.spare_names import displacement_note, name_for_newer, name_for_older
+from samebytes.check.system.trees import are_alike, entries, is_folder
 
 _KEEPS_NAME = ".keeps-name"
 
 
 class RescuedFiles:
-    """Each is a numbered folder, with files at their whole paths. `notes` say where those went.
+    """Each batch is a numbered folder, with files at their whole paths. `notes` say where those
+    went."""
 
-    If the command `will_run_again` after the check, they keep out of its way.
-    """
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, will_run_again: bool) -> None:
         self._folder = folder
         self._count = len(list(folder.glob("*")))
-        self.will_run_again = False
+        self._will_run_again = will_run_again
         self.notes: list[str] = []
 
-    def put(self, files: list[Path], keeps_name: bool = False) -> Path:
-        """With `keeps_name`, it is an older file of the same name that will make way."""
+    def add(self, files: list[Path], keeps_name: bool) -> Path:
         self._count += 1
-        shelf = self._folder / f"{self._count:09}{_KEEPS_NAME if keeps_name else ''}"
+        batch = self._folder / f"{self._count:09}{_KEEPS_NAME if keeps_name else ''}"
         for file in files:
-            copy = shelf / file.relative_to("/")
+            copy = batch / file.relative_to("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError, PermissionError):  # It is gone, or nobody can read it.
                 shutil.copy2(file, copy, follow_symlinks=False)
-        return shelf
-
-    def discard(self, shelf: Path) -> None:
-        remove(shelf)
+        return batch
 
     def restore(self) -> None:
         kept = []
-        for shelf in sorted(self._folder.glob("*")):
-            for copy in entries(shelf):
-                place = "/" / copy.relative_to(shelf)
+        for batch in sorted(self._folder.glob("*")):
+            for copy in entries(batch):
+                place = "/" / copy.relative_to(batch)
                 if is_folder(copy) or are_alike(copy, place):
                     continue
                 place = _in_a_folder(place)
-                if shelf.suffix == _KEEPS_NAME and not self.will_run_again:
+                if batch.suffix == _KEEPS_NAME and not self._will_run_again:
                     self._make_way(place)
                 else:
-                    if self.will_run_again or os.path.lexists(place):
-                        place = free_name(place, "during-samebytes")
+                    if self._will_run_again or os.path.lexists(place):
+                        place = name_for_newer(place)
                     kept.append(str(place))
                 shutil.move(copy, place)
         if kept:
@@ -56,18 +51,15 @@ class RescuedFiles:
             self.notes.append(f"What the command was not seen to make again is kept: {names}.")
 
     def _make_way(self, place: Path) -> None:
-        note = f"Another process saved {place}."
-        if os.path.lexists(place):
-            older = place.rename(free_name(place, "before-samebytes"))
-            note += f" What was there is now {older.name}."
-        self.notes.append(note)
+        older = place.rename(name_for_older(place)).name if os.path.lexists(place) else None
+        self.notes.append(displacement_note(place, older))
 
 
 def _in_a_folder(place: Path) -> Path:
     """`place`, unless a file now has the name of one of its folders."""
     for folder in place.parents:
         if os.path.lexists(folder) and not folder.is_dir():
-            place = free_name(folder, "during-samebytes") / place.relative_to(folder)
+            place = name_for_newer(folder) / place.relative_to(folder)
             break
     place.parent.mkdir(parents=True, exist_ok=True)
     return place
