@@ -2,46 +2,26 @@
 input."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 from samebytes.check.blame.baseline import Finding
-from samebytes.check.blame.triage import Triage, Triageor
-from samebytes.check.causes.catalogue import (
-    HASH_SEED,
-    HEAP,
-    SORT_TIES,
-    UNKNOWN,
-    factors_named,
-)
+from samebytes.check.blame.triage import Triage, run_triage
+from samebytes.check.causes.catalogue import HEAP, factors_named
 from samebytes.check.causes.variation import Variation, parse_variation
-from samebytes.check.command import (
-    DEFAULT_TIMEOUT,
-    Argument,
-    Command,
-    InconclusiveError,
-    Options,
-    portable,
-)
+from samebytes.check.command import Argument, Command, InconclusiveError, Options, portable
 from samebytes.check.locate import reduction
 from samebytes.check.locate.first_pass import FRONT_END, first_diverging_pass
-from samebytes.check.locate.guilty_sites import Place, guilty_calls, guilty_set_iterations
-from samebytes.check.report import diffs
-from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE, CheckReport
-from samebytes.check.report.coverage import what_was_not_reached, what_was_provoked, what_was_varied
+from samebytes.check.locate.guilty_sites import guilty_places
+from samebytes.check.report import verdicts
+from samebytes.check.report.check_report import NO_DIFFERENCE, CheckReport
+from samebytes.check.report.coverage import what_was_not_reached, what_was_provoked
 from samebytes.check.runs.process import probe_capabilities
-from samebytes.check.runs.result import STATUS, STDERR, STDOUT, differing_parts, is_blank
-from samebytes.check.runs.runner import CompletedRun, Progress, Runner, runner_for
+from samebytes.check.runs.runner import Progress, Runner, runner_for
 from samebytes.check.runs.worker import in_worker, silently
-from samebytes.check.system.terminal import ending, printable
 from samebytes.check.system.trees import free_path
 from samebytes.errors import InputError
-
-_DIFF_LINES = 15
-_REPLAY_DIFF_LINES = 400
-_SEEDS_TO_LOCATE_WITH = (1, 2, 3, 4, 5, 6)
 
 
 def check(
@@ -113,11 +93,8 @@ def _with_runner(
 
 def _check(options: Options, runner: Runner) -> CheckReport:
     capabilities = probe_capabilities()
-    triage = Triageor(runner, options, capabilities).triage()
-    if triage.findings:
-        report = _difference(runner, triage, options)
-    else:
-        report = _no_difference(runner, triage, options)
+    triage = run_triage(runner, options, capabilities)
+    report = verdicts.of_triage(runner, triage, options)
     report.notes += what_was_not_reached(triage, runner.history, capabilities)
     report.notes += what_was_provoked(triage, runner.history)
     try:
@@ -146,111 +123,14 @@ def _replay(first: Variation, second: Variation, options: Options, runner: Runne
     try:
         old, new = runner.run(first), runner.run(second)
     except InconclusiveError as obstacle:
-        return CheckReport(INCONCLUSIVE, f"inconclusive: {obstacle}", len(runner.history))
-    if old.result == new.result:
-        return _proves_nothing(runner, new) or CheckReport(
-            NO_DIFFERENCE, "no difference in 2 runs", 2
-        )
-    summary = f"differs: {', '.join(map(printable, differing_parts(old.result, new.result)))}"
-    report = CheckReport(DIFFERS, summary, 2)
-    _exhibit(runner, Finding(UNKNOWN, old, new), _REPLAY_DIFF_LINES, options, report)
-    return report
-
-
-def _proves_nothing(runner: Runner, run: CompletedRun) -> CheckReport | None:
-    """Why it means nothing that the runs agree with `run`."""
-    result, runs = run.result, len(runner.history)
-    if result.failed:
-        stderr = result.parts.get(STDERR, runner.slot.streams[STDERR])
-        said = stderr.read_bytes().decode(errors="replace").strip().partition("\n")[0]
-        summary = f"inconclusive: the command {ending(result.status)} every time"
-        summary += f", saying: {printable(said)}" if said else ""
-        report = CheckReport(INCONCLUSIVE, summary, runs)
-        if runner.command.outputs:
-            report.notes.append(
-                "An --output is moved aside while it runs, so it cannot be an input."
-            )
-        return report
-    if unwritten := runner.unwritten_outputs(result):
-        return CheckReport(
-            INCONCLUSIVE, f"inconclusive: the command never wrote {unwritten[0]}", runs
-        )
-    files = [name for name in result.parts if name not in (STDOUT, STDERR)]
-    compared = files if runner.command.outputs else [*result.parts, STDERR]
-    hidden = [name for name in compared if name in result.hidden]
-    contents = (result.parts[name].read_bytes() for name in compared if name in result.parts)
-    if hidden and all(map(is_blank, contents)):
-        option = "--mask" if hidden[0] in result.parts else "--ignore-stderr"
-        what = f"{option} hides all of {printable(hidden[0])}, which leaves nothing to compare"
-        return CheckReport(INCONCLUSIVE, f"inconclusive: {what}", runs)
-    return None
-
-
-def _no_difference(runner: Runner, triage: Triage, options: Options) -> CheckReport:
-    if triage.obstacle:
-        return CheckReport(INCONCLUSIVE, f"inconclusive: {triage.obstacle}")
-    held = triage.held_run(runner.history)
-    if report := _proves_nothing(runner, held):
-        return report
-    report = CheckReport(NO_DIFFERENCE, "", varied=what_was_varied(runner.history, options.held))
-    is_silent = not held.result.parts[STDOUT].stat().st_size
-    if is_silent and not runner.command.outputs and not options.is_in_suite:
-        report.notes.append(
-            "Standard output was empty. If the command writes files, name them with --output."
-        )
-    return report
-
-
-def _difference(runner: Runner, triage: Triage, options: Options) -> CheckReport:
-    findings = triage.findings
-    parts = [differing_parts(each.first.result, each.second.result) for each in findings]
-    only_stderr = all(each == [STDERR] for each in parts)
-    shown = next((i for i, each in enumerate(parts) if each != [STDERR]), 0)
-    what = f"only {STDERR}" if only_stderr else ", ".join(map(printable, parts[shown][:5]))
-    causes = [each.cause for each in findings]
-    report = CheckReport(DIFFERS, f"differs: {what}", causes=list(dict.fromkeys(causes)))
-    report.environment = [each.factor for each in findings if each.is_of_a_part]
-    report.replay = _replay_command(runner.command, findings[shown], options)
-    _exhibit(runner, findings[shown], _DIFF_LINES, options, report)
-    if triage.duration:
-        claim = "Only a printed duration differs" if len(findings) == 1 else "So does a duration"
-        report.notes.append(f"{claim}. To accept that, use --hold time, or --mask for its line.")
-    elif only_stderr:
-        report.notes.append("If that is just a log, use --ignore-stderr, or --mask for some lines.")
-    if runner.stdin.size:
-        report.notes.append("Give the replay the same standard input.")
-    if triage.obstacle:
-        report.notes.append(f"Not every cause was tried: {triage.obstacle}.")
-    return report
-
-
-def _exhibit(
-    runner: Runner, finding: Finding, lines: int, options: Options, report: CheckReport
-) -> None:
-    old, new = finding.first.result, finding.second.result
-    report.diff = diffs.short_diff(old, new, lines, runner.command.words[0])
-    if options.keep is not None:
-        report.kept = [*map(str, diffs.keep(old, new, runner.stdin.spool, Path(options.keep)))]
-
-
-def _replay_command(command: Command, finding: Finding, options: Options) -> str:
-    first, second = finding.first, finding.second
-    outputs = [os.fspath(each) for each in command.outputs]
-    if options.is_in_suite:
-        differing = differing_parts(first.result, second.result)
-        outputs += [each for each in differing if each not in (STATUS, STDOUT, STDERR)]
-    words = ["samebytes", "check", "--replay", f"{first.variation},{second.variation}"]
-    words += [f"--output={each}" for each in outputs]
-    words += [f"--mask={each}" for each in command.masks]
-    words += ["--ignore-stderr"] * command.ignore_stderr
-    words += [f"--timeout={command.timeout:g}"] * (command.timeout != DEFAULT_TIMEOUT)
-    return shlex.join([*words, "--", *command.words])
+        return CheckReport.inconclusive(str(obstacle), len(runner.history))
+    return verdicts.of_replay(runner, old, new, options)
 
 
 def _locate(runner: Runner, triage: Triage, finding: Finding, report: CheckReport) -> None:
     runner.activity = "looking for the first pass that differs"
     held = triage.held_run(runner.history)
-    if divergence := first_diverging_pass(runner, held, _suspects(finding)):
+    if divergence := first_diverging_pass(runner, held, finding.suspects()):
         report.first_pass = divergence.pass_name
         if divergence.pass_name is None:
             report.notes.append(
@@ -267,39 +147,14 @@ def _locate(runner: Runner, triage: Triage, finding: Finding, report: CheckRepor
             )
             return
     runner.activity = "looking for the place"
-    report.places = _places(runner, triage)
-
-
-def _places(runner: Runner, triage: Triage) -> list[Place]:
-    findings = {finding.factor: finding for finding in triage.findings}
-    places = []
-    if HASH_SEED in findings or HEAP in findings:
-        places = guilty_set_iterations(runner, triage.baseline)
-    # In a Python program the stack of an allocation shows only the interpreter.
-    if HEAP in findings and not places and findings[HEAP].first.tally.allocations:
-        heaps = [each.only([HEAP]) for each in _suspects(findings[HEAP])]
-        suspects = [each for each in heaps if each.seed_of(HEAP)]
-        places = guilty_calls(runner, suspects, "the address of an object allocated in")
-    if SORT_TIES in findings:
-        suspects = [findings[SORT_TIES].second.variation.only([SORT_TIES])]
-        places += guilty_calls(runner, suspects, "the qsort call in")
-    return places
-
-
-def _suspects(finding: Finding) -> list[Variation]:
-    """The variation that differed, then others of its factor."""
-    guilty = finding.second.variation
-    if finding.factor == UNKNOWN:
-        return [guilty] * len(_SEEDS_TO_LOCATE_WITH)
-    others = [guilty.only([]).varying({finding.factor: seed}) for seed in _SEEDS_TO_LOCATE_WITH]
-    return list(dict.fromkeys([guilty, *others]))
+    report.places = guilty_places(runner, triage)
 
 
 def _reduce(
     runner: Runner, finding: Finding, file: Path, keep: str | None, report: CheckReport
 ) -> None:
     """A reversed order differs whatever the input, and a shuffled one only by luck."""
-    suspects = sorted(_suspects(finding), key=lambda each: each.seed_of(finding.factor) != 1)
+    suspects = sorted(finding.suspects(), key=lambda each: each.seed_of(finding.factor) != 1)
     is_beside = keep is None and os.access(file.parent, os.W_OK)
     folder = file.parent if is_beside else Path(keep or ".")
     result = free_path(folder / f"{file.stem}.reduced{file.suffix}")

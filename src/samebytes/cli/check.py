@@ -10,13 +10,17 @@ import os
 import signal
 import sys
 from argparse import REMAINDER, Namespace
+from typing import TYPE_CHECKING
 
-from samebytes.check import CheckReport, Command, SuiteReport, check, check_each, replay
+from samebytes.check import CheckReport, Command, check, replay
 from samebytes.check.causes.catalogue import CAUSE_NAMED
 from samebytes.check.command import DEFAULT_TIMEOUT
 from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.system.interrupts import ENDINGS
 from samebytes.cli.common import Parser, emit, report, show_status
+
+if TYPE_CHECKING:
+    from samebytes.check.suite.suite_report import SuiteReport
 
 _EXIT_STATUS = {NO_DIFFERENCE: 0, DIFFERS: 1, INCONCLUSIVE: 3}
 _EXCLUDED_BY = {
@@ -34,7 +38,7 @@ def run(arguments: list[str]) -> int:
     result = _sweep(options) if options.each else _investigate(options)
     if options.json:
         emit(result.to_json(), options.json)
-    if options.junit and isinstance(result, SuiteReport):
+    if options.junit and not isinstance(result, CheckReport):
         emit(result.to_junit(), options.junit)
     if "-" not in (options.json, options.junit):
         emit(str(result))
@@ -139,7 +143,9 @@ def _investigate(options: Namespace) -> CheckReport:
         progress("")
 
 
-def _sweep(options: Namespace) -> SuiteReport:
+def _sweep(options: Namespace) -> "SuiteReport":
+    from samebytes.check.suite.sweep import check_each
+
     def progress(message: str) -> None:
         if sys.stderr is not None and not options.quiet:
             report(f"samebytes: {message}")

@@ -6,12 +6,13 @@ from math import comb
 from samebytes.check.causes.catalogue import CAUSE_NAMED, CAUSE_OF, TIME, UNKNOWN
 from samebytes.check.causes.modes import FROZEN_CLOCKS
 from samebytes.check.causes.variation import Variation
-from samebytes.check.runs.result import only_durations_differ
+from samebytes.check.runs.result import differing_parts, only_durations_differ
 from samebytes.check.runs.runner import CompletedRun, Runner
 
 _RARELY = 0.01
 _MOST_TRIALS = 40
 _MOST_FRUITLESS_TRIALS = 12
+_SEEDS_TO_SEARCH_WITH = (1, 2, 3, 4, 5, 6)
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,21 @@ class Finding:
         return UNKNOWN if self.factor == UNKNOWN else CAUSE_OF[self.factor].name
 
     @property
-    def is_of_a_part(self) -> bool:
+    def names_its_factor(self) -> bool:
         return self.factor != UNKNOWN and CAUSE_OF[self.factor].has_parts
+
+    @property
+    def parts(self) -> list[str]:
+        """The streams and files that differ."""
+        return differing_parts(self.first.result, self.second.result)
+
+    def suspects(self) -> list[Variation]:
+        """To search with: the variation that differed, then others of its factor."""
+        guilty = self.second.variation
+        if self.factor == UNKNOWN:
+            return [guilty] * len(_SEEDS_TO_SEARCH_WITH)
+        others = [guilty.only([]).varying({self.factor: seed}) for seed in _SEEDS_TO_SEARCH_WITH]
+        return list(dict.fromkeys([guilty, *others]))
 
 
 class UnsteadyError(Exception):

@@ -5,11 +5,7 @@ from dataclasses import dataclass, field, replace
 from samebytes.check.blame.baseline import Baseline, DurationError, Finding, UnsteadyError
 from samebytes.check.blame.separation import Separation
 from samebytes.check.causes.catalogue import HEAP, PROVOKING, STRICT_HOLDS, THREADS, TIME, UNKNOWN
-from samebytes.check.causes.modes import (
-    ITS_FOLDERS,
-    ITS_HEAP,
-    NO_SHIM,
-)
+from samebytes.check.causes.modes import ITS_FOLDERS, ITS_HEAP, NO_SHIM
 from samebytes.check.causes.variation import Variation
 from samebytes.check.command import InconclusiveError, Options
 from samebytes.check.runs.process import Capabilities
@@ -39,7 +35,13 @@ class Triage:
         return next(run for run in reversed(history) if run.variation == self.baseline)
 
 
-class Triageor:
+def run_triage(runner: Runner, options: Options, capabilities: Capabilities) -> Triage:
+    return _Search(runner, options, capabilities).triage()
+
+
+class _Search:
+    """`_unexplained` are two runs that differ for no cause that has been found so far."""
+
     def __init__(self, runner: Runner, options: Options, capabilities: Capabilities) -> None:
         self._runner = runner
         self._options = options

@@ -77,27 +77,29 @@ def first_diverging_pass(
 ) -> Divergence | None:
     """Dumps allocate, and so may hide a difference or make one. Hence several suspects, and a
     second run of the baseline."""
-    dumping = _dumping(runner.command.words, held.programs)
-    if dumping is None:
+    request = _dump_request(runner.command.words, held.programs)
+    if request is None:
         return None
 
     def dumps_of(variation: Variation) -> list[_Dump]:
-        runner.run(variation, dumping)
+        runner.run(variation, request)
         return _read_dumps(runner.slot.streams[STDERR])
 
     expected, result = dumps_of(held.variation), runner.history[-1].result
-    for suspect in suspects if expected else []:
+    if not expected:
+        return None
+    for suspect in suspects:
         if (dumps := dumps_of(suspect)) != expected:
             if suspect != held.variation and dumps_of(held.variation) != expected:
                 return None
             is_first = not expected[0].is_before and expected[:1] != dumps[:1]
-            return Divergence(_guilty_pass(expected, dumps), is_first, bool(dumping.hook))
+            return Divergence(_guilty_pass(expected, dumps), is_first, bool(request.hook))
         if runner.history[-1].result != result:
             return Divergence(None)
     return None
 
 
-def _dumping(words: list[str], programs: list[str]) -> DumpRequest | None:
+def _dump_request(words: list[str], programs: list[str]) -> DumpRequest | None:
     """The command is a compiler itself, or else `programs` are those that it starts."""
     names = [os.path.basename(word) if "=" not in word else word for word in words]
     wrappers = 0

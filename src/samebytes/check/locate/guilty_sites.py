@@ -4,6 +4,8 @@ import os
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 
+from samebytes.check.blame.triage import Triage
+from samebytes.check.causes.catalogue import HASH_SEED, HEAP, SORT_TIES
 from samebytes.check.causes.variation import Focus, Variation
 from samebytes.check.locate.symbolizer import symbolize
 from samebytes.check.runs.result import Result
@@ -23,7 +25,23 @@ class Place:
         return " <- ".join(self.stack)
 
 
-def guilty_set_iterations(runner: Runner, baseline: Variation) -> list[Place]:
+def guilty_places(runner: Runner, triage: Triage) -> list[Place]:
+    findings = {finding.factor: finding for finding in triage.findings}
+    places = []
+    if HASH_SEED in findings or HEAP in findings:
+        places = _set_iterations(runner, triage.baseline)
+    # In a Python program the stack of an allocation shows only the interpreter.
+    if HEAP in findings and not places and findings[HEAP].first.tally.allocations:
+        heaps = [each.only([HEAP]) for each in findings[HEAP].suspects()]
+        suspects = [each for each in heaps if each.seed_of(HEAP)]
+        places = _call_stacks(runner, suspects, "the address of an object allocated in")
+    if SORT_TIES in findings:
+        suspects = [findings[SORT_TIES].second.variation.only([SORT_TIES])]
+        places += _call_stacks(runner, suspects, "the qsort call in")
+    return places
+
+
+def _set_iterations(runner: Runner, baseline: Variation) -> list[Place]:
     search = _Search(runner, baseline, sets=True)
     lines = [search.sites[site][0] for site in search.guilty_sites(most=8)]
     lines.sort(key=lambda fields: (fields[0], int(fields[1])))
@@ -37,7 +55,7 @@ def _lasting(path: str, runner: Runner) -> str:
     return os.path.realpath(path) if path.startswith(str(runner.folder)) else path
 
 
-def guilty_calls(runner: Runner, suspects: list[Variation], what: str) -> list[Place]:
+def _call_stacks(runner: Runner, suspects: list[Variation], what: str) -> list[Place]:
     """The call stack of an allocation or a sort, from the first suspect that shows one."""
     for suspect in suspects:
         search = _Search(runner, suspect, sets=False)
@@ -57,9 +75,8 @@ class _Search:
         self._sets = sets
         self._last_run = len(runner.history) + _RUN_BUDGET
         self._placebo = self.result(Focus())
-        if (
-            sets and runner.slot.shim.sites()
-        ):  # That run compiled the code, which the rest only load.
+        if sets and runner.slot.shim.sites():
+            # That run compiled the code, which the rest only load.
             self._placebo = self.result(Focus())
         self.sites = runner.slot.shim.sites()
 

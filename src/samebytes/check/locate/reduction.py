@@ -140,7 +140,7 @@ class _Test:
         self._result = result
         self._patience = finding.first.patience
         self._variations = (finding.first.variation, suspect)
-        self._parts = differing_parts(finding.first.result, finding.second.result)
+        self._parts = finding.parts
         self._statuses: list[int | None] = []
 
     def passes(self, content: bytes) -> bool:

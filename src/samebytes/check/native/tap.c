@@ -1,6 +1,6 @@
 /* The library that `samebytes check --each` preloads into a suite. It perturbs nothing.
  *
- * A program that is to be checked waits here, before `main`, until server.py has done so. Suites
+ * A program that is to be checked waits here, before `main`, until its check has ended. Suites
  * drop variables that they do not know, so all that we need is in the folder of this library.
  */
 #include "shim.h"

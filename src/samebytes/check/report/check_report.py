@@ -4,12 +4,7 @@ import json
 import textwrap
 from dataclasses import dataclass, field
 
-from samebytes.check.causes.catalogue import (
-    CAUSE_NAMED,
-    UNKNOWN,
-    UNKNOWN_CURE,
-    UNKNOWN_MEANING,
-)
+from samebytes.check.causes.catalogue import CAUSE_NAMED, UNKNOWN, UNKNOWN_CURE, UNKNOWN_MEANING
 from samebytes.check.locate.guilty_sites import Place
 from samebytes.check.system.terminal import printable
 
@@ -43,6 +38,10 @@ class CheckReport:
     environment: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     reduced: str | None = None
+
+    @staticmethod
+    def inconclusive(reason: str, runs: int = 0) -> "CheckReport":
+        return CheckReport(INCONCLUSIVE, f"inconclusive: {reason}", runs)
 
     @property
     def locations(self) -> list[str]:

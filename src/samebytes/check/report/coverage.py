@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 
 from samebytes.check.blame.triage import Triage
-from samebytes.check.causes.catalogue import (
-    CAUSE_OF,
-    CAUSES,
-    PROVOKING,
-)
+from samebytes.check.causes.catalogue import CAUSE_OF, CAUSES, PROVOKING
 from samebytes.check.causes.modes import ITS_FOLDERS, ITS_HEAP, NO_SHIM
 from samebytes.check.causes.records import Cause, WithoutShim
 from samebytes.check.causes.tally import Tally

@@ -89,7 +89,8 @@ def is_blank(data: bytes) -> bool:
 
 def differing_parts(a: Result, b: Result) -> list[str]:
     names = [name for name in a.parts | b.parts if a.parts.get(name) != b.parts.get(name)]
-    return [STATUS] * (a.status != b.status) + sorted(names, key=lambda name: name == STDERR)
+    names.sort(key=lambda name: name == STDERR)
+    return names if a.status == b.status else [STATUS, *names]
 
 
 def only_durations_differ(a: Result, b: Result) -> bool:

@@ -35,14 +35,14 @@ class RunSlot:
         self._caches = Caches(folder / "caches", command.environment, is_output)
 
     def launcher(
-        self, command: Command, variation: Variation, dumping: DumpRequest, files: list[int]
+        self, command: Command, variation: Variation, dumps: DumpRequest, files: list[int]
     ) -> Callable[[], subprocess.Popen[bytes]]:
         """Prepare a run whose three streams are the descriptors `files`."""
-        added = self._caches.empty(variation) | dict(dumping.variables)
+        added = self._caches.empty(variation) | dict(dumps.variables)
         added |= variation.variables(command.environment)
-        environment = self.shim.prepare(variation, command.environment, added, dumping.hook)
-        self.shim.add_flags(dumping.flags_by_program)
-        words, umask = [*command.words, *dumping.flags], _umask(variation)
+        environment = self.shim.prepare(variation, command.environment, added, dumps.hook)
+        self.shim.add_flags(dumps.flags_by_program)
+        words, umask = [*command.words, *dumps.flags], _umask(variation)
 
         def launch() -> subprocess.Popen[bytes]:
             try:

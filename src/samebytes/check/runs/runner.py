@@ -76,27 +76,27 @@ class Runner:
     def ignore_durations(self) -> None:
         self._store.hides_durations = True
 
-    def run(self, variation: Variation, dumping: DumpRequest | None = None) -> CompletedRun:
+    def run(self, variation: Variation, dumps: DumpRequest | None = None) -> CompletedRun:
         """Raises `InconclusiveError` if the command cannot start or does not end."""
-        (run,) = self.run_together([variation], self.command.timeout, dumping)
+        (run,) = self.run_together([variation], self.command.timeout, dumps)
         if run.result.status is None:
             limit = f"{self.command.timeout:g} s, the limit that --timeout sets"
             raise InconclusiveError(f"run '{variation}' took over {limit}")
         return run
 
     def run_together(
-        self, variations: Sequence[Variation], patience: float, dumping: DumpRequest | None = None
+        self, variations: Sequence[Variation], patience: float, dumps: DumpRequest | None = None
     ) -> list[CompletedRun]:
         """At most `width` runs. One that outlasts `patience` has no status."""
         if len(variations) > 1 and not self.workspace.undoes_every_write:
             try:
-                return self._run_at_once(variations, patience, dumping)
+                return self._run_at_once(variations, patience, dumps)
             except (InputError, OSError, RuntimeError):  # The machine may have room for one.
                 self.narrow()
-        return [self._run_at_once([each], patience, dumping)[0] for each in variations]
+        return [self._run_at_once([each], patience, dumps)[0] for each in variations]
 
     def _run_at_once(
-        self, variations: Sequence[Variation], patience: float, dumping: DumpRequest | None
+        self, variations: Sequence[Variation], patience: float, dumps: DumpRequest | None
     ) -> list[CompletedRun]:
         self._progress(f"run {len(self.history) + 1}: {self.activity or _title(variations[0])}")
         has_users_folders = ITS_FOLDERS in variations[0].modes
@@ -108,7 +108,7 @@ class Runner:
         try:
             with orphans_killed(self.spared), ExitStack() as stack:
                 processes = [
-                    self._start(stack, slot, variation, dumping or DumpRequest(), observers)
+                    self._start(stack, slot, variation, dumps or DumpRequest(), observers)
                     for slot, variation in zip(slots, variations, strict=True)
                 ]
                 deadline = time.monotonic() + min(patience, self.command.timeout)
@@ -116,7 +116,7 @@ class Runner:
             seconds = time.monotonic() - began
             self.stdin.require_whole()
             for slot, variation, status in zip(slots, variations, statuses, strict=True):
-                result = self._result(slot, status, memory_kills, has_dumps=dumping is not None)
+                result = self._result(slot, status, memory_kills, has_dumps=dumps is not None)
                 run = CompletedRun(
                     variation, result, slot.shim.tally(), slot.shim.programs(), seconds
                 )
@@ -126,7 +126,7 @@ class Runner:
         is_spoiled = self.workspace.take_back(succeeded=statuses[0] == 0)
         shared_an_input = len(variations) > 1 and self.workspace.undoes_every_write
         if is_spoiled or shared_an_input:
-            return self.run_together(variations, patience, dumping)
+            return self.run_together(variations, patience, dumps)
         return self.history[-len(variations) :]
 
     def unwritten_outputs(self, result: Result) -> list[str]:
@@ -148,7 +148,7 @@ class Runner:
         stack: ExitStack,
         slot: RunSlot,
         variation: Variation,
-        dumping: DumpRequest,
+        dumps: DumpRequest,
         observers: list[Observer],
     ) -> Process:
         process = stack.enter_context(closing(Process(observers)))
@@ -160,7 +160,7 @@ class Runner:
         ):
             machine.reserve_room(stderr.fileno())
             files = [each.fileno() for each in (stdin, stdout, stderr)]
-            launch = slot.launcher(self.command, variation, dumping, files)
+            launch = slot.launcher(self.command, variation, dumps, files)
             process.start(launch, variation, self._slots.index(slot))
         return process
 

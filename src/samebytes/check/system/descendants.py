@@ -34,9 +34,10 @@ def orphans_killed(spared: int | None = None) -> Iterator[None]:
         yield
     finally:
         with uninterrupted():
-            for orphan in _killed("stat", _is_child, spared) if _has_children() else []:
-                with suppress(ChildProcessError):
-                    os.waitpid(orphan, 0)
+            if _has_children():
+                for orphan in _killed("stat", _is_child, spared):
+                    with suppress(ChildProcessError):
+                        os.waitpid(orphan, 0)
 
 
 def mark_descendants(mark: int) -> None:
@@ -74,10 +75,9 @@ def _killed(
     while len(seen) > count:
         count = len(seen)
         for path in Path("/proc").glob("[0-9]*"):
+            process = int(path.name)
             with suppress(OSError):
-                if (process := int(path.name)) not in seen and is_wanted(
-                    (path / file).read_bytes()
-                ):
+                if process not in seen and is_wanted((path / file).read_bytes()):
                     seen.add(process)
                     os.kill(process, signal.SIGKILL)
                     yield process

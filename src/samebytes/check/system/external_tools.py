@@ -20,12 +20,11 @@ def companion(name: str, compiler: str) -> str | None:
         if (match := _VERSION.search(each.name))
     ]
     beside = Path(os.path.realpath(path)).with_name(name)
-    candidates = [
-        *[name + version] * bool(version),
-        *[str(beside)] * (not (beside.is_symlink() and numbered)),  # Debian's default may be old.
-        *(each for _, each in sorted(numbered, reverse=True)),
-        name,
-    ]
+    candidates = [name + version] if version else []
+    if not (beside.is_symlink() and numbered):  # Debian's default may be old.
+        candidates.append(str(beside))
+    candidates += [each for _, each in sorted(numbered, reverse=True)]
+    candidates.append(name)
     return next(filter(None, map(shutil.which, candidates)), None)
 
 

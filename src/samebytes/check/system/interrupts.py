@@ -35,5 +35,5 @@ def uninterrupted() -> Iterator[None]:
     finally:
         for each, handler in usual.items():
             signal.signal(each, handler)
-        for number in pending[:1]:
-            signal.raise_signal(number)
+        if pending:
+            signal.raise_signal(pending[0])

@@ -56,9 +56,8 @@ class Inotify:
                 while start < len(data):
                     watch, kind, _, length = _HEADER.unpack_from(data, start)
                     start += _HEADER.size + length
-                    yield Event(
-                        watch, kind, os.fsdecode(data[start - length : start].rstrip(b"\0"))
-                    )
+                    name = data[start - length : start].rstrip(b"\0")
+                    yield Event(watch, kind, os.fsdecode(name))
 
     def close(self) -> None:
         if self._queue >= 0:
