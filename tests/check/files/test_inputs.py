@@ -129,6 +129,15 @@ def test_where_writers_cannot_be_seen_only_bytes_that_came_twice_are_deleted():
     assert left == {f"item {number}" for number in range(30)}
 
 
+def test_an_input_of_a_command_that_works_only_with_the_users_own_home(folder):
+    Path(".cache").mkdir()
+    Path(".cache/setting").touch()
+    before = tree()
+    env = os.environ | {"HOME": str(folder)}
+    result = check_shell("cat ~/.cache/setting && cat a && rm a", *FEW, env=env)
+    assert (result.returncode, tree()) == (0, before), result.stdout
+
+
 def test_a_file_that_cannot_be_read_to_save_it_is_not_lost():
     Path("a").chmod(0o200)
     Path("tool").write_text("#!/bin/sh\nmv a b")

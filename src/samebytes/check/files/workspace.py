@@ -115,8 +115,6 @@ class Workspace:
     def _observers_for(self, has_users_folders: bool) -> list[Observer]:
         if not self._is_watched:
             return []
-        if has_users_folders and not self._command.outputs and not self.undoes_every_write:
-            return []  # Unwatched, a set-user-ID program works too.
         observers: list[Observer] = [self._other_writers]
         if self._command.outputs:
             observers.append(self._outputs)
