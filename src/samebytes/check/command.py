@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -12,6 +13,8 @@ from samebytes.errors import InputError
 
 DEFAULT_TIMEOUT = 300.0
 FEWEST_RUNS = 3
+# What may be a file's name, within a word that is a script or an option.
+WORD_IN_SCRIPT = re.compile(r"""[^\s=<>'"@;|&()]+""")
 
 Argument = str | os.PathLike[str]
 

@@ -24,6 +24,7 @@ from samebytes.check.files.side_effects import SideEffects
 from samebytes.check.files.undo.registry import open_undo_log
 from samebytes.check.files.undo.undo_log import UndoLog
 from samebytes.check.files.unrepeated import FirstFiles, UnseenWrites
+from samebytes.check.files.unwatched_inputs import UnwatchedInputs
 from samebytes.check.files.watch import seccomp
 from samebytes.check.files.watch.observer import Observer
 from samebytes.check.system.interrupts import uninterrupted
@@ -40,6 +41,7 @@ class Workspace:
         self._outputs = Outputs(command, log, self._is_watched)
         self._leftovers = Leftovers(log, command)
         self._inputs = Inputs(log, command)
+        self._unwatched = None if self._is_watched else UnwatchedInputs(log, command)
         self._side_effects: SideEffects | None = None
         self._unseen = UnseenWrites(log)
         self._first_files = FirstFiles(log)
@@ -94,7 +96,12 @@ class Workspace:
             self._outputs.settle_unseen(self._unseen)
 
     def take_back(self, succeeded: bool) -> bool:
-        """True if another's write, or an earlier run's, spoiled this one: it must be made again."""
+        """True if another's write, or an earlier run's, spoiled this one: it must be made again.
+
+        Raises `InconclusiveError` if it did what cannot be taken back.
+        """
+        if self._unwatched:
+            self._unwatched.require_intact()
         is_stale = False
         if self._leftovers in self._observers and not self.undoes_every_write:
             is_stale = self._leftovers.spoiled_the_run(self._other_writers.is_anothers)

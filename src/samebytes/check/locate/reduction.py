@@ -1,7 +1,6 @@
 """Shrinking an input with its format's own reducer, whose test is two runs of the command."""
 
 import os
-import re
 import select
 import shlex
 import signal
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from samebytes.check.blame.baseline import Finding
 from samebytes.check.causes.variation import Variation
-from samebytes.check.command import Command
+from samebytes.check.command import WORD_IN_SCRIPT, Command
 from samebytes.check.runs.result import differing_parts
 from samebytes.check.runs.runner import Runner
 from samebytes.check.system.external_tools import companion
@@ -23,7 +22,6 @@ from samebytes.errors import InputError
 
 _POLL_SECONDS = 0.05
 _STALL_TESTS, _STALL_SHARE = 300, 0.95
-_WORD_IN_SCRIPT = re.compile(r"""[^\s=<>'"@;|&()]+""")
 
 # A reducer starts this for each candidate. It asks us, since a new check would take far longer.
 _TEST = """#!/bin/sh
@@ -122,7 +120,7 @@ def _naming(command: Command, file: Path, other: str) -> list[str]:
             return other if file.samefile(Path(command.cwd, name)) else name
         return name
 
-    return [_WORD_IN_SCRIPT.sub(lambda m: renamed(m[0]), renamed(word)) for word in command.words]
+    return [WORD_IN_SCRIPT.sub(lambda m: renamed(m[0]), renamed(word)) for word in command.words]
 
 
 class _Test:

@@ -43,6 +43,17 @@ def are_alike(a: Path, b: Path) -> bool:
     return a.is_file() and b.is_file() and (a.samefile(b) or filecmp.cmp(a, b, shallow=False))
 
 
+def begins_with(file: Path, start: Path) -> bool:
+    """Whether both are files, and the first has the bytes of the second, and perhaps more."""
+    if file.is_symlink() or start.is_symlink() or not (file.is_file() and start.is_file()):
+        return False
+    with file.open("rb") as whole, start.open("rb") as part:
+        while block := part.read(1 << 20):
+            if whole.read(len(block)) != block:
+                return False
+    return True
+
+
 def link_entries(real: Path, view: Path, is_shown: Callable[[str], bool]) -> None:
     """Make the folder `view`, with links to some entries of `real`."""
     view.mkdir()

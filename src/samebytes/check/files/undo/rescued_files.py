@@ -3,12 +3,19 @@
 import os
 import shutil
 from contextlib import suppress
+from enum import Enum
 from pathlib import Path
 
 from samebytes.check.files.undo.spare_names import displacement_note, name_for_newer, name_for_older
-from samebytes.check.system.trees import are_alike, entries, is_folder
+from samebytes.check.system.trees import are_alike, begins_with, entries, is_folder
 
-_KEEPS_NAME = ".keeps-name"
+
+class Origin(Enum):
+    """Decides who gets a name that two files want. The values end the names of batches."""
+
+    RUN = ""
+    ANOTHER_PROCESS = ".keeps-name"
+    BEFORE_CHECK = ".older"
 
 
 class RescuedFiles:
@@ -21,9 +28,9 @@ class RescuedFiles:
         self._will_run_again = will_run_again
         self.notes: list[str] = []
 
-    def add(self, files: list[Path], keeps_name: bool) -> Path:
+    def add(self, files: list[Path], origin: Origin) -> Path:
         self._count += 1
-        batch = self._folder / f"{self._count:09}{_KEEPS_NAME if keeps_name else ''}"
+        batch = self._folder / f"{self._count:09}{origin.value}"
         for file in files:
             copy = batch / file.relative_to("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -32,27 +39,51 @@ class RescuedFiles:
         return batch
 
     def restore(self) -> None:
-        kept = []
+        originals, kept = [], []
         for batch in sorted(self._folder.glob("*")):
+            origin = Origin(batch.suffix)
             for copy in entries(batch):
                 place = "/" / copy.relative_to(batch)
-                if is_folder(copy) or are_alike(copy, place):
+                if is_folder(copy) or lives_on(place, batch):
                     continue
                 place = _in_a_folder(place)
-                if batch.suffix == _KEEPS_NAME and not self._will_run_again:
+                if origin is Origin.BEFORE_CHECK:
+                    if os.path.lexists(place):
+                        place = name_for_older(place)
+                    originals.append(str(place))
+                elif origin is Origin.ANOTHER_PROCESS and not self._will_run_again:
                     self._make_way(place)
                 else:
                     if self._will_run_again or os.path.lexists(place):
                         place = name_for_newer(place)
                     kept.append(str(place))
                 shutil.move(copy, place)
+        if originals:
+            self.notes.append(f"What was there before the check is back as {_some(originals)}.")
         if kept:
-            names = ", ".join(kept[:5]) + (f" and {len(kept) - 5:,} more" if kept[5:] else "")
-            self.notes.append(f"What the command was not seen to make again is kept: {names}.")
+            self.notes.append(
+                f"What the command was not seen to make again is kept: {_some(kept)}."
+            )
 
     def _make_way(self, place: Path) -> None:
         older = place.rename(name_for_older(place)).name if os.path.lexists(place) else None
         self.notes.append(displacement_note(place, older))
+
+
+def lives_on(file: Path, batch: Path) -> bool:
+    """Whether `file` still has all that its copy in `batch` has. An original may have grown."""
+    copy = batch / file.relative_to("/")
+    try:
+        return are_alike(copy, file) or (
+            Origin(batch.suffix) is Origin.BEFORE_CHECK and begins_with(file, copy)
+        )
+    except PermissionError:
+        return False
+
+
+def _some(names: list[str]) -> str:
+    shown = ", ".join(names[:5])
+    return f"{shown} and {len(names) - 5:,} more" if names[5:] else shown
 
 
 def _in_a_folder(place: Path) -> Path:

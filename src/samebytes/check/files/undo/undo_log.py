@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from samebytes.check.files.undo.backups import Backups
-from samebytes.check.files.undo.rescued_files import RescuedFiles
+from samebytes.check.files.undo.rescued_files import Origin, RescuedFiles, lives_on
 from samebytes.check.files.undo.set_aside import SetAside
 from samebytes.check.system.descendants import kill_marked
 from samebytes.check.system.interrupts import uninterrupted
@@ -117,7 +117,14 @@ class UndoLog:
     def rescue(self, files: list[Path], keeps_name: bool = False) -> Path:
         """Copies come back at `close`, unless the batch that this returns is discarded. With
         `keeps_name`, it is an older file of the same name that will make way."""
-        return self._rescued.add(files, keeps_name)
+        return self._rescued.add(files, Origin.ANOTHER_PROCESS if keeps_name else Origin.RUN)
+
+    def rescue_originals(self, files: list[Path]) -> Path:
+        """Those whose content no longer `lives_on` come back, beside any newer file."""
+        return self._rescued.add(files, Origin.BEFORE_CHECK)
+
+    def lives_on(self, file: Path, batch: Path) -> bool:
+        return lives_on(file, batch)
 
     def discard(self, batch: Path) -> None:
         remove(batch)
