@@ -1,5 +1,6 @@
 """What one run leaves for the next."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,32 @@ def test_make_is_blamed_neither_for_our_date_nor_saved_by_its_own_files():
     assert report.causes == ["hash-seed"], str(report)
     assert "A run read what an earlier one wrote: part." in "".join(report.notes)
     assert [each.name for each in Path().iterdir()] == ["Makefile"]
+
+
+def test_make_without_an_output_builds_in_every_run():
+    Path("Makefile").write_text("app:\n\techo code > app\n")
+    report = check([tools.require("make")])
+    assert report.verdict == "no-difference", str(report)
+    assert "up to date: app." in report.notes[0]
+
+
+def test_so_a_silent_make_hides_no_difference():
+    Path("Makefile").write_text(f"app:\n\t{SHUFFLED.replace('$', '$$')} | tee app\n")
+    assert check([tools.require("make"), "-s"], locate=False).causes == ["hash-seed"]
+
+
+def test_make_that_only_updates_its_products_gets_no_verdict():
+    Path("Makefile").write_text("app: Makefile\n\techo code > app\n")
+    Path("app").write_text("old")
+    os.utime("app", (0, 0))
+    report = check([tools.require("make")])
+    assert (report.verdict, "found app up to date" in report.summary) == ("inconclusive", True)
+    assert Path("app").read_text() == "code\n"
+
+
+def test_files_with_a_new_name_in_each_run_are_not_up_to_date_and_stay():
+    report = check_script("mktemp log.XXXXXX > /dev/null; echo code", runs=4)
+    assert (report.notes, len(os.listdir()) > 1) == ([], True)
 
 
 def test_state_outside_the_working_folder_is_named_and_left(folder):

@@ -147,6 +147,11 @@ class _Search:
             if (again := runner.run(plain.variation)).result != plain.result:
                 if only_durations_differ(plain.result, again.result):
                     raise DurationError(plain, again)
+                if again.result == held.result and (files := runner.workspace.up_to_date):
+                    raise InconclusiveError(
+                        f"only the first run differs, and the others found {files} up to date; "
+                        "clean first, or name that with --output"
+                    )
                 self._unexplained = Finding(UNKNOWN, plain, again)
                 return
 

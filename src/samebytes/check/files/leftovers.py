@@ -29,8 +29,9 @@ class _State(Enum):
 class Leftovers(NonOutputObserver):
     """Sees what the first run writes, and which of those files the second reads.
 
-    If it reads one that the first made in the working folder, and leaves it as it is, then the
-    second run did less work, as `make` does. All such files are then deleted before each run.
+    If it leaves as it is one that the first made in the working folder, and either reads that or
+    makes no file itself, then it did less work, as `make` does. All such files are then deleted
+    before each run.
     """
 
     def __init__(self, log: UndoLog, command: Command) -> None:
@@ -38,9 +39,11 @@ class Leftovers(NonOutputObserver):
         self.exist = False
         self._state = _State.FIRST_RUN
         self._touched: dict[Path, bool] = {}  # In this run, each with whether it is new.
-        self._made: dict[Path, int] = {}  # By the first run, each with the time of its last change.
+        self._left: dict[Path, int] = {}  # By the first run, each with the time of its last change,
+        self._made: set[Path] = set()  # and those of them that it made in the working folder.
         self._readers = _Readers()
         self._read: list[Path] = []
+        self._skipped: list[Path] = []  # Files that the first run wrote, and the second did not.
 
     @property
     def are_ruled_out(self) -> bool:
@@ -49,6 +52,11 @@ class Leftovers(NonOutputObserver):
     @property
     def are_of_interest(self) -> bool:
         return self._state not in (_State.RULED_OUT, _State.LEFT_ALONE)
+
+    @property
+    def up_to_date(self) -> str:
+        """The names of files that only the first run had to write, and that cannot be deleted."""
+        return self._listed([path for path in self._skipped if path not in self._made])
 
     def creating(self, path: Path) -> None:
         if not is_folder(path):
@@ -77,19 +85,26 @@ class Leftovers(NonOutputObserver):
         return False
 
     def notes(self) -> list[str]:
-        if not self._read:
+        if self._read:
+            note = f"A run read what an earlier one wrote: {self._listed(self._read)}. "
+        elif self._skipped:
+            note = (
+                f"A run found what an earlier one wrote up to date: {self._listed(self._skipped)}. "
+            )
+        else:
             return []
-        note = f"A run read what an earlier one wrote: {self._listed(self._read)}. "
-        if self._state is _State.CLEARED:
-            return [note + "So each run started without what the others had made in its folder."]
-        return [note + "That can hide a difference, or make one. Name it with --output."]
+        if self._state is not _State.CLEARED:
+            return [note + "That can hide a difference, or make one. Name it with --output."]
+        note += "So each run started without what the others had made in its folder."
+        return [note if self._read else f"{note} To compare it, name it with --output."]
 
     def _after_first_run(
         self, touched: dict[Path, bool], is_anothers: Callable[[Path], bool]
     ) -> _State:
         left = [path for path in touched if os.path.lexists(path)]
+        self._left = {path: _changed(path) for path in left}
         self._made = {
-            path: _changed(path)
+            path
             for path in left
             if touched[path] and path.is_relative_to(self._folder) and not is_anothers(path)
         }
@@ -98,9 +113,13 @@ class Leftovers(NonOutputObserver):
 
     def _after_second_run(self, touched: dict[Path, bool]) -> _State:
         self._read = self._readers.close()
-        stale = [path for path, changed in self._made.items() if _changed(path) == changed]
-        if any(path in stale for path in self._read):
-            for path in stale:
+        unchanged = [path for path, changed in self._left.items() if _changed(path) == changed]
+        # A command that names its files anew in each run has skipped nothing.
+        if not any(is_new and os.path.lexists(path) for path, is_new in touched.items()):
+            self._skipped = [path for path in unchanged if path.is_file() and path not in touched]
+        stale = self._made.intersection(unchanged)
+        if not stale.isdisjoint([*self._read, *self._skipped]):
+            for path in sorted(stale):
                 self._log.will_make(path)
             return _State.CLEARED
         return _State.LEFT_ALONE if any(map(_matters, touched)) else _State.RULED_OUT

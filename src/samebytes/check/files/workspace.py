@@ -64,6 +64,10 @@ class Workspace:
     def has_leftovers(self) -> bool:
         return self._leftovers.exist
 
+    @property
+    def up_to_date(self) -> str:
+        return self._leftovers.up_to_date
+
     def is_output(self, name: str) -> bool:
         return self._outputs.holds(Path(os.path.realpath(Path(self._command.cwd, name))))
 
