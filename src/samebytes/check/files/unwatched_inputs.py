@@ -29,8 +29,9 @@ class UnwatchedInputs(NonOutputObserver):
         for root in self._roots(command):
             for file in self._files_in(root):
                 with suppress(FileNotFoundError):  # Its owner has just removed it.
-                    size += 0 if file in self._stamps else file.lstat().st_size
-                    self._stamps[file] = _stamp(file)
+                    if file not in self._stamps:
+                        size += file.lstat().st_size
+                        self._stamps[file] = _stamp(file)
                 if len(self._stamps) > _MOST_FILES or size > _MOST_BYTES:
                     raise InputError(
                         "without a seccomp filter every possible input is copied first, and this "
@@ -69,9 +70,12 @@ class UnwatchedInputs(NonOutputObserver):
                 if path == root or not path.name.startswith("."):
                     with suppress(OSError):
                         pending += sorted(path.iterdir(), reverse=True)
-            elif os.path.isfile(path) or os.path.islink(path):
-                if os.access(path, os.W_OK) or os.access(path.parent, os.W_OK):
-                    yield path
+            elif (os.path.isfile(path) or os.path.islink(path)) and _can_be_changed(path):
+                yield path
+
+
+def _can_be_changed(file: Path) -> bool:
+    return os.access(file, os.W_OK) or os.access(file.parent, os.W_OK)
 
 
 def _stamp(file: Path) -> tuple[int, ...]:
