@@ -55,6 +55,9 @@ class RunSlot:
                     env=environment,
                     umask=umask,
                     start_new_session=True,
+                    # All of ours close on exec. To close them sooner, some builds of Python open
+                    # /proc/self/fd, and the filter would stop that before anybody answers it.
+                    close_fds=False,
                 )
             except OSError as error:
                 kind = InputError if machine.is_shortage(error) else InconclusiveError

@@ -105,6 +105,7 @@ def _answer(connection: Connection, progress: Progress, cancel: int | None) -> A
 def serve(descriptor: str) -> None:
     """The worker's whole life."""
     connection = Connection(int(descriptor))
+    os.set_inheritable(connection.fileno(), False)
     notes: list[str] = []
     try:
         unwind_once()
