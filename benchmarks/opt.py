@@ -76,6 +76,16 @@ def ladder(ops: int) -> str:
     )
 
 
+def weights(megabytes: int) -> str:
+    """A model's constants in generic form, of 2 MB of text each."""
+    generator, type = random.Random(0), "tensor<500x500xf32>"
+    return "".join(
+        f'"memref.global"() <{{initial_value = dense<"0x{generator.randbytes(10**6).hex().upper()}">'
+        f' : {type}, sym_name = "w{number}", type = memref{type[6:]}}}> : () -> ()\n'
+        for number in range(megabytes // 2)
+    )
+
+
 def write(path: Path, custom: str, generic: bool = True) -> Path:
     command = [*PEER, "-o", str(path)] + ["--mlir-print-op-generic"] * generic
     subprocess.run(command, input=custom, text=True, check=True)
@@ -113,6 +123,14 @@ def main() -> None:
             write(path, kernels(100_000), generic)
             costs = measure([[options.samebytes, "hash", path], [*cse, path]], rounds)
             compare(f"`hash` of 100,000 ops, {case}", *costs)
+
+        write(path, kernels(100_000))
+        costs = measure([[*ours, "--any-order", path], [*cse, path]], rounds)
+        compare("`--any-order`, 100,000 ops, generic", *costs)
+
+        write(huge, weights(100))
+        costs = measure([[options.samebytes, "hash", huge], [*cse, huge]], 1 + rounds // 2)
+        compare("`hash` of 100 MB of weights, generic", *costs)
 
         write(path, ladder(10_000))
         sorter = [*PEER, "--test-commutativity-utils", path]

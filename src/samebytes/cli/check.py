@@ -10,14 +10,18 @@ import os
 import signal
 import sys
 from argparse import REMAINDER, Namespace
+from typing import TYPE_CHECKING
 
-from samebytes.check import Command, Report, SuiteReport, check, check_each, replay
+from samebytes.check import CheckReport, Command, check, replay
+from samebytes.check.causes.catalogue import CAUSE_NAMED
 from samebytes.check.command import DEFAULT_TIMEOUT
-from samebytes.check.report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
-from samebytes.check.signals import ENDINGS
-from samebytes.check.variation import FACTORS_OF
+from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
+from samebytes.check.system.interrupts import ENDINGS
 from samebytes.cli.common import emit, report, show_status
 from samebytes.cli.parser import Parser
+
+if TYPE_CHECKING:
+    from samebytes.check.suite.suite_report import SuiteReport
 
 _EXIT_STATUS = {NO_DIFFERENCE: 0, DIFFERS: 1, INCONCLUSIVE: 3}
 _EXCLUDED_BY = {
@@ -35,7 +39,7 @@ def run(arguments: list[str]) -> int:
     result = _sweep(options) if options.each else _investigate(options)
     if options.json:
         emit(result.to_json(), options.json)
-    if options.junit and isinstance(result, SuiteReport):
+    if options.junit and not isinstance(result, CheckReport):
         emit(result.to_junit(), options.junit)
     if "-" not in (options.json, options.junit):
         emit(str(result))
@@ -73,7 +77,7 @@ def _parse(arguments: list[str]) -> Namespace:
 
 
 def _parser() -> Parser:
-    parser = Parser("check", __doc__, f"causes:\n  {', '.join(FACTORS_OF)}")
+    parser = Parser("check", __doc__, f"causes:\n  {', '.join(CAUSE_NAMED)}")
     parser.usage = "samebytes check [options] -- COMMAND..."
     add = parser.add_argument
     add("command", nargs=REMAINDER, metavar="COMMAND", help="the compiler and its arguments")
@@ -120,7 +124,7 @@ def _command(options: Namespace) -> Command:
     )
 
 
-def _investigate(options: Namespace) -> Report:
+def _investigate(options: Namespace) -> CheckReport:
     progress = _Progress(options.quiet)
     try:
         if options.replay:
@@ -140,7 +144,9 @@ def _investigate(options: Namespace) -> Report:
         progress("")
 
 
-def _sweep(options: Namespace) -> SuiteReport:
+def _sweep(options: Namespace) -> "SuiteReport":
+    from samebytes.check.suite.sweep import check_each
+
     def progress(message: str) -> None:
         if sys.stderr is not None and not options.quiet:
             report(f"samebytes: {message}")
