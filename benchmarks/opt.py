@@ -78,12 +78,12 @@ def ladder(ops: int) -> str:
 
 def weights(megabytes: int) -> str:
     """A model's constants in generic form, of 2 MB of text each."""
-    generator, type = random.Random(0), "tensor<500x500xf32>"
-    return "".join(
-        f'"memref.global"() <{{initial_value = dense<"0x{generator.randbytes(10**6).hex().upper()}">'
-        f' : {type}, sym_name = "w{number}", type = memref{type[6:]}}}> : () -> ()\n'
-        for number in range(megabytes // 2)
-    )
+    generator, shape, lines = random.Random(0), "<500x500xf32>", []
+    for number in range(megabytes // 2):
+        value = f'dense<"0x{generator.randbytes(10**6).hex().upper()}"> : tensor{shape}'
+        properties = f'initial_value = {value}, sym_name = "w{number}", type = memref{shape}'
+        lines.append(f'"memref.global"() <{{{properties}}}> : () -> ()\n')
+    return "".join(lines)
 
 
 def write(path: Path, custom: str, generic: bool = True) -> Path:

@@ -37,7 +37,8 @@ def whole(text, any_order):
 @pytest.mark.parametrize("any_order", [False, True])
 @pytest.mark.parametrize("name", INDEPENDENT | DEPENDENT)
 def test_the_bytes_are_those_of_the_whole_module(name, any_order):
-    text = tools.generic((INDEPENDENT | DEPENDENT)[name])
+    flags = "--mlir-print-op-generic", "--mlir-print-local-scope"
+    text = tools.mlir_opt((INDEPENDENT | DEPENDENT)[name], *flags)
     loose = text.partition("\n")[2].rpartition("})")[0]
     for each in text, loose, text + loose.replace('"f"', '"h"').replace('"g"', '"k"'):
         program = whole(each, any_order)
@@ -49,8 +50,8 @@ def test_the_bytes_are_those_of_the_whole_module(name, any_order):
 
 def test_a_function_that_holds_a_finished_one_before_its_own_values():
     inner = tools.generic(F)
-    text = f'''"func.func"() <{{function_type = () -> i32, sym_name = "g"}}> ({{ {inner} {VALUE}
-        "func.return"(%v) : (i32) -> () }}) : () -> ()'''
+    text = f""""func.func"() <{{function_type = () -> i32, sym_name = "g"}}> ({{ {inner} {VALUE}
+        "func.return"(%v) : (i32) -> () }}) : () -> ()"""
     assert optimize(text) == whole(text, False).text()
 
 
