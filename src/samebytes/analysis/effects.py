@@ -1,7 +1,6 @@
 """The effects of ops with regions."""
 
-from typing import final
-
+from samebytes.hints import final, i64
 from samebytes.ir.control.cfg import FlowGraph
 from samebytes.ir.core import Operation
 from samebytes.ir.facts import GUARDS, ORDERED, PINNED, RIGID, TRAPS, WRITES
@@ -31,8 +30,10 @@ class Effects:
                 effects |= self.of(op)
             self._of_region_ops[region_op] = effects
 
-    def of(self, op: Operation) -> int:
-        return self._of_region_ops[op] if op.regions else op.signature.effects
+    def of(self, op: Operation) -> i64:
+        if op.regions:
+            return self._of_region_ops[op]
+        return op.signature.effects
 
 
 def _required_loops(unit: Unit) -> set[Operation]:

@@ -2,18 +2,25 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from samebytes.check.causes.catalogue import FACTOR_NAMED
 from samebytes.check.masks import require_sound
-from samebytes.check.variation import CAUSE_OF
 from samebytes.errors import InputError
 
 DEFAULT_TIMEOUT = 300.0
 FEWEST_RUNS = 3
+# What may be a file's name, within a word that is a script or an option.
+WORD_IN_SCRIPT = re.compile(r"""[^\s=<>'"@;|&()]+""")
 
 Argument = str | os.PathLike[str]
+
+
+class InconclusiveError(Exception):
+    """Nothing more can be learnt of a command, for the reason given."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Options:
-    """As `check` describes them. `held` are factors. With `undoes`, every file that a run writes
-    is an output. `claims` is the file for `Claims`."""
+    """As `check` describes them. `held` are factors. Of a call that `is_in_suite`, every file
+    that a run writes is compared and undone, and `shared_folders` is its `SharedFolders` file."""
 
     locate: bool = True
     runs: int | None = None
@@ -53,15 +60,15 @@ class Options:
     jobs: int | None = None
     reduce: str | None = None
     keep: str | None = None
-    undoes: bool = False
-    claims: str | None = None
+    is_in_suite: bool = False
+    shared_folders: str | None = None
 
     def __post_init__(self) -> None:
         if self.runs is not None and self.runs < FEWEST_RUNS:
             raise InputError(f"a check takes at least {FEWEST_RUNS} runs")
         if self.jobs is not None and self.jobs < 1:
             raise InputError("a check takes at least 1 job")
-        if all(factor in self.held for factor in CAUSE_OF):
+        if all(factor in self.held for factor in FACTOR_NAMED):
             raise InputError("with every cause held, a check would vary nothing")
 
 

@@ -7,7 +7,8 @@ from functools import partial
 
 from samebytes import files
 from samebytes.cli.batch import Read, Result, Say, for_each_file
-from samebytes.cli.common import Parser, emit, reader_for
+from samebytes.cli.common import emit, reader_for
+from samebytes.cli.parser import Parser
 from samebytes.program import Reader
 
 
@@ -23,7 +24,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _digest(reader: Reader, any_order: bool, path: str, read: Read, _: Say) -> str:
-    return reader.read(read(), files.display_name(path)).consume_for_fingerprint(any_order)
+    return reader.fingerprint(read(), files.display_name(path), any_order)
 
 
 def _print_line(path: str, digest: Result) -> None:

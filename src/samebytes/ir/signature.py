@@ -4,9 +4,7 @@ A file has far fewer signatures than ops. Each is interned, so whatever can be w
 an op's name, attributes and types is worked out once.
 """
 
-import re
-from typing import Final, TypeAlias, final
-
+from samebytes.hints import Final, TypeAlias, final, i64
 from samebytes.ir import syntax
 from samebytes.ir.facts import (
     CONTEXTUAL,
@@ -21,16 +19,18 @@ from samebytes.ir.facts import (
     FactBook,
     Facts,
 )
+from samebytes.ir.large_constants import LargeConstants
+from samebytes.patterns import lazy_pattern
 
 Types: TypeAlias = tuple[str, ...]
 
 NOT_INFERRED: Final = -1
 
-DISTINCT: Final = re.compile(r"distinct\[\d+\]")
+DISTINCT: Final = lazy_pattern(r"distinct\[\d+\]")
 
-_WORD: Final = re.compile(r"\w+")
-_RISKY_DIVISION: Final = re.compile(r"(?:floordiv|ceildiv|mod) (?![1-9])")
-_DYNAMIC_TENSOR: Final = re.compile(r"tensor<[0-9x]*[?*]")
+_WORD: Final = lazy_pattern(r"\w+")
+_RISKY_DIVISION: Final = lazy_pattern(r"(?:floordiv|ceildiv|mod) (?![1-9])")
+_DYNAMIC_TENSOR: Final = lazy_pattern(r"tensor<[0-9x]*[?*]")
 
 
 @final
@@ -47,7 +47,7 @@ class Signature:
         operand_types: Types,
         result_types: Types,
         facts: Facts,
-        number: int,
+        number: i64,
     ) -> None:
         self.name = name
         self.properties = properties
@@ -56,10 +56,12 @@ class Signature:
         self.result_types = result_types
         self.facts = facts
         self.number = number  # Dense, for side tables. It says nothing about order.
-        self.effects = 0
+        self.slot: i64 = 0  # Scratch space, like the `number` of an op.
+        self.effects: i64 = 0
         self.inferred = NOT_INFERRED
         self.floats = False
         self._entries: dict[str, str] | None = None
+        self._sort_key = ""
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
@@ -82,8 +84,10 @@ class Signature:
         return any(self.attribute(key) not in (None, "false") for key in self.facts.symbols.kept_by)
 
     def sort_key(self) -> str:
-        types = ",".join(self.operand_types), ",".join(self.result_types)
-        return f"{self.name}\n{self.properties}\n{self.attributes}\n{types[0]}\n{types[1]}"
+        if not self._sort_key:
+            types = ",".join(self.operand_types), ",".join(self.result_types)
+            self._sort_key = "\n".join([self.name, self.properties, self.attributes, *types])
+        return self._sort_key
 
 
 @final
@@ -95,6 +99,7 @@ class Signatures:
         self.facts = facts
         self.all: list[Signature] = []
         self.structures: dict[str, str] = {}
+        self.large_constants = LargeConstants()
         self._by_parts: dict[object, Signature] = {}
         self._mirrors: dict[Signature, Signature | None] = {}
 

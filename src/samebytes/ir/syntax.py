@@ -1,10 +1,12 @@
 """The lists, dictionaries and strings of the normalised text in which the IR keeps attributes."""
 
 import re
-from typing import Final
 
-_UNPRINTED: Final = re.compile(rb'[^ -~]|["\\]')
-_ESCAPE: Final = re.compile(rb"\\(\\|[0-9A-F]{2})")
+from samebytes.hints import Final
+from samebytes.patterns import lazy_pattern
+
+_UNPRINTED: Final = lazy_pattern(rb'[^ -~]|["\\]')
+_ESCAPE: Final = lazy_pattern(rb"\\(\\|[0-9A-F]{2})")
 
 
 def split_list(text: str) -> list[str]:

@@ -1,14 +1,14 @@
 """The `#name = ...` and `!name = ...` definitions of a file."""
 
-import re
-from typing import Final, final
+from samebytes.hints import Final, final
+from samebytes.patterns import lazy_pattern
 
 _STRING: Final = r'"(?:[^"\\\n]++|\\.)*+"'
 _NAME: Final = r"(?<![%\w$])([#!](?:\d++|-?[\w$](?:[\w$]|-(?!>))*+))(?![.<])"
 
 # A name, as group 1, unless it is in a string. Between a dialect's brackets `//` may be no comment.
-MENTION: Final = re.compile(f"{_STRING}|{_NAME}")
-DEFINITION: Final = re.compile(rf"{_STRING}|(?<!:)//[^\n\r]*+|{_NAME}(?=\s*=(?!=))")
+MENTION: Final = lazy_pattern(f"{_STRING}|{_NAME}")
+DEFINITION: Final = lazy_pattern(rf"{_STRING}|(?<!:)//[^\n\r]*+|{_NAME}(?=\s*=(?!=))")
 
 RAW_MARK: Final = "raw$"  # Of an alias that only the text of an unregistered attribute uses.
 

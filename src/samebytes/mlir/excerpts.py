@@ -1,10 +1,11 @@
 """One symbol of a dump, as a program that MLIR can read."""
 
 import re
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.mlir.aliases import MENTION, in_dependency_order
 from samebytes.mlir.dumps import Dump, mentioned_in
+from samebytes.patterns import lazy_pattern
 
 # What comes before the name of a function in custom syntax, and what does if it has no body.
 _DECLARATIONS: Final = [
@@ -15,8 +16,8 @@ _DECLARATIONS: Final = [
     ),
     (re.compile(r"^spirv\.func "), "spirv.func "),
 ]
-_PRIVATE_DEFINITION: Final = re.compile(r"^(\S+) private @(?=.*\n)")
-_GENERIC_FUNCTION: Final = re.compile(r'"(?:func|tt|llvm|spirv)\.func"')
+_PRIVATE_DEFINITION: Final = lazy_pattern(r"^(\S+) private @(?=.*\n)")
+_GENERIC_FUNCTION: Final = lazy_pattern(r'"(?:func|tt|llvm|spirv)\.func"')
 
 
 @final

@@ -4,33 +4,37 @@ It is close to what MLIR prints. Whatever is not understood, or is out of range,
 """
 
 import math
-import re
 import struct
-from typing import Final
 
+from samebytes.hints import Final
 from samebytes.ir import syntax
+from samebytes.ir.large_constants import MARK, LargeConstants
+from samebytes.patterns import lazy_pattern
 
 # Bits of exponent and of fraction.
 _FLOATS: Final = {"f16": (5, 10), "bf16": (8, 7), "f32": (8, 23), "f64": (11, 52)}
 _LONGEST_LIST: Final = 100  # Like MLIR, spell more elements than this as bytes.
 
-_SCALAR: Final = re.compile(r"(-?\d[\w.+-]*|true|false)(?: : (\w+))?")
-_INTEGER: Final = re.compile(r"-?(?:\d{1,1000}|0x[0-9a-fA-F]+)")
-_DECIMAL: Final = re.compile(r"-?\d+\.\d*(?:[eE][-+]?\d+)?")
-_INTEGER_TYPE: Final = re.compile(r"([su]?)i([1-9]\d{0,2})")
-_OTHER_FLOAT_TYPE: Final = re.compile(r"t?f\d\w*")
-_SHAPED: Final = re.compile(r"(?:tensor|vector)<((?:\d{1,18}x)*)(\w+)[,>]")
+_SCALAR: Final = lazy_pattern(r"(-?\d[\w.+-]*|true|false)(?: : (\w+))?")
+_INTEGER: Final = lazy_pattern(r"-?(?:\d{1,1000}|0x[0-9a-fA-F]+)")
+_DECIMAL: Final = lazy_pattern(r"-?\d+\.\d*(?:[eE][-+]?\d+)?")
+_INTEGER_TYPE: Final = lazy_pattern(r"([su]?)i([1-9]\d{0,2})")
+_OTHER_FLOAT_TYPE: Final = lazy_pattern(r"t?f\d\w*")
+_SHAPED: Final = lazy_pattern(r"(?:tensor|vector)<((?:\d{1,18}x)*)(\w+)[,>]")
 _DEEPEST: Final = 50
 
 
-def canonical(text: str, depth: int = 0) -> str:
+def canonical(text: str, constants: LargeConstants, depth: int = 0) -> str:
     """Of any attribute, with those in its arrays and dictionaries."""
     try:
         if text.startswith("[") and depth < _DEEPEST:
-            return f"[{', '.join([_element(each, depth) for each in syntax.split_list(text)])}]"
+            items = [canonical(each, constants, depth + 1) for each in syntax.split_list(text)]
+            return f"[{', '.join([_as_element(each) for each in items])}]"
         if text.startswith("{") and depth < _DEEPEST:
             entries = syntax.entries(text)
-            return syntax.dictionary({key: canonical(entries[key], depth + 1) for key in entries})
+            return syntax.dictionary(
+                {key: canonical(entries[key], constants, depth + 1) for key in entries}
+            )
         if text.startswith("array<") and ": " in text:
             type, _, listed = text[len("array<") : -1].partition(": ")
             return (
@@ -39,7 +43,7 @@ def canonical(text: str, depth: int = 0) -> str:
         if text.startswith("(") and " -> " in text:
             return syntax.function_type(syntax.split_list(text), syntax.function_results(text))
         if text.startswith("dense<"):
-            return _dense(text)
+            return _dense_and_abbreviated(text, constants)
         if scalar := _SCALAR.fullmatch(text):
             type = scalar[2] or _implied_type(scalar[1])
             return _number(scalar[1], type) + ("" if type == "i1" else f" : {type}")
@@ -48,9 +52,8 @@ def canonical(text: str, depth: int = 0) -> str:
     return text
 
 
-def _element(text: str, depth: int) -> str:
+def _as_element(text: str) -> str:
     """In an array, the types that go without saying do."""
-    text = canonical(text, depth + 1)
     scalar = _SCALAR.fullmatch(text)
     return scalar[1] if scalar and scalar[2] == _implied_type(scalar[1]) else text
 
@@ -63,6 +66,27 @@ def _number(text: str, type: str) -> str:
     if type not in _FLOATS and _OTHER_FLOAT_TYPE.fullmatch(type) and _DECIMAL.fullmatch(text):
         return _spelled(_bits(text, "f64"), "f64") if math.isfinite(float(text)) else text
     return _spelled(_bits(text, type), type)
+
+
+def _dense_and_abbreviated(text: str, constants: LargeConstants) -> str:
+    """Only a tensor's data is abbreviated, since passes read vectors, such as a switch's cases."""
+    elements, _, type = text[len("dense<") :].partition("> : ")
+    is_tensor = type.startswith("tensor<")
+    if is_tensor and elements.endswith(f'{MARK}"'):
+        shaped = _SHAPED.match(type)
+        if shaped is None or not _is_splat(constants.digits_of(elements), _width(shaped[2])):
+            return text
+    try:
+        text = _dense(constants.in_full(text))
+    except (ValueError, OverflowError):
+        text = constants.in_full(text)
+    elements, separator, type = text[len("dense<") :].partition("> : ")
+    return f"dense<{constants.abbreviated(elements)}{separator}{type}" if is_tensor else text
+
+
+def _is_splat(digits: memoryview, width: int) -> bool:
+    """Comparing ends at the first difference."""
+    return width % 8 == 0 and digits[width // 4 :] == digits[: -(width // 4)]
 
 
 def _dense(text: str) -> str:

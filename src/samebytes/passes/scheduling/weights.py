@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 from math import prod
-from typing import Final, final
 
+from samebytes.hints import Final, final
 from samebytes.ir.signature import Signature
 from samebytes.ir.types import element_size, is_workgroup_space, parse_memref, parse_tensor
 from samebytes.passes.terms.graph import TermGraph
@@ -49,7 +49,8 @@ class Weights:
                 if term.place is not None:
                     for operand in term.operands:
                         self._uses[operand.number] += 1
-                        self._far_uses[operand.number] += place_of(operand) is not term.place
+                        if place_of(operand) is not term.place:
+                            self._far_uses[operand.number] += 1
         for term in graph.leaves + graph.parameters:
             definer = term.value.definer
             if definer is None or not definer.signature.facts.declares:
