@@ -8,7 +8,9 @@ from setuptools import Extension, setup
 # Every module in these packages, at any depth, is compiled, and so is `dataflow.py`. Left out are
 # each `__init__.py`, the tables of facts, and the files in INTERPRETED. A pass itself is only an
 # outline, and stays interpreted, since its options are found by reflection.
-COMPILED_PACKAGES = "analysis compare ir legalize lowering memory mlir passes/* spirv".split()
+COMPILED_PACKAGES = (
+    "analysis compare ir legalize lowering memory mlir passes/* spirv tir/tvm".split()
+)
 
 # Each derives a class from one that mypyc has not compiled. It refuses to do that for a class of
 # the standard library. For one of ours, it makes objects that crash the garbage collector.

@@ -27,7 +27,7 @@ PASSES = [
     "sort-commutative",
     "cse",
     "normalize",
-    "normalize{any-order}",
+    "normalize{{any-order}}",
     "merge-shared-memory",
 ]
 FEATURES = "int8,int16,int64,float16,float64"

@@ -2,10 +2,11 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from samebytes import InputError, Reader, diff, fingerprint, optimize
-from tests.support import tools
+from tests.support import lowering, tools
 
 COUNT = 10_000
 DATA = random.Random(0).randbytes(4 * COUNT)
@@ -67,3 +68,12 @@ def test_an_alias_of_one_counts_in_full_towards_the_limit():
     uses = '"my.use"() {a = #w} : () -> ()\n' * 2000
     with pytest.raises(InputError, match="aliases expand to more than"):
         optimize(f"#w = {dense(DIGITS)} : {TYPE}\n{uses}")
+
+
+def test_a_kernel_reads_a_large_table():
+    memref = f"memref<{COUNT}xi32>"
+    table = f'memref.global "private" constant @t : {memref} = {dense(DIGITS)}'
+    body = f"""%i = gpu.block_id x  %t = memref.get_global @t : {memref}
+        %v = memref.load %t[%i] : {memref}  memref.store %v, %out[%i] : {memref}"""
+    text = lowering.kernel(f"%out: {memref}", body, table)
+    assert lowering.run(text, np.zeros(COUNT, "i4"), grid=COUNT)[0].tobytes() == DATA

@@ -27,7 +27,7 @@ class Symbol:
         self.name = symbol_name(op)
         self.is_private = is_private(op.signature)
         defined_by = op.signature.facts.symbols.defined_by
-        is_stated = bool(defined_by) and op.signature.attribute(defined_by) is not None
+        is_stated = bool(defined_by) and defined_by in op.signature.entries()
         self.is_defined = is_stated or bool(walk.blocks_of(op))
         has_body = len(op.regions) == 1 and bool(op.regions[0].blocks)
         self.is_function = op.signature.facts.symbols.defines == "function" and has_body

@@ -54,4 +54,6 @@ class LargeConstants:
         return pieces
 
     def in_full(self, text: str) -> str:
-        return b"".join(self.pieces(text.encode())).decode() if MARK in text else text
+        return (
+            b"".join(self.pieces(text.encode())).decode() if self._digits and MARK in text else text
+        )

@@ -48,6 +48,7 @@ class Signature:
         result_types: Types,
         facts: Facts,
         number: i64,
+        large_constants: LargeConstants,
     ) -> None:
         self.name = name
         self.properties = properties
@@ -62,14 +63,19 @@ class Signature:
         self.floats = False
         self._entries: dict[str, str] | None = None
         self._sort_key = ""
+        self._large_constants = large_constants
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
         """A property or, as older MLIR spells it, an attribute."""
-        return self.entries().get(key) if key in self.properties or key in self.attributes else None
+        if key not in self.properties and key not in self.attributes:
+            return None
+        text = self.entries().get(key)
+        return text and self._large_constants.in_full(text)
 
     def entries(self) -> dict[str, str]:
-        """Its properties and attributes together. Nobody may change the result."""
+        """Its properties and attributes together, with large constants abbreviated. Nobody may
+        change the result."""
         if self._entries is None:
             self._entries = syntax.entries(self.attributes) | syntax.entries(self.properties)
         return self._entries
@@ -117,7 +123,14 @@ class Signatures:
         if signature is None:
             facts = self.facts.about(name)
             signature = Signature(
-                name, properties, attributes, operand_types, result_types, facts, len(self.all)
+                name,
+                properties,
+                attributes,
+                operand_types,
+                result_types,
+                facts,
+                len(self.all),
+                self.large_constants,
             )
             if inferred != NOT_INFERRED:
                 signature.inferred, signature.effects = inferred, inferred | _by_types(signature)

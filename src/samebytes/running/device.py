@@ -3,6 +3,7 @@ that clashes with one that is loaded."""
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
@@ -60,23 +61,31 @@ class Device:
     is M, N, K and the types of A, B and C. Close it, or use it in a `with`."""
 
     def __init__(self, name: str = "", environment: Mapping[str, str] | None = None) -> None:
+        variables = {**os.environ, **(environment or {})}
+        facts = self._start(name, variables)
+        if _miscompiles_for_avx512(facts["name"]):
+            self.close()
+            facts = self._start(name, {"GALLIUM_OVERRIDE_CPU_CAPS": "avx", **variables})
+        self.name: str = facts["name"]
+        self.features: list[str] = facts["features"]
+        self.limits: dict[str, Any] = facts["limits"]
+        self.products: list[tuple[int, int, int, str, str, str]] = facts["products"]
+
+    def _start(self, name: str, variables: dict[str, str]) -> Any:
+        """Return what the driver says of the device."""
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - It lasts until `close`.
         self._process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("driver") / "main.py"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
-            env={**os.environ, **(environment or {})},
+            env=variables,
         )
         try:
-            facts = self._ask(name)
+            return self._ask(name)
         except InputError:
             self.close()
             raise
-        self.name: str = facts["name"]
-        self.features: list[str] = facts["features"]
-        self.limits: dict[str, Any] = facts["limits"]
-        self.products: list[tuple[int, int, int, str, str, str]] = facts["products"]
 
     @property
     def is_open(self) -> bool:
@@ -159,3 +168,12 @@ class Device:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _miscompiles_for_avx512(device: str) -> bool:
+    """Lavapipe on LLVM 15 gives wrong bits there for a choice between a value and its `copysign`."""
+    llvm = re.match(r"llvmpipe \(LLVM (\d+)", device)
+    processor = Path("/proc/cpuinfo")
+    return bool(
+        llvm and int(llvm[1]) <= 15 and processor.exists() and "avx512" in processor.read_text()
+    )

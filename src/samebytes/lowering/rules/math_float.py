@@ -84,8 +84,7 @@ def _cube_root() -> Formula:
     guess = size_of(_X).then(f"{GLSL}Pow", 1 / 3)
     root = guess - (guess - size_of(_X) / (guess * guess)) * (1 / 3)  # A step of Newton's method.
     is_own_root = _X.compare("ueq", 0) | is_infinite(_X)
-    # With a copysign here, Debian 12's lavapipe gives wrong bits.
-    return is_own_root.choose(_X, _X.compare("olt", 0).choose(-root, root))
+    return is_own_root.choose(_X, root.then("math.copysign", _X))
 
 
 def _expm1() -> Formula:
