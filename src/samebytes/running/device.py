@@ -171,7 +171,7 @@ class Device:
 
 
 def _miscompiles_for_avx512(device: str) -> bool:
-    """Lavapipe on LLVM 15 gives wrong bits there for a choice between a value and its `copysign`."""
+    """Lavapipe on LLVM 15 gives wrong bits there for a choice with a `copysign` in it."""
     llvm = re.match(r"llvmpipe \(LLVM (\d+)", device)
     processor = Path("/proc/cpuinfo")
     return bool(

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from math import prod
 
-from samebytes.analysis.shared_memory.type_sizes import DEEPEST, POINTER_SIZE, struct_layout
+from samebytes.analysis.shared_memory import std430
+from samebytes.analysis.shared_memory.std430 import Extent
+from samebytes.analysis.shared_memory.type_sizes import DEEPEST
 from samebytes.hints import Final, final
 from samebytes.ir import syntax
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation
 from samebytes.ir.integers import LIMIT
-from samebytes.memory.problem import aligned
 from samebytes.spirv.constants import Constants
 from samebytes.spirv.counts import Count
 from samebytes.spirv.dialect import items_of, type_parts
@@ -62,8 +63,8 @@ class Shapes:
         self._budget, self._is_explicit = _MOST_TYPES, False
         try:
             element, lengths = self._element(self._pointee(variable))
-            size, alignment = self._layout(element, {}, 0)
-            shape = Shape(element, aligned(size, alignment), [self._length(n) for n in lengths])
+            stride = self._layout(element, {}, 0).stride()
+            shape = Shape(element, stride, [self._length(n) for n in lengths])
         except (LookupError, ValueError):
             return None
         is_narrow = all(n.value is None or n.value.type in ("i32", "si32") for n in shape.lengths)
@@ -75,11 +76,11 @@ class Shapes:
         try:
             type = self._pointee(variable)
             self._is_explicit = "Block" in self._decorations(self._element(type)[0])
-            size, alignment = self._layout(type, {}, 0)
+            extent = self._layout(type, {}, 0)
         except (LookupError, ValueError):
             return Footprint(None, 1, list(self._unset), self._is_explicit)
-        size = size if self._is_explicit else aligned(size, alignment)
-        return Footprint(size, alignment, list(self._unset), self._is_explicit)
+        size = extent.size if self._is_explicit else extent.stride()
+        return Footprint(size, extent.alignment, list(self._unset), self._is_explicit)
 
     def _pointee(self, variable: Operation) -> str:
         if variable.signature.name == "spv.Variable":
@@ -112,39 +113,39 @@ class Shapes:
         self._unset.update(dict.fromkeys(self._constants.unset[value]))
         return Count(self._constants.values[value], value)
 
-    def _layout(self, type: str, member: dict[str, str], depth: int) -> tuple[int, int]:
-        """Size and alignment. `member` has the decorations of the member that it is in."""
+    def _layout(self, type: str, member: dict[str, str], depth: int) -> Extent:
+        """`member` has the decorations of the member that it is in."""
         name, *parts = self._parts(type)
         if depth > DEEPEST:
             raise ValueError
-        if name in ("Bool", "Int", "Float"):
-            size = max(1, int(parts[0]) // 8) if parts else 4
-            return size, size
+        if name == "Bool":
+            return std430.BOOLEAN
+        if name in ("Int", "Float"):
+            size = max(1, int(parts[0]) // 8)
+            return Extent(size, size)
         if name in ("Pointer", "UntypedPointerKHR"):
-            return POINTER_SIZE, POINTER_SIZE
+            return std430.POINTER
         if name == "Struct":
             return self._struct_layout(type, parts, depth)
         if name not in ("Vector", "Matrix", "Array"):
             raise ValueError
-        count = self._length(parts[1]).default
-        size, alignment = self._layout(parts[0], member, depth + 1)
+        count, element = self._length(parts[1]).default, self._layout(parts[0], member, depth + 1)
         if name == "Vector":
-            alignment = size << (count - 1).bit_length()
-            return alignment if self._pads_vectors else size * count, alignment
-        stride = aligned(size, alignment)
-        if self._is_explicit and name == "Array":
-            stride = int(self._decorations(type).get("ArrayStride", str(stride)))
-        elif self._is_explicit:
-            stride = int(member["MatrixStride"])
-            count = int(self._parts(parts[0])[2]) if "RowMajor" in member else count
-        return stride * count, alignment
+            return std430.vector_of(element, count, self._pads_vectors)
+        if not self._is_explicit:
+            return std430.array_of(element, count)
+        if name == "Array":
+            stated = self._decorations(type).get("ArrayStride")
+            return std430.array_of(element, count, None if stated is None else int(stated))
+        count = int(self._parts(parts[0])[2]) if "RowMajor" in member else count
+        return std430.array_of(element, count, int(member["MatrixStride"]))
 
-    def _struct_layout(self, type: str, members: list[str], depth: int) -> tuple[int, int]:
+    def _struct_layout(self, type: str, members: list[str], depth: int) -> Extent:
         is_explicit, definitions = self._is_explicit, self._shader.definitions
-        laid: list[tuple[int, int, int | None]] = []
+        laid: list[tuple[Extent, int | None]] = []
         stated = items_of(definitions[type].signature, "members") if is_explicit else []
         for index, member in enumerate(members):
             decorations = syntax.entries(stated[index]) if is_explicit else {}
-            size, alignment = self._layout(member, decorations, depth + 1)
-            laid.append((size, alignment, int(decorations["Offset"]) if is_explicit else None))
-        return struct_layout(laid, is_padded=not is_explicit)
+            extent = self._layout(member, decorations, depth + 1)
+            laid.append((extent, int(decorations["Offset"]) if is_explicit else None))
+        return std430.struct_of(laid, is_padded=not is_explicit)

@@ -116,7 +116,7 @@ class Translation:
         """Its expressions for the stack, the last first. One that must stay has no parts."""
         parts, guard = expressions_of(node), op_facts.first_guarded(node)
         if self._thread is None and not guard:
-            return [(part, is_guarded, _UNOPENED) for part in reversed(parts)]
+            return [(part, is_guarded, _UNOPENED) for part in parts[::-1]]
         kept = [] if self._thread is None else kernels.kept_as_written(node, parts, self._thread)
         return [
             (parts[index], is_guarded or 0 < guard <= index, 0 if index in kept else _UNOPENED)
