@@ -5,7 +5,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-# Every module in these packages, at any depth, is compiled, and so is `dataflow.py`. Left out are
+# Every module in these packages, at any depth, is compiled, with two helpers. Left out are
 # each `__init__.py`, the tables of facts, and the files in INTERPRETED. A pass itself is only an
 # outline, and stays interpreted, since its options are found by reflection.
 COMPILED_PACKAGES = (
@@ -32,7 +32,7 @@ def compiled_core() -> list[Extension]:
         if path.name != "__init__.py" and path.parent.name != "tables"
         if path.as_posix() not in INTERPRETED
     )
-    sources.append("src/samebytes/dataflow.py")
+    sources += ["src/samebytes/alignment.py", "src/samebytes/dataflow.py"]
     # The build must not depend on what is installed, such as the NumPy that `run` imports.
     options = ["--no-site-packages", "--follow-imports=silent"]
     extensions = mypycify(options + sources, group_name="samebytes", opt_level="2", debug_level="0")

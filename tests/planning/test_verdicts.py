@@ -7,7 +7,7 @@ from itertools import permutations
 import pytest
 
 from samebytes import Reader, compile_shader, plan
-from samebytes.memory.problem import aligned
+from samebytes.alignment import aligned
 from samebytes.memory.sharing import LiveBuffer, height_in_any_order
 from tests.planning.test_mlir_usage import GET, GLOBAL, TILE, module, phase
 from tests.support import shaders, tools

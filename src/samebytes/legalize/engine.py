@@ -6,6 +6,7 @@ from typing import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.locations import place_of
+from samebytes.ir.signature import Signature
 from samebytes.legalize.builder import Builder, Workshop
 from samebytes.legalize.costs import Candidate, RuleSet
 from samebytes.legalize.errors import LegalizationError
@@ -76,6 +77,7 @@ class _Engine:
         self.replacements = Replacements(module.signatures)
         self.workshop = Workshop(self.target, self.replacements)
         self.chains: dict[Operation, list[Rule]] = {}  # The rules that led to each built op.
+        self.convertible: set[Signature] = set()  # Those whose types all have a conversion.
         self.depth = 0
         self.setbacks = 0
         self.failures: dict[Operation, Step] = {}
@@ -104,7 +106,11 @@ class _Engine:
                 for argument, value in zip(splice.arguments, splice.values, strict=True):
                     replacements.replace(argument, replacements.find(value))
                 for old in splice.ops:
-                    yield self.expand(self.convert_input(old), out)
+                    converted = self.convert_input(old)
+                    if len(converted) == 1 and self.is_leaf(converted[0]):  # As most are.
+                        replacements.settle(converted[0], out)
+                    else:
+                        yield self.expand(converted, out)
                 continue
             replacements.settle(op, out)
             if op.successors:
@@ -112,6 +118,9 @@ class _Engine:
             for block in walk.blocks_of(op) if op.regions else []:
                 inner, block.operations = block.operations, []
                 yield self.expand(inner, block.operations)
+
+    def is_leaf(self, op: Operation) -> bool:
+        return not (op.regions or op.successors or op in self.workshop.splices)
 
     def convert_input(self, op: Operation) -> list[Operation]:
         objection = self.objection(op)
@@ -136,19 +145,15 @@ class _Engine:
         """Append legal ops in place of `op`, unless the step has an obstacle."""
         name, step = op.signature.name, Step(op.signature.name)
         candidates = self.rule_set.candidates(name)
-        try:
-            for type in (
-                op.signature.operand_types + op.signature.result_types if candidates else ()
-            ):
-                self.target.convert(type)
-        except DeclinedError as error:
-            step.obstacle = str(error) or "one of its types has no conversion"
+        if candidates and (obstacle := self.obstacle_in_types(op.signature)):
+            step.obstacle = obstacle
             return step
+        chain = self.chains.get(op)
         for candidate in candidates:
             if self.depth >= _LONGEST_CHAIN or self.setbacks >= _MOST_SETBACKS:
                 step.obstacle = "the search for a chain of rules reached its limit"
                 return step
-            if candidate.rule not in self.chains.get(op, ()):
+            if chain is None or not any(each is candidate.rule for each in chain):
                 self.depth += 1
                 step.attempts.append(self.attempt(candidate, op, out))
                 self.depth -= 1
@@ -161,6 +166,16 @@ class _Engine:
         telling = [each for each in step.attempts if each.is_suited] or step.attempts
         step.obstacle = _cause(telling[0]) if telling else no_rule
         return step
+
+    def obstacle_in_types(self, signature: Signature) -> str:
+        if signature not in self.convertible:
+            try:
+                for type in signature.operand_types + signature.result_types:
+                    self.target.convert(type)
+            except DeclinedError as error:
+                return str(error) or "one of its types has no conversion"
+            self.convertible.add(signature)
+        return ""
 
     def attempt(self, candidate: Candidate, op: Operation, out: list[Operation]) -> Attempt:
         rule, replacements = candidate.rule, self.replacements
@@ -175,7 +190,8 @@ class _Engine:
             attempt.is_suited = not isinstance(error, UnsuitedError)
             self.is_knock_on |= isinstance(error, KnockOnError) and bool(self.failures)
             return attempt
-        chain = [*self.chains.get(op, []), rule]
+        earlier = self.chains.get(op)
+        chain = [rule] if earlier is None else [*earlier, rule]
         for each in built:
             self.chains[each] = chain
             if each.signature.name not in candidate.emits:
@@ -184,7 +200,7 @@ class _Engine:
             raise RuleError(
                 f"'{rule.name}' gives {len(results)} values for {len(op.results)} results"
             )
-        if op in [each.definer for each in results]:
+        if any(each.definer is op for each in results):
             raise RuleError(f"'{rule.name}' gives a result of the op that it replaces")
         start = len(out)
         if self.legalize_built(ops, out, attempt):

@@ -1,6 +1,5 @@
 """The whole pipeline."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -14,7 +13,10 @@ from samebytes.ir.signature import Signatures
 from samebytes.legalize import Outcome, Rule, legalize
 from samebytes.lowering.assemble.assembly import Assembly
 from samebytes.lowering.assemble.entry_point import EntryPointBuilder
-from samebytes.lowering.assemble.shared_order import put_strided_arrays_first
+from samebytes.lowering.assemble.shared_order import (
+    has_several_shared_variables,
+    put_strided_arrays_first,
+)
 from samebytes.lowering.diagnostics import check_limits, dropped_attributes, of_the_hosts
 from samebytes.lowering.prepare.hosts import (
     HostLaunch,
@@ -54,6 +56,8 @@ class Compiled:
     checks: list[tuple[str, int, int]]
 
     def interface_json(self) -> str:
+        import json
+
         described = {
             "entry_points": [asdict(each) for each in self.interfaces],
             "capabilities": self.capabilities,
@@ -135,8 +139,11 @@ def lower_kernels(
         ]
         assembly.finish()
         shader = Program(module, Spirv(keeps_debug=True))
-        shader.run("merge-shared-memory,normalize", any_order=any_order)
-        put_strided_arrays_first(module.root.regions[0].blocks[0].operations[0])
+        body = module.root.regions[0].blocks[0].operations[0]
+        if has_several_shared_variables(body):  # The pass is slow to import.
+            shader.run("merge-shared-memory")
+        shader.run("normalize", any_order=any_order)
+        put_strided_arrays_first(body)
     shared = shared_bytes(module)
     interfaces = [replace(each, shared_bytes=shared[each.name]) for each in interfaces]
     capabilities = sorted(assembly.capabilities)

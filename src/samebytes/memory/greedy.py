@@ -3,9 +3,9 @@
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 
+from samebytes.alignment import aligned
 from samebytes.hints import Final, final
 from samebytes.memory.parts import Part
-from samebytes.memory.problem import aligned
 
 _HOLES_TRIED: Final = 8
 

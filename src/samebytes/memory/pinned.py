@@ -1,7 +1,8 @@
 """Laying out buffers around those whose offsets are given."""
 
+from samebytes.alignment import aligned
 from samebytes.hints import Final, final
-from samebytes.memory.problem import Problem, aligned, overlapping
+from samebytes.memory.problem import Problem, overlapping
 
 _STEPS_PER_LOOK: Final = 20  # What a look at one neighbour costs here, in steps of the C search.
 

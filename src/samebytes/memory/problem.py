@@ -79,7 +79,3 @@ def overlapping(buffers: Sequence[Buffer]) -> list[tuple[int, int]]:
             pairs[min(row, other), max(row, other)] = None
         live.append((end, row))
     return list(pairs)
-
-
-def aligned(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import gcd, lcm
 
+from samebytes.alignment import aligned
 from samebytes.dataflow import meeting
 from samebytes.hints import Final
-from samebytes.memory.problem import Buffer, Layout, Problem, aligned, status_of
+from samebytes.memory.problem import Buffer, Layout, Problem, status_of
 from samebytes.memory.solver import solve
 
 ALWAYS: Final = -1

@@ -1,5 +1,6 @@
 """The whole method: a bound, greedy layouts, an exact search, and a check of the result."""
 
+from samebytes.alignment import aligned
 from samebytes.errors import InputError
 from samebytes.hints import Final, final
 from samebytes.memory.exact import FOUND, IMPOSSIBLE, Search, can_search, granule, lower_bound
@@ -11,7 +12,6 @@ from samebytes.memory.problem import (
     Buffer,
     Layout,
     Problem,
-    aligned,
     overlapping,
     status_of,
 )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from samebytes.alignment import aligned
 from samebytes.analysis.shared_memory.kernel_buffers import live_buffers, own_reason
 from samebytes.analysis.shared_memory.liveness import Liveness
 from samebytes.analysis.shared_memory.storage import (
@@ -19,7 +20,6 @@ from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.launch import LAUNCHES, dynamic_sizes
 from samebytes.ir.symbols import SymbolTable
 from samebytes.ir.types import parse_memref
-from samebytes.memory.problem import aligned
 from samebytes.memory.sharing import LiveBuffer, by_kind, choose_arenas, pack
 from samebytes.planning.reach import Reach
 from samebytes.planning.source_names import SourceNames, reference_to

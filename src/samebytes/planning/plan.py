@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from samebytes.alignment import aligned
 from samebytes.errors import InputError
 from samebytes.memory import Buffer, Layout
-from samebytes.memory.problem import aligned
 
 _MOST_ROWS = 40
 _MOST_PEAK_ROWS = 12

@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from samebytes.alignment import aligned
 from samebytes.analysis.shared_memory.shader_buffers import ComputeEntryPoint
 from samebytes.analysis.shared_memory.shader_sizes import Footprint, Shape, Shapes
 from samebytes.errors import InputError
 from samebytes.ir import walk
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.integers import LIMIT
-from samebytes.memory.problem import aligned
 from samebytes.memory.sharing import Arena, LiveBuffer, by_kind
 from samebytes.passes.merge_shared_memory import analyze_shader
 from samebytes.planning.usage import Usage

@@ -1,8 +1,8 @@
 """The types of `spv`: a function that spells each, and one that reads it."""
 
-import re
 from typing import Final, NamedTuple
 
+from samebytes.patterns import lazy_pattern
 from samebytes.spirv.dialect import SUBGROUP_SCOPE, type_parts
 
 # Storage classes.
@@ -19,7 +19,7 @@ NATIVE_BFLOAT: Final = "!spv.Float<16, BFloat16KHR>"
 
 _MATRIX: Final = "!spv.CooperativeMatrixKHR"
 _MATRIX_USES: Final = "ABC"
-_SCALAR: Final = re.compile(r"(?:\b|(?<=x))[if](?:8|16|32|64)\b")
+_SCALAR: Final = lazy_pattern(r"(?:\b|(?<=x))[if](?:8|16|32|64)\b")
 
 
 class MatrixType(NamedTuple):

@@ -6,8 +6,8 @@ agrees with them.
 
 from typing import NamedTuple
 
+from samebytes.alignment import aligned
 from samebytes.hints import Final
-from samebytes.memory.problem import aligned
 
 
 class Extent(NamedTuple):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from samebytes.alignment import aligned
 from samebytes.analysis.shared_memory.type_sizes import elements_spanned, size_and_alignment
 from samebytes.analysis.simt.kernels import ALLOCATIONS, Kernel
 from samebytes.hints import Final, final
@@ -9,7 +10,6 @@ from samebytes.ir.attributes import alignment_in, constant_of
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.syntax import split_list
 from samebytes.ir.types import is_workgroup_space, memory_space, parse_memref
-from samebytes.memory.problem import aligned
 from samebytes.patterns import lazy_pattern
 
 _LLVM_POINTER: Final = lazy_pattern(r"!llvm\.ptr<(.*, )?3>")

@@ -13,6 +13,10 @@ from samebytes.spirv.dialect import storage_class
 from samebytes.spirv.spv_types import WORKGROUP
 
 
+def has_several_shared_variables(shader: Operation) -> bool:
+    return len([op for op in walk.ops_of(shader) if _is_shared_variable(op)]) > 1
+
+
 def put_strided_arrays_first(shader: Operation) -> None:
     ops = shader.regions[0].blocks[0].operations
     places = [n for n, op in enumerate(ops) if _is_shared_variable(op)]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from math import prod
 from typing import Final, final
 
-from samebytes.analysis.shared_memory.liveness import Liveness
 from samebytes.analysis.simt.kernels import ALLOCATIONS, Kernel, kernels
 from samebytes.errors import InputError
 from samebytes.ir import walk
@@ -36,6 +35,7 @@ from samebytes.lowering.target.vulkan import SUBGROUP_SIZE, SUBGROUP_SIZES, Vulk
 
 _REFERENCES: Final = {"func.call": "callee", "memref.get_global": "name"}
 _DECLARATIONS: Final = {"callee": ("func.func", "gpu.func"), "name": ("memref.global",)}
+_BRANCHES: Final = ("scf.if", "scf.index_switch")
 _SEEING_SUBGROUPS: Final = ("gpu.lane_id", "gpu.num_subgroups", "gpu.subgroup_")
 
 
@@ -176,7 +176,7 @@ class Context:
         for op, kernel in self.kernels.items():
             if op in self._repeating:
                 raise self.error(op, "a function that it calls allocates shared memory in a loop")
-            if any(each.value.definer for each in kernel.buffers) and Liveness(kernel).reallocated:
+            if any(each.value.definer for each in kernel.buffers) and _reallocates(kernel):
                 message = "it allocates shared memory in a loop, with no barrier between trips"
                 raise self.error(op, message)
 
@@ -255,13 +255,19 @@ class Context:
         in_loop: set[Block] = set()
         for block in walk.all_blocks(function):
             for op in block.operations:
-                if block in in_loop or op.signature.name not in ("scf.if", "scf.index_switch"):
+                if op.regions and (block in in_loop or op.signature.name not in _BRANCHES):
                     in_loop.update(walk.blocks_of(op))
                 callee = self.symbols.get(op)
                 if callee in self._allocating or (_is_shared(op) and function not in self.kernels):
                     self._allocating.add(function)
                     if block in in_loop or callee in self._repeating:
                         self._repeating.add(function)
+
+
+def _reallocates(kernel: Kernel) -> bool:
+    from samebytes.analysis.shared_memory.liveness import Liveness  # Slow to import.
+
+    return bool(Liveness(kernel).reallocated)
 
 
 def _sees_subgroups(signature: Signature) -> bool:

@@ -56,6 +56,7 @@ class Growth:
         self._op_sizes = op_sizes
         self._costs: dict[Operation, int] = {}
         self._depths: dict[Operation, int] = {}
+        self._by_signature: dict[Signature, tuple[int, int]] = {}
         self._written = 0
         self._total = 0
 
@@ -65,9 +66,9 @@ class Growth:
         for region_op, depth in region_ops:  # Grows as it is read.
             deepest = max(deepest, depth)
             for op in walk.ops_of(region_op):
-                own = _cost(op.signature, self._op_sizes)
+                own, copies = self._cost_and_copies(op.signature)
                 self._written += own
-                cost += own * _copies(op.signature)
+                cost += own * copies
                 if op.regions:
                     is_inlined = op.signature.name == "scf.execute_region"
                     region_ops.append((op, depth if is_inlined else depth + 1))
@@ -79,6 +80,11 @@ class Growth:
             cost += min(prod([each or 1 for each in sizes]), 1 << 16) // _ELEMENTS_PER_OP
         # Without a cap, a long chain of calls would make numbers of as many bits.
         self._costs[function], self._depths[function] = min(cost, 1 << 40), deepest
+
+    def _cost_and_copies(self, signature: Signature) -> tuple[int, int]:
+        if signature not in self._by_signature:
+            self._by_signature[signature] = _cost(signature, self._op_sizes), _copies(signature)
+        return self._by_signature[signature]
 
     def add_kernel(self, kernel: Operation) -> str:
         """What limit is passed, or ""."""

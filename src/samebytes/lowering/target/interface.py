@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import final
 
+from samebytes.alignment import aligned
 from samebytes.ir.launch import Launch
 from samebytes.ir.types import element, element_size
 from samebytes.legalize import DeclinedError
 from samebytes.lowering.target.memref_types import is_global, static_numbers
 from samebytes.lowering.target.value_types import BFLOAT, BOOL, INT, SINGLE, is_wide
 from samebytes.lowering.target.vulkan import Vulkan
-from samebytes.memory.problem import aligned
 
 
 @final

@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from math import prod
 from typing import Final, final
 
-from samebytes.analysis.shared_memory.shader_sizes import Shapes
-from samebytes.ir.core import Module
+from samebytes.ir.core import Module, Operation
 from samebytes.ir.launch import TargetEnvironment
 from samebytes.ir.syntax import unquoted_bytes
 from samebytes.lowering.target.features import PRESERVING, ROUNDING
 from samebytes.lowering.target.interface import Interface
 from samebytes.lowering.target.memref_types import least_bytes
 from samebytes.lowering.target.vulkan import RELAXED_FLOATS, SPIRV_VERSIONS, Vulkan
-from samebytes.spirv.constants import Constants
 from samebytes.spirv.dialect import items_of, shader_of
 from samebytes.spirv.shader import Shader
 
@@ -90,9 +88,18 @@ def shared_bytes(module: Module) -> dict[str, int]:
     """For each entry point of a shader that we assembled."""
     root = shader_of(module)
     assert root is not None
-    shader, found = Shader(root, module.signatures), {}
-    shapes = Shapes(shader, Constants(shader, {}))
+    shader = Shader(root, module.signatures)
+    variables: dict[str, list[Operation]] = {}
     for op in shader.all("spv.EntryPoint"):
         name = unquoted_bytes(items_of(op.signature)[1]).decode(errors="surrogateescape")
-        found[name] = sum([shapes.footprint(v).size or 0 for v in shader.workgroup_variables(op)])
-    return found
+        variables[name] = shader.workgroup_variables(op)
+    if not any(variables.values()):
+        return dict.fromkeys(variables, 0)
+    from samebytes.analysis.shared_memory.shader_sizes import Shapes  # Slow to import.
+    from samebytes.spirv.constants import Constants
+
+    shapes = Shapes(shader, Constants(shader, {}))
+    return {
+        name: sum([shapes.footprint(each).size or 0 for each in its_variables])
+        for name, its_variables in variables.items()
+    }

@@ -3,6 +3,8 @@
 import re
 from typing import Final
 
+from samebytes.patterns import lazy_pattern
+
 # The log's words: how many of the rest are used, the failed assertion, and then the records.
 LOG_WORDS: Final = 1 << 18
 USED: Final = 0
@@ -11,4 +13,6 @@ FIRST_RECORD: Final = 2
 ROOM: Final = LOG_WORDS - FIRST_RECORD
 
 # Its groups are the flags, width and precision, and the letter.
-CONVERSION: Final = re.compile(r"%([-+ #0]*\d{0,4}(?:\.\d{0,4})?)(?:hh?|ll?|[jzt])?(.?)", re.DOTALL)
+CONVERSION: Final = lazy_pattern(
+    r"%([-+ #0]*\d{0,4}(?:\.\d{0,4})?)(?:hh?|ll?|[jzt])?(.?)", re.DOTALL
+)

@@ -1,6 +1,5 @@
 """What a Vulkan device accepts."""
 
-import re
 from collections.abc import Iterable
 from typing import Final, final
 
@@ -19,6 +18,7 @@ from samebytes.lowering.target.value_types import (
     view_type,
     width,
 )
+from samebytes.patterns import lazy_pattern
 from samebytes.spirv import spv_ops, spv_types
 from samebytes.spirv.grammar import grammar
 from samebytes.spirv.spv_ops import DEBUG_PRINT
@@ -58,12 +58,12 @@ SUBGROUP_SIZES: Final = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # 0 is for one that is
 
 _MOST_LANES: Final = 16_384
 _NEEDED_FOR: Final = {NATIVE_BFLOAT: BFLOAT_TYPE, "RotateKHR": ROTATE}
-_MMA: Final = re.compile(r'!gpu\.mma_matrix<(\d{1,4})x(\d{1,4})x[su]?([if]\d+), ?"([ABC])Op">')
-_AT_MOST_SINGLE: Final = re.compile(
+_MMA: Final = lazy_pattern(r'!gpu\.mma_matrix<(\d{1,4})x(\d{1,4})x[su]?([if]\d+), ?"([ABC])Op">')
+_AT_MOST_SINGLE: Final = lazy_pattern(
     r"spv\.GLSL\.std\.450\.(A?(Sin|Cos|Tan|sin|cos|tan)|Exp|Log|Pow).*"
 )
-_ONLY_32_BITS: Final = re.compile(r"spv\.(BitCount|GLSL\.std\.450\.Find.*)")
-_ON_INTEGERS: Final = re.compile(
+_ONLY_32_BITS: Final = lazy_pattern(r"spv\.(BitCount|GLSL\.std\.450\.Find.*)")
+_ON_INTEGERS: Final = lazy_pattern(
     r"spv\.((I|S|U)[A-Z]|Shift|Bit[wc]|Convert|GLSL\.std\.450\.[SU][A-Z]|GroupNonUniform(?!Sh|Ro|El)).*"
 )
 

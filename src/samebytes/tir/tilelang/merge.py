@@ -10,7 +10,7 @@ from typing import Any
 import tilelang
 from tilelang import tvm
 
-from samebytes.memory.problem import aligned
+from samebytes.alignment import aligned
 from samebytes.memory.sharing import Arena
 from samebytes.tir.tilelang.layout.arena import arena_of
 from samebytes.tir.tilelang.layout.live_ranges import StepLiveness

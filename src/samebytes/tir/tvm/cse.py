@@ -1,7 +1,6 @@
 """The pass. It ranks and places terms as `normalize` does, and binds those with several uses."""
 
-from collections import Counter
-from typing import Any
+from typing import Any, final
 
 from tvm import ir, tirx
 
@@ -45,6 +44,7 @@ def _eliminate(function: Any, *_: object) -> Any:
         return function.with_body(body, function.span)
 
 
+@final
 class _Rewriter:
     """Back to TIR. An expression keeps the spelling of its first copy."""
 
@@ -62,15 +62,15 @@ class _Rewriter:
 
     def _repeated(self, is_kernel: bool) -> set[Operation]:
         """The ops to bind. Any other is written out at each use, and its operands with it."""
-        repeated, uses = set(), Counter[Value]()
+        repeated, uses = set[Operation](), dict[Value, int]()
         for op in reversed([op for block in self.blocks for op in block.operations]):
-            copies = uses[op.results[0]] if op.results else 1
+            copies = uses.get(op.results[0], 0) if op.results else 1
             may_move = copies > 1 and op.signature.name != "tir.confined"
             if may_move and can_be_bound(self.origins[op].node, op.results[0].type, is_kernel):
                 repeated.add(op)
                 copies = 1
             for operand in op.operands:
-                uses[operand] += copies
+                uses[operand] = uses.get(operand, 0) + copies
         return repeated
 
     def body(self) -> Any:
@@ -103,8 +103,9 @@ class _Rewriter:
         bodies.append(statements[0] if len(statements) == 1 else tirx.SeqStmt(statements))
 
     def _rebuilt(self, op: Operation, launch: Launch | None, bodies: list[Any]) -> Any:
-        node, values = self.origins[op]
-        if bodies or not self.unchanged.issuperset(values):
+        origin = self.origins[op]
+        node, values = origin.node, origin.values
+        if bodies or any(each not in self.unchanged for each in values):
             terms = self.graph.terms
             parts = [self.nodes[terms[each.number].survivor().value] for each in values]
             new = rebuilt(node, parts + bodies)

@@ -17,7 +17,15 @@ from tvm import ir, tirx
 from tvm.ir import prim
 from tvm_ffi import structural_map
 
-from samebytes.tir.tvm.node_kinds import ATOMS, bodies_of, callee_of, expressions_of, rebuilt
+from samebytes.tir.tvm.node_kinds import (
+    ATOMS,
+    SIMPLE_STATEMENTS,
+    bodies_of,
+    callee_of,
+    elements,
+    expressions_of,
+    rebuilt,
+)
 
 _LAUNCHES = ("thread_extent", "device_scope")
 _OFFSET = 3  # Among the expressions of a `tvm_access_ptr`.
@@ -26,6 +34,8 @@ _OFFSET = 3  # Among the expressions of a `tvm_access_ptr`.
 def launches_threads(body: Any) -> bool:
     statements = [body]
     for node in statements:  # Grows as it is read.
+        if type(node) in SIMPLE_STATEMENTS:
+            continue
         match type(node):
             case tirx.AttrStmt if node.attr_key in _LAUNCHES:
                 return True
@@ -33,7 +43,7 @@ def launches_threads(body: Any) -> bool:
                 return True
             case tirx.ScopeIdDefStmt:
                 return True
-        statements.extend(node.seq[:] if type(node) is tirx.SeqStmt else bodies_of(node))
+        statements.extend(elements(node.seq) if type(node) is tirx.SeqStmt else bodies_of(node))
     return False
 
 

@@ -1,18 +1,20 @@
 """Taking TIR's nodes apart, and putting them together from other parts."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
+import tvm_ffi
 from tvm import ir, s_tir, tirx
 from tvm.ir import prim
 
-ATOMS = {ir.Var, ir.Op, ir.GlobalVar, ir.StringImm, prim.IntImm, prim.FloatImm}
+ATOMS: Final = {ir.Var, ir.Op, ir.GlobalVar, ir.StringImm, prim.IntImm, prim.FloatImm}
+SIMPLE_STATEMENTS: Final = {tirx.BufferStore, tirx.Evaluate}  # With no body, and no variable.
 
 _BINARY = """Add Sub Mul Div Mod FloorDiv FloorMod Min Max LShift RShift BitwiseAnd BitwiseOr
     BitwiseXor EQ NE LT LE GT GE And Or""".split()
 
 # Each of these takes its fields, in this order, as its arguments.
-_PLAIN: dict[type, tuple[str, ...]] = {
+_PLAIN: Final[dict[type, tuple[str, ...]]] = {
     **{getattr(prim, name): ("a", "b") for name in _BINARY},
     prim.Not: ("a",),
     prim.BitwiseNot: ("a",),
@@ -23,15 +25,23 @@ _PLAIN: dict[type, tuple[str, ...]] = {
     tirx.Return: ("value",),
 }
 
-# An array of TVM gives a slice twice as fast as it gives its elements in turn.
-_EXPRESSIONS: dict[type, Callable[[Any], list[Any]]] = {
+_ARRAY_SIZE: Final = tvm_ffi.get_global_func("ffi.ArraySize")
+_ARRAY_ITEM: Final = tvm_ffi.get_global_func("ffi.ArrayGetItem")
+
+
+def elements(array: Any) -> list[Any]:
+    """Its Python class would check each index, which takes three times as long."""
+    return [_ARRAY_ITEM(array, index) for index in range(_ARRAY_SIZE(array))]
+
+
+_EXPRESSIONS: Final[dict[type, Callable[[Any], list[Any]]]] = {
     prim.Cast: lambda node: [node.value],
-    ir.TensorLoad: lambda node: [node.source, *node.indices[:]],
+    ir.TensorLoad: lambda node: [node.source, *elements(node.indices)],
     ir.Call: lambda node: (
-        [] if node.attrs is not None or node.ty_args else [node.op, *node.args[:]]
+        [] if node.attrs is not None or node.ty_args else [node.op, *elements(node.args)]
     ),
     tirx.Bind: lambda node: [node.value],
-    tirx.BufferStore: lambda node: [node.value, *node.indices[:]],
+    tirx.BufferStore: lambda node: [node.value, *elements(node.indices)],
     tirx.AssertStmt: lambda node: [node.condition],
     tirx.IfThenElse: lambda node: [node.condition],
     tirx.While: lambda node: [node.condition],
@@ -51,8 +61,8 @@ def callee_of(call: Any) -> str:
 def expressions_of(node: Any) -> list[Any]:
     """Those right inside an expression or a statement. Whatever is not listed stays as it is."""
     kind = type(node)
-    if kind in _PLAIN:
-        return [getattr(node, field) for field in _PLAIN[kind]]
+    if (fields := _PLAIN.get(kind)) is not None:
+        return [getattr(node, field) for field in fields]
     return _EXPRESSIONS[kind](node) if kind in _EXPRESSIONS else []
 
 

@@ -1,21 +1,26 @@
 """What is known about TIR's nodes, as the facts of a dialect of our own."""
 
-from typing import Any
+from typing import Any, Final
 
 from tvm import ir, tirx
 from tvm.ir import prim
 
-from samebytes.tir.tvm.node_kinds import callee_of, is_sequential
+from samebytes.tir.tvm.node_kinds import SIMPLE_STATEMENTS, callee_of, is_sequential
 
 # What an expression may do, in rising order. One that calls the unknown may do anything.
-NOTHING, TRAPS, READS, ANYTHING = range(4)
+NOTHING: Final = 0
+TRAPS: Final = 1
+READS: Final = 2
+ANYTHING: Final = 3
 
 _MATHEMATICS = frozenset(
     """acos acosh asin asinh atan atan2 atanh ceil clz copysign cos cosh erf exp exp10 exp2 fabs
     floor fma fmod hypot if_then_else isnan ldexp log log10 log1p log2 nearbyint nextafter popcount
     pow reinterpret round rsqrt sigmoid sin sinh sqrt tan tanh trunc""".split()
 )
-_DIVISIONS = (prim.Div, prim.Mod, prim.FloorDiv, prim.FloorMod)
+_DIVISIONS: Final = {prim.Div, prim.Mod, prim.FloorDiv, prim.FloorMod}
+_HAZARDOUS: Final = {*_DIVISIONS, ir.TensorLoad, ir.Call}
+_GUARDING: Final = {prim.And, prim.Or, prim.Select, ir.Call}
 _COMMUTING = "Add Mul BitwiseAnd BitwiseOr BitwiseXor And Or EQ NE".split()
 
 _FLOATS: dict[str, Any] = {"effect": "none", "floats": True}
@@ -42,6 +47,8 @@ FACTS: dict[str, dict[str, Any]] = {
 def hazard_of(node: Any, dtype: str) -> int:
     """What an expression that has parts may do, apart from what those do."""
     kind = type(node)
+    if kind not in _HAZARDOUS:
+        return NOTHING
     if kind is ir.TensorLoad:
         return READS
     if kind is ir.Call:
@@ -53,9 +60,11 @@ def hazard_of(node: Any, dtype: str) -> int:
 
 def first_guarded(node: Any) -> int:
     """The index of the first of its expressions that may go unevaluated, or 0 if none may."""
-    if type(node) in (prim.And, prim.Or, prim.Select):
-        return 1
-    return 2 if type(node) is ir.Call and callee_of(node) == "if_then_else" else 0
+    if type(node) not in _GUARDING:
+        return 0
+    if type(node) is ir.Call:
+        return 2 if callee_of(node) == "if_then_else" else 0
+    return 1
 
 
 def total_op(kind: str, dtype: str) -> tuple[str, str]:
@@ -69,6 +78,8 @@ def total_op(kind: str, dtype: str) -> tuple[str, str]:
 
 def statement_op(node: Any, hazard: int) -> str:
     kind = type(node)
+    if kind in SIMPLE_STATEMENTS:
+        return "tir.statement"
     if kind in (tirx.Bind, tirx.AllocBuffer, tirx.DeclBuffer) and hazard != ANYTHING:
         return "tir.definition"
     if kind is tirx.IfThenElse:

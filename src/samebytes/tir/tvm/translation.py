@@ -6,7 +6,7 @@ its meaning changes, so all the uses of one argument see the same definition.
 
 import struct
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any, Final, final
 
 from tvm import ir, tirx
 from tvm.ir import prim
@@ -16,19 +16,31 @@ from samebytes.ir.core import Block, Operation, Region, Value
 from samebytes.ir.facts import FactBook
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.tir.tvm import kernels, op_facts
-from samebytes.tir.tvm.node_kinds import ATOMS, bodies_of, expressions_of, variables_of
+from samebytes.tir.tvm.node_kinds import (
+    ATOMS,
+    SIMPLE_STATEMENTS,
+    bodies_of,
+    elements,
+    expressions_of,
+    variables_of,
+)
 from samebytes.tir.tvm.op_facts import ANYTHING, NOTHING, READS, TRAPS
 
-_UNOPENED = -1  # In place of the number of a node's parts.
+_INTEGER: Final[Any] = prim.IntImm
+_FLOAT: Final[Any] = prim.FloatImm
+_UNOPENED: Final = -1  # In place of the number of a node's parts.
 
 
-class Origin(NamedTuple):
+@final
+class Origin:
     """An op's node, with the values of its expressions in the order in which it has them."""
 
-    node: Any
-    values: list[Value]
+    def __init__(self, node: Any, values: list[Value]) -> None:
+        self.node = node
+        self.values = values
 
 
+@final
 class Translation:
     """`origins` has every op but `root`, and `atoms` the node of each argument.
 
@@ -57,9 +69,11 @@ class Translation:
         region_op.regions += (Region([block]),)
         while pending:
             if type(node := pending.pop()) is tirx.SeqStmt:
-                pending += node.seq[::-1]
+                pending += elements(node.seq)[::-1]
                 continue
             op = self._add_statement(node, block.operations)
+            if type(node) in SIMPLE_STATEMENTS:
+                continue
             self._forget(variables := variables_of(node))
             outer = self._thread
             if (thread := kernels.thread_of(node)) is not None:
@@ -124,7 +138,7 @@ class Translation:
         ]
 
     def _add_op(self, origin: Origin, is_guarded: bool, out: list[Operation]) -> tuple[Value, int]:
-        node, operands = origin
+        node, operands = origin.node, origin.values
         if not operands:  # A kind of node that we do not know, or one that must stay.
             self._confined[value := self._argument(node)] = ANYTHING
             return value, ANYTHING
@@ -151,15 +165,17 @@ class Translation:
         return self.signatures.get(name, kind, "", ("",) * len(operands), (dtype,))
 
     def _argument(self, node: Any) -> Value:
-        key: Hashable = node.__chandle__()
-        if type(node) is prim.IntImm:
+        key: Hashable
+        if type(node) is _INTEGER:
             key = self._dtype(node), node.value
-        elif type(node) is prim.FloatImm:
+        elif type(node) is _FLOAT:
             key = self._dtype(node), struct.pack("d", node.value)
-        if key not in self._arguments:
+        else:
+            key = node.__chandle__()
+        if (value := self._arguments.get(key)) is None:
             self._arguments[key] = value = Value("")
             self.atoms[value] = node
-        return self._arguments[key]
+        return value
 
     def _dtype(self, node: Any) -> str:
         """Any other than a primitive type gets a name of its own."""

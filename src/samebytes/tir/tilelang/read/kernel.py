@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from samebytes.alignment import aligned
 from samebytes.dataflow import members, or_all
-from samebytes.memory.problem import aligned
 from samebytes.tir.tilelang.read import intrinsics, versions
 from samebytes.tir.tilelang.read.accesses import Access, AccessReader, Allocation, Extent
 from samebytes.tir.tilelang.read.divergence import Divergence

@@ -1,0 +1,5 @@
+"""Rounding an offset up."""
+
+
+def aligned(offset: int, alignment: int) -> int:
+    return -(-offset // alignment) * alignment
