@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Final, TypeAlias, TypeVar, final
 
-    from mypy_extensions import i64, mypyc_attr, u64
+    from mypy_extensions import i64, u64
 else:
     Any = TypeAlias = object
     Final = list  # It may have a subscript.
@@ -17,9 +17,6 @@ else:
 
     def final(definition):
         return definition
-
-    def mypyc_attr(**_):
-        return final
 
 
 __all__ = [
@@ -30,6 +27,5 @@ __all__ = [
     "TypeVar",
     "final",
     "i64",
-    "mypyc_attr",
     "u64",
 ]

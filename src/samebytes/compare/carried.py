@@ -6,12 +6,14 @@ The normal form orders them by what they compute, so one edit can shuffle them a
 from samebytes.analysis.symbol_uses import SymbolUses
 from samebytes.compare.matching import Matching
 from samebytes.compare.outline import Interner, kind_of
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, i64
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Module, Operation, Value
 
+_HALF: Final = (1 << 30) - 1
+_BITS: Final = (1 << 60) - 1
 _FARTHEST: Final = 12  # How many ops away a value's sources and uses are looked at.
 
 
@@ -72,16 +74,21 @@ class _Surroundings:
                 self._links += [
                     (a, -way, b) for a, b in zip(edge.values, successor.inputs, strict=True)
                 ]
-        self._sources = self._spread(self._links)
-        self._uses = self._spread([(result, way, source) for source, way, result in self._links])
+        self._numbers: dict[Value, int] = {}
+        sources = [self._number(source) for source, _, _ in self._links]
+        results = [self._number(result) for _, _, result in self._links]
+        ways, count = [way for _, way, _ in self._links], len(self._numbers) + 1
+        self._sources = _spread(sources, ways, results, count)
+        self._uses = _spread(results, ways, sources, count)
 
     def place(self, first: Successor) -> tuple[Operation, int]:
         return first.region_op, self._blocks.get(first.inputs[0], -1)
 
     def marks(self, value: Value) -> list[int]:
         """From the surest to the weakest."""
-        sources = [each.get(value, 0) for each in reversed(self._sources)]
-        uses = [each.get(value, 0) for each in reversed(self._uses)]
+        number = self._numbers.get(value, len(self._numbers))  # The last has no links.
+        sources = [each[number] for each in reversed(self._sources)]
+        uses = [each[number] for each in reversed(self._uses)]
         marks = [each for pair in zip(uses, sources, strict=True) for each in (pair, *pair)]
         return [self._intern((value.type, each)) for each in [*marks, 0]]
 
@@ -95,11 +102,25 @@ class _Surroundings:
                 (operand, self._intern((kind, index not in commutes and index + 1)), result)
             )
 
-    def _spread(self, links: list[tuple[Value, int, Value]]) -> list[dict[Value, int]]:
-        rounds: list[dict[Value, int]] = []
-        for _ in range(_FARTHEST):
-            earlier, seen = rounds[-1] if rounds else {}, dict[Value, list[tuple[int, int]]]()
-            for start, way, end in links:
-                seen.setdefault(end, []).append((way, earlier.get(start, 0)))
-            rounds.append({value: self._intern(tuple(sorted(seen[value]))) for value in seen})
-        return rounds
+    def _number(self, value: Value) -> int:
+        return self._numbers.setdefault(value, len(self._numbers))
+
+
+def _spread(starts: list[int], ways: list[int], ends: list[int], count: int) -> list[list[int]]:
+    """For each round and each value, a sum over its links, which makes their order not count."""
+    rounds = [[0] * count]
+    for _ in range(_FARTHEST):
+        earlier, sums = rounds[-1], [0] * count
+        for link, end in enumerate(ends):
+            sums[end] = (sums[end] + _mixed(earlier[starts[link]], ways[link])) & _BITS
+        rounds.append(sums)
+    return rounds[1:]
+
+
+def _mixed(fingerprint: i64, way: i64) -> i64:
+    """Two rounds of Feistel's kind on the halves, so that no product overflows."""
+    high, low = fingerprint >> 30, (fingerprint + way + 0x1234567) & _HALF
+    for _ in range(2):
+        high = (high + (low * 0x2545F491 >> 15) + way) & _HALF
+        low = (low + (high * 0x3C6EF372 >> 15)) & _HALF
+    return high << 30 | low

@@ -90,13 +90,16 @@ class Listing:
 
     def _described(self, location: str) -> tuple[str, str]:
         """The first name in it, and its first line of source."""
-        name, pending = "", _IN_LOCATION.findall(location)[::-1]
+        name, pending = "", _IN_LOCATION.findall(location)[::-1] if location else []
         for _ in range(_MOST_LOCATIONS):
-            string, line, alias = pending.pop() if pending else ("", "", "")
+            if not pending:
+                break
+            string, line, alias = pending.pop()
             if line:
                 return name, f"{_printable(string)}:{line}"
             name = name or _printable(string)
-            pending += _IN_LOCATION.findall(self._module.aliases.get(alias, ""))[::-1]
+            if alias in self._module.aliases:
+                pending += _IN_LOCATION.findall(self._module.aliases[alias])[::-1]
         return name, ""
 
 

@@ -36,6 +36,8 @@ class Matching:
         self._pair_by(old, new, _outputs, only_unique=True)
         self._pair_by(old, new, _symbol, only_unique=True)
         for key in (_kind_of_region_op, _kind_of_step, _name_of_step):
+            if all(op in self.ops for op in new.ops) or all(op in self._taken for op in old.ops):
+                return
             self._pair_by(old, new, key, only_unique=False)
             self._follow_uses(old, new)
             self._follow_operands(old, new)
@@ -51,15 +53,15 @@ class Matching:
 
     def _follow_uses(self, old: Outline, new: Outline) -> None:
         """Pair ops that do the same to values that are already paired."""
-        waiting: dict[object, deque[Operation]] = {}
-        for op in old.ops:
+        waiting: dict[object, list[Operation]] = {}  # The last first.
+        for op in reversed(old.ops):
             if op not in self._taken:
-                waiting.setdefault(self._use(old, op, op.operands), deque()).append(op)
+                waiting.setdefault(self._use(old, op, op.operands), []).append(op)
         for op in new.ops:
             if op not in self.ops:
                 operands = [self.values.get(each, each) for each in op.operands]
                 if partners := waiting.get(self._use(new, op, operands)):
-                    self._pair(partners.popleft(), op)
+                    self._pair(partners.pop(), op)
 
     def _use(self, outline: Outline, op: Operation, operands: list[Value]) -> object:
         return outline.kind(op), unordered(op, [self._intern(each) for each in operands])
@@ -69,7 +71,7 @@ class Matching:
         in_old, in_new = set(old.ops), set(new.ops)
         for op in reversed(new.ops):
             partner = self.ops.get(op)
-            if partner is None:
+            if partner is None or all(each.definer in self.ops for each in op.operands):
                 continue
             candidates: dict[str, deque[Operation]] = {}
             for definer in dict.fromkeys([each.definer for each in partner.operands]):

@@ -61,7 +61,7 @@ class Outline:
         of_ops: dict[Operation, int] = {}
         uses: dict[Operation, list[int]] = {}
         for op in reversed(self.ops):
-            inside = [self.kind(each) for block in walk.blocks_of(op) for each in block.operations]
+            inside = [self.kind(each) for each in walk.ops_of(op)] if op.regions else []
             key = (self.kind(op), tuple(sorted(uses.get(op, []))), tuple(sorted(inside)))
             own = of_ops[op] = self._intern(key)
             for index, operand in enumerate(op.operands):
@@ -81,9 +81,9 @@ def kind_of(op: Operation, signatures: Signatures) -> str:
 
 def unordered(op: Operation, operands: list[int]) -> tuple[int, ...]:
     """`operands`, with the two that may change places in increasing order."""
-    positions = [each for each in op.signature.facts.operands.commutes if each < len(operands)]
-    for position, operand in zip(
-        positions, sorted([operands[at] for at in positions]), strict=True
-    ):
-        operands[position] = operand
+    commutes = op.signature.facts.operands.commutes
+    if commutes and max(commutes[0], commutes[1]) < len(operands):
+        first, second = commutes[0], commutes[1]
+        if operands[first] > operands[second]:
+            operands[first], operands[second] = operands[second], operands[first]
     return tuple(operands)

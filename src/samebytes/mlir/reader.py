@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from samebytes.errors import CustomSyntaxError, InputError
-from samebytes.hints import Final, TypeAlias, final, i64, mypyc_attr
+from samebytes.hints import Final, TypeAlias, final, i64
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.facts import FactBook
@@ -32,7 +32,6 @@ def read_generic(source: Source, facts: FactBook, on_function: OnFunction | None
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Header:
     """An op up to its regions. `key` numbers its name, and from its properties on the two together.
     Its results are only counted, and are named once their types are known."""
@@ -48,7 +47,6 @@ class _Header:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Meaning:
     """What a span of the text turned out to mean: an op's name, its location, its properties if
     regions follow, or else its `signature`. It took `length` bytes, and that much inlining."""

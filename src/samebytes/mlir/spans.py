@@ -2,7 +2,7 @@
 
 from librt.strings import read_u64_le
 
-from samebytes.hints import Final, final, i64, mypyc_attr, u64
+from samebytes.hints import Final, final, i64, u64
 
 _ONES: Final[u64] = 0x0101010101010101
 _HIGH_BITS: Final[u64] = 0x8080808080808080
@@ -44,7 +44,6 @@ def _within(word: u64, lowest: u64, highest: u64) -> u64:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Entry:
     def __init__(self, number: i64) -> None:
         self.number = number

@@ -1,6 +1,6 @@
 """What constrains the order of one block, as a graph of its own."""
 
-from samebytes.hints import Final, final, i64, mypyc_attr
+from samebytes.hints import Final, final, i64
 from samebytes.passes.scheduling.weights import (
     DEVICE_BUDGET,
     DEVICE_LATENCY,
@@ -17,11 +17,9 @@ _NONE: Final["list[Node]"] = []  # Shared, and never changed.
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Node:
     """An op or a value of the block. `earliest` counts the steps that must come before it, and
-    `due` are the nodes that must come before it if it is a step. `position` is canonical. The
-    collector does not see nodes, so they must be released."""
+    `due` are the nodes that must come before it if it is a step. `position` is canonical."""
 
     def __init__(self, term: Term, weight: i64, position: i64, latency: i64) -> None:
         self.term = term

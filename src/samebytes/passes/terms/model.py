@@ -1,6 +1,6 @@
 """Terms, and the tree of scopes that they live in."""
 
-from samebytes.hints import Final, final, i64, mypyc_attr
+from samebytes.hints import Final, final, i64
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.signature import Signature
 
@@ -109,12 +109,10 @@ class Body:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Term:
     """An op; or, if `op` is None, a leaf (no operands) or one of an op's several results.
 
     `home` is the outermost scope it may be in. `epoch` counts the guards that come before it.
-    The collector does not see terms, so their graph must be released.
     """
 
     def __init__(
