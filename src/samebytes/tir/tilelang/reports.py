@@ -22,13 +22,15 @@ from samebytes.tir.tilelang.merge import (
     kernel_of,
     laid_out,
 )
-from samebytes.tir.tilelang.races import Doubt, Race, find_races
+from samebytes.tir.tilelang.races import Doubt, Findings, Race, find_races
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.kernel import TirKernel
 from samebytes.tir.tilelang.read.statements import nested
 from samebytes.tir.tilelang.read.versions import tir
+from samebytes.tir.tilelang.sync.barriers import unproved_pairs
 
 _MOST_SHOWN = 5
+_UNPROVED = "no run showed a race, but we cannot prove that none would"
 
 
 @dataclass(frozen=True)
@@ -175,8 +177,8 @@ def _kernel_report(title: str, kernel: TirKernel, merge: Merge, gpu: str) -> Ker
     arena = merge.arena(liveness)
     stock = laid_out(fenced_and_synchronised(merge.stock(kernel.function)), kernel)
     ours = laid_out(merge.layout(kernel, arena).lowered(), kernel)
-    theirs_found = find_races(stock)
-    found = theirs_found if _shape(ours) == _shape(stock) else find_races(ours)
+    theirs_found = _findings(stock)
+    found = theirs_found if _shape(ours) == _shape(stock) else _findings(ours)
     plan, why_live = _plan(title, liveness, arena, merge.ban_on_sharing(), gpu)
     buffers = told_apart(list(arena.buffers.values()))
     offsets = [stock.buffers[number].offset or 0 for number in arena.buffers]
@@ -196,6 +198,22 @@ def _kernel_report(title: str, kernel: TirKernel, merge: Merge, gpu: str) -> Ker
         theirs_found.open,
         merge.enable_aggressive_merge,
     )
+
+
+def _findings(kernel: TirKernel) -> Findings:
+    """Runs that show no race prove nothing of other trips and arguments."""
+    found = find_races(kernel)
+    if found.shown or found.open:
+        return found
+    doubts = [
+        Doubt(
+            _UNPROVED,
+            tuple(dict.fromkeys(site.access.buffer.variable.name for site in sites)),
+            tuple(dict.fromkeys(site.statement.text for site in sites)),
+        )
+        for sites in [(each.first, each.second) for each in unproved_pairs(kernel)]
+    ]
+    return Findings(open=list(dict.fromkeys(doubts)))
 
 
 def _barriers(kernel: TirKernel) -> list[tuple[int, ...]]:

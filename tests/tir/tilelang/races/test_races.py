@@ -2,6 +2,7 @@ import os
 import warnings
 
 import pytest
+import tilelang.language as T
 
 from samebytes.tir.tilelang import report
 from tests.tir.support import block
@@ -84,3 +85,34 @@ def test_an_overlap_that_breaks_barriers_by_hand_is_stocks_race_alone():
 def test_a_random_kernel_keeps_every_promise(seed, tmp_path):
     _, broken = judge(seed, tmp_path)
     assert broken == []
+
+
+def mirrored_slots(last):
+    """Trip t writes slot t and reads slot `last` - t. If `last` is odd, the read of the middle trip
+    meets the write of the next."""
+
+    @T.prim_func
+    def kernel(
+        source: T.Tensor((64, 128), "float32"), out: T.Tensor((64, 128), "float32"), count: T.int32
+    ):
+        with T.Kernel(1, threads=128):
+            tile = T.alloc_shared((64, 128), "float32")
+            step = T.alloc_var("int32", init=0)
+            tx = T.get_thread_binding()
+            T.clear(tile)
+            T.sync_threads()
+            while step < count:
+                tile[step % 64, tx] = source[step % 64, tx]
+                T.sync_threads()
+                out[step % 64, tx] = tile[(last - step) % 64, 127 - tx]
+                step += 1
+
+    return kernel
+
+
+@pytest.mark.parametrize("last", [5, 23, 61, 22])
+def test_accesses_that_meet_only_in_a_late_trip_get_a_barrier_and_no_others(last):
+    found, meets = report(mirrored_slots(last)), last % 2 == 1
+    assert found.barriers - found.stock_barriers == (1 if meets else 0)
+    assert bool(found.stock_races or found.stock_open_races) == meets
+    assert (found.races, found.open_races) == ([], [])

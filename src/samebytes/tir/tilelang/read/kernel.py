@@ -10,7 +10,7 @@ from samebytes.dataflow import members, or_all
 from samebytes.tir.tilelang.read import intrinsics, versions
 from samebytes.tir.tilelang.read.accesses import Access, AccessReader, Allocation, Extent
 from samebytes.tir.tilelang.read.divergence import Divergence
-from samebytes.tir.tilelang.read.expressions import THREAD
+from samebytes.tir.tilelang.read.expressions import THREAD, Term, apply, constant
 from samebytes.tir.tilelang.read.nodes import (
     constant_of,
     header_of,
@@ -66,15 +66,23 @@ class TirKernel:
 
     def thread_indices(self) -> dict[int, Any] | None:
         """The value for every thread of `THREAD` and of each index, if their number is constant."""
-        axes = [self.extents[tag] for tag in sorted(self.extents) if tag.startswith("threadIdx")]
-        sizes = [constant_of(extent) or 0 for _, extent in axes]
-        if not all(sizes):
+        if not all(sizes := [size for _, size in self._thread_axes()]):
             return None
-        threads = np.arange(prod(sizes))
-        return {THREAD: threads} | {
-            key_of(index): threads // prod(sizes[:axis]) % sizes[axis] if sizes[axis] > 1 else 0
-            for axis, (index, _) in enumerate(axes)
-        }
+        indices = self.indices_of(constant(np.arange(prod(sizes))))
+        return {key: each.datum for key, each in indices.items()}
+
+    def indices_of(self, thread: Term) -> dict[int, Term]:
+        """`THREAD` and each index, for the thread of that number."""
+        indices, stride = {THREAD: thread}, 1
+        for key, size in self._thread_axes():
+            along = apply("floormod", apply("floordiv", thread, stride), size)
+            indices[key], stride = along if size > 1 else constant(0), stride * size
+        return indices
+
+    def _thread_axes(self) -> list[tuple[int, int]]:
+        """The key of each index, and its size or 0."""
+        axes = [self.extents[tag] for tag in sorted(self.extents) if tag.startswith("threadIdx")]
+        return [(key_of(index), constant_of(extent) or 0) for index, extent in axes]
 
     def _sequence(
         self, node: Any, path: tuple[int, ...], parent: Statement | None, is_specialised: bool

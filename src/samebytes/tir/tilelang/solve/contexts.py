@@ -57,6 +57,9 @@ class Contexts:
         self._definitions: dict[int, Term] = {}
         self._conditions: dict[tuple[Statement, int], Term] = {}
 
+    def new_key(self) -> int:
+        return next(self._keys)
+
     def new_trip(self, trips: int | None) -> int:
         self.trips[key := next(self._keys)] = trips
         return key

@@ -33,6 +33,21 @@ def with_all_barriers(function: Any, read: Callable[[Any], TirKernel]) -> Any:
     return None if barriers is None else _with_barriers(function, [*waits, *barriers.items()])
 
 
+def unproved_pairs(kernel: TirKernel) -> list[Hazard]:
+    """The accesses that are not proved to be ordered or apart."""
+    if (indices := kernel.thread_indices()) is None:
+        return []
+    prolong_accesses(contexts := Contexts(kernel))
+    found: dict[object, Hazard] = {}
+
+    def note(hazard: Hazard) -> bool:
+        found.setdefault((hazard.first, hazard.second), hazard)
+        return False
+
+    Hazards(contexts, Roles(contexts, indices)).first({}, note)
+    return list(found.values())
+
+
 def _for_who_comes(waits: Iterable[tuple[Statement, Any]]) -> list[tuple[Statement, Barrier]]:
     return [(place, Barrier(wait, place)) for place, wait in waits]
 

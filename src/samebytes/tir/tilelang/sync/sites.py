@@ -13,6 +13,7 @@ from samebytes.tir.tilelang.read.expressions import (
     Term,
     UnknownError,
     all_of,
+    apply,
     constant,
     variable,
 )
@@ -21,6 +22,7 @@ from samebytes.tir.tilelang.read.statements import Statement, nested
 from samebytes.tir.tilelang.read.versions import tir
 from samebytes.tir.tilelang.solve.conditions import can_hold, solutions, usable
 from samebytes.tir.tilelang.solve.contexts import Contexts
+from samebytes.tir.tilelang.solve.proofs import is_impossible
 
 _MOST_POINTS = 1 << 18
 _MOST_PAIRS = 64
@@ -58,9 +60,17 @@ class Site:
         return {key: constant(value) for key, value in values.items()}
 
     @cached_property
-    def _conditions(self) -> list[Term]:
+    def _all_conditions(self) -> list[Term]:
         own = self._contexts.resolve(self.access.guard, self.statement.parent)
-        return usable([*self._contexts.conditions_around(self.statement), own])
+        return [*self._contexts.conditions_around(self.statement), own]
+
+    @cached_property
+    def _conditions(self) -> list[Term]:
+        return usable(self._all_conditions)
+
+    def has_known_conditions(self) -> bool:
+        """Otherwise `touches` holds for more threads than do."""
+        return all(each.is_known for each in self._all_conditions)
 
     @cached_property
     def facts(self) -> list[Term]:
@@ -80,6 +90,27 @@ class Site:
             return None
         keys = [each.datum for term in self._terms for each in term.subterms() if each.variables]
         return list(dict.fromkeys(key for key in keys if key is not None))
+
+    def new_axes(self) -> dict[int, Term]:
+        """A variable of its own for the trip of each flat loop around it."""
+        trips = [key for key in self._axes if key not in self._indices]
+        return {key: variable(self._contexts.new_key()) for key in trips}
+
+    def reaches(self, byte: Term) -> Term:
+        """As a condition, with an array of values wherever threads or flat trips differ."""
+        start = self._terms[0]
+        return _within(byte, start, apply("add", start, self.access.length))
+
+    def touches(self, byte: Term, thread: Term, trips: dict[int, Term]) -> Term:
+        """As a condition, on the thread of that number in those trips."""
+        others = trips | self._contexts.kernel.indices_of(thread)
+        start = self._contexts.resolve(self.access.start, self.statement.parent).replacing(others)
+        end = apply("add", start, self.access.length)
+        holds = [each.replacing(others) for each in self._conditions if each not in self.facts]
+        holds += [_within(thread, 0, len(self._indices[THREAD])), _within(byte, start, end)]
+        if self.access.buffer.size is not None:
+            holds += [apply("ge", start, 0), apply("le", end, self.access.buffer.size)]
+        return all_of(holds)
 
     def footprint(self, values: tuple[int, ...]) -> Footprint | None:
         """For those of `parameters`."""
@@ -123,7 +154,7 @@ class Visit:
 def clash(first: Visit, second: Site, contexts: Contexts) -> bool | None:
     """Whether two threads can come to one byte. None if we cannot compute their addresses.
 
-    For two buffers, a no is a proof. For one, it says that no values that we tried lead there.
+    A no is a proof. Small values are tried first, since that finds most that do meet.
     """
     site, trips = first.site, dict(first.trips)
     is_handover = site.access.buffer is not second.access.buffer
@@ -137,11 +168,49 @@ def clash(first: Visit, second: Site, contexts: Contexts) -> bool | None:
     if is_handover:
         return can_hold(contexts, facts)
     if not is_computed:
-        return None if solutions(contexts, facts, []) else False
+        return None if can_hold(contexts, facts) else False
     earlier = [trips.get(key, variable(key)) for key in site.parameters or []]
     rows = solutions(contexts, facts, [*earlier, *map(variable, second.parameters or [])])
     pairs = [(row[: len(earlier)], row[len(earlier) :]) for row in rows[:_MOST_PAIRS]]
-    return any(_threads_meet(first, a, second, b) for a, b in pairs)
+    if any(_threads_meet(first, a, second, b) for a, b in pairs):
+        return True
+    byte = variable(contexts.new_key())
+    if is_impossible([*facts, site.reaches(byte).replacing(trips), second.reaches(byte)]):
+        return False  # As for two stages of a pipeline, which is far quicker to prove.
+    return not is_impossible([*facts, *_meeting(first, second, contexts)])
+
+
+def _meeting(first: Visit, second: Site, contexts: Contexts) -> list[Term]:
+    """What holds if two threads that nothing orders come to one byte of one buffer."""
+    one, other, byte = (variable(contexts.new_key()) for _ in range(3))
+    old_axes, new_axes = first.site.new_axes(), second.new_axes()
+    trips = dict(first.trips)
+    holds = [
+        first.site.touches(byte, one, trips | old_axes),
+        second.touches(byte, other, new_axes),
+        *[apply("ge", each, 0) for each in [*old_axes.values(), *new_axes.values()]],
+    ]
+    before, after = first.site.access, second.access
+    if before.is_write and not after.is_write and first.site.has_known_conditions():
+        # One that wrote the byte itself may read it.
+        holds.append(apply("not", first.site.touches(byte, other, trips | old_axes)))
+    team = max(first.team, min(after.team, WARP))
+    holds.append(apply("ne", apply("floordiv", one, team), apply("floordiv", other, team)))
+    for members in first.met:
+        have_met = np.frombuffer(members, bool)
+        holds.append(apply("not", apply("and", _among(one, have_met), _among(other, have_met))))
+    counters = {key for each in holds for key in each.variables if key in contexts.trips}
+    return holds + [apply("ge", variable(key), 0) for key in sorted(counters)]
+
+
+def _among(thread: Term, members: Any) -> Term:
+    edges = np.flatnonzero(np.diff(members, prepend=False, append=False)).tolist()
+    spans = zip(edges[::2], edges[1::2], strict=True)
+    return apply("not", all_of([apply("not", _within(thread, *each)) for each in spans]))
+
+
+def _within(number: Term, start: Term | int, end: Term | int) -> Term:
+    return apply("and", apply("ge", number, start), apply("lt", number, end))
 
 
 def _threads_meet(first: Visit, a: tuple[int, ...], second: Site, b: tuple[int, ...]) -> bool:
