@@ -2,7 +2,7 @@
 
 from samebytes.hints import final, i64
 from samebytes.ir.control.cfg import FlowGraph
-from samebytes.ir.core import Operation
+from samebytes.ir.core import Operation, Region
 from samebytes.ir.facts import GUARDS, ORDERED, PINNED, RIGID, TRAPS, WRITES
 from samebytes.ir.walk import Unit, all_ops, ops_of
 
@@ -24,10 +24,7 @@ class Effects:
             if region_op in required:
                 effects |= GUARDS
             for region in region_op.regions:
-                if len(region.blocks) > 1:
-                    effects |= GUARDS if FlowGraph(region).has_cycle() else ORDERED
-            for op in ops_of(region_op):
-                effects |= self.of(op)
+                effects |= self._of_region(region)
             self._of_region_ops[region_op] = effects
 
     def of(self, op: Operation) -> i64:
@@ -35,15 +32,27 @@ class Effects:
             return self._of_region_ops[op]
         return op.signature.effects
 
+    def _of_region(self, region: Region) -> i64:
+        effects: i64 = 0
+        if len(region.blocks) > 1:
+            effects = GUARDS if FlowGraph(region).has_cycle() else ORDERED
+        for block in region.blocks:
+            for op in block.operations:
+                effects |= self.of(op)
+        return effects
+
 
 def _required_loops(unit: Unit) -> set[Operation]:
     """An op that we do not know may be valid only with loops inside, as `acc.loop` is."""
     inside: set[Operation] = set()
+    required: set[Operation] = set()
     for holder in unit.region_ops:  # Outer ones come first.
-        signature = holder.signature
-        if holder in inside or not (signature.facts.known or signature.attribute("sym_name")):
+        signature, is_inside = holder.signature, holder in inside
+        if is_inside and signature.facts.control.iterates:
+            required.add(holder)
+        if is_inside or not (signature.facts.known or signature.attribute("sym_name")):
             inside.update([op for op in ops_of(holder) if op.regions])
-    return {op for op in inside if op.signature.facts.control.iterates}
+    return required
 
 
 def effects_of_calling(function: Operation) -> int:

@@ -62,7 +62,7 @@ class SymbolUses:
         self.all: list[Symbol] = []
         self.of: dict[Operation, Symbol] = {}
         self.names: set[str] = set()
-        self.table = table = SymbolTable(module.root)
+        self.table = table = SymbolTable(module.root, is_sparse=True)
         self._facts = module.signatures.facts
         self.symbols: dict[Operation, Symbol] = {}
         self._named: dict[str, list[Symbol]] = {}
@@ -111,8 +111,8 @@ class SymbolUses:
                 while op not in seen:
                     seen.add(op)
                     op = op if op.signature.is_unit else parents.get(op, op)
-        ops = [self._pending[0], *self.table.ops] if seen else []
-        return [walk.Unit(op) for op in ops if op in seen and op.signature.is_unit]
+        ops = [self._pending[0], *parents] if seen else []
+        return [walk.Unit(op) for op in ops if op.signature.is_unit and op in seen]
 
     def _scan(self, holder: Operation) -> None:
         ops, user = [holder], self.symbols.get(holder)
@@ -126,8 +126,12 @@ class SymbolUses:
                     self._foreign.add(name)
             if signature.facts.symbols.refers:
                 self._refer(op, user)
-            if op.regions:
-                ops += [each for each in walk.ops_of(op) if each not in self.symbols]
+            for region in op.regions:
+                for block in region.blocks:
+                    if signature.facts.symbols.table:
+                        ops += [each for each in block.operations if each not in self.symbols]
+                    else:
+                        ops += block.operations
 
     def _refer(self, op: Operation, user: Symbol | None) -> None:
         reference = op.signature.attribute(op.signature.facts.symbols.refers) or ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from samebytes.ir.core import Block, Operation, Region, Value
-from samebytes.ir.signature import Signatures
+from samebytes.ir.signature import Signatures, Types
 
 
 def new_op(
@@ -22,9 +22,18 @@ def new_op(
 
 def retype(op: Operation, signatures: Signatures) -> None:
     """Make the signature of `op` agree with its operands and results."""
+    old = op.signature
+    if have_types(op.operands, old.operand_types) and have_types(op.results, old.result_types):
+        return
     operands = tuple([operand.type for operand in op.operands])
     results = tuple([result.type for result in op.results])
-    op.signature = signatures.with_types(op.signature, operands, results)
+    op.signature = signatures.with_types(old, operands, results)
+
+
+def have_types(values: list[Value], types: Types) -> bool:
+    if len(values) != len(types):
+        return False
+    return all(values[index].type == types[index] for index in range(len(types)))
 
 
 def replace_uses(ops: list[Operation], replacements: dict[Value, Value]) -> bool:

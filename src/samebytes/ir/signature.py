@@ -4,7 +4,7 @@ A file has far fewer signatures than ops. Each is interned, so whatever can be w
 an op's name, attributes and types is worked out once.
 """
 
-from samebytes.hints import Final, TypeAlias, final, i64
+from samebytes.hints import Final, TypeAlias, final, i64, mypyc_attr
 from samebytes.ir import syntax
 from samebytes.ir.facts import (
     CONTEXTUAL,
@@ -34,6 +34,7 @@ _DYNAMIC_TENSOR: Final = lazy_pattern(r"tensor<[0-9x]*[?*]")
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Signature:
     """`properties` and `attributes` are the text of a dictionary, or "" where there is none. During
     a pass, an op may have effects that were `inferred`, as a call's are from its callee, in place
@@ -62,16 +63,22 @@ class Signature:
         self.floats = False
         self._entries: dict[str, str] | None = None
         self._sort_key = ""
+        self._blind_key = ""
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
         """A property or, as older MLIR spells it, an attribute."""
+        if self._entries is not None:
+            return self._entries.get(key)
+        if not self.properties and not self.attributes:
+            return None
         return self.entries().get(key) if key in self.properties or key in self.attributes else None
 
     def entries(self) -> dict[str, str]:
         """Its properties and attributes together. Nobody may change the result."""
         if self._entries is None:
-            self._entries = syntax.entries(self.attributes) | syntax.entries(self.properties)
+            own = syntax.entries(self.properties)
+            self._entries = syntax.entries(self.attributes) | own if self.attributes else own
         return self._entries
 
     def is_neutral(self) -> bool:
@@ -88,6 +95,13 @@ class Signature:
             types = ",".join(self.operand_types), ",".join(self.result_types)
             self._sort_key = "\n".join([self.name, self.properties, self.attributes, *types])
         return self._sort_key
+
+    def blind_key(self) -> str:
+        """As `sort_key`, without the numbers of `distinct` attributes, which are mere names."""
+        if not self._blind_key:
+            key = self.sort_key()
+            self._blind_key = DISTINCT.sub("distinct", key) if "distinct[" in key else key
+        return self._blind_key
 
 
 @final

@@ -23,18 +23,24 @@ def _names_in(reference: str) -> list[str]:
 @final
 class SymbolTable:
     """`ops` are all those below the root, the outer ones first. A reference is looked up among the
-    neighbours of the op that makes it, and then outwards."""
+    neighbours of the op that makes it, and then outwards. A table that `is_sparse` has `parents`
+    only for the ops that have regions, or whose facts say that they define or name a symbol."""
 
-    def __init__(self, root: Operation) -> None:
+    def __init__(self, root: Operation, is_sparse: bool = False) -> None:
         self.ops: list[Operation] = []
         self.parents: dict[Operation, Operation] = {}
         self._tables: dict[Operation, dict[str, Operation]] = {}
         parents = [root]
         for parent in parents:  # Grows as it is read.
             ops = walk.ops_of(parent)
-            self._tables[parent] = {name: op for op in ops if (name := symbol_name(op))}
-            self.parents.update(dict.fromkeys(ops, parent))
-            parents += [op for op in ops if op.regions]
+            for op in ops:
+                if op.signature.attribute("sym_name") and (name := symbol_name(op)):
+                    self._tables.setdefault(parent, {})[name] = op
+                if op.regions:
+                    parents.append(op)
+                facts = op.signature.facts.symbols
+                if op.regions or facts.defines or facts.refers or not is_sparse:
+                    self.parents[op] = parent
             self.ops += ops
 
     def used_by(self, op: Operation) -> list[Operation]:
@@ -49,7 +55,9 @@ class SymbolTable:
         first, *nested = _names_in(reference)
         found, scope = None, self.parents.get(user)
         while scope is not None and found is None:
-            found, scope = self._tables[scope].get(first), self.parents.get(scope)
+            if scope in self._tables:
+                found = self._tables[scope].get(first)
+            scope = self.parents.get(scope)
         for name in nested:
             found = self._tables.get(found, {}).get(name) if found else None
         return found

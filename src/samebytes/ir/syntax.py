@@ -19,7 +19,11 @@ def _split_group(text: str) -> tuple[list[str], int]:
     items: list[str] = []
     depth, start, position = 0, 1, 0
     while position < len(text):
-        code, end = ord(text[position]), _end_of_word(text, position)
+        code = ord(text[position])
+        if depth and _is_plain(code):
+            position += 1
+            continue
+        end = _end_of_word(text, position)
         if end == position:
             end += 1
             if code == ord("(") or code == ord("[") or code == ord("{") or code == ord("<"):
@@ -37,6 +41,10 @@ def _split_group(text: str) -> tuple[list[str], int]:
             break
         position = end
     return items, start
+
+
+def _is_plain(code: int) -> bool:
+    return ord("a") <= code <= ord("z") or ord(".") <= code <= ord(":") or code == ord(" ")
 
 
 def _end_of_word(text: str, start: int) -> int:
@@ -104,7 +112,8 @@ def _escape(match: re.Match[bytes]) -> bytes:
 
 def unquoted_bytes(text: str) -> bytes:
     """The inverse of `quoted_bytes`."""
-    return _ESCAPE.sub(_unescape, text[1:-1].encode())
+    data = text[1:-1].encode()
+    return _ESCAPE.sub(_unescape, data) if "\\" in text else data
 
 
 def _unescape(match: re.Match[bytes]) -> bytes:

@@ -13,11 +13,11 @@ def run(task: Task) -> None:
     """Run `task`, and each task it yields to its end before resuming it."""
     stack = [task]
     while stack:
-        subtask = next(stack[-1], None)
-        if subtask is None:
-            stack.pop()
-        else:
+        for subtask in stack[-1]:
             stack.append(subtask)
+            break
+        else:
+            stack.pop()
 
 
 def blocks_of(region_op: Operation) -> list[Block]:
@@ -25,7 +25,11 @@ def blocks_of(region_op: Operation) -> list[Block]:
 
 
 def ops_of(region_op: Operation) -> list[Operation]:
-    return ops_in(blocks_of(region_op))
+    ops: list[Operation] = []
+    for region in region_op.regions:
+        for block in region.blocks:
+            ops += block.operations
+    return ops
 
 
 def all_ops(root: Operation) -> list[Operation]:
@@ -44,16 +48,22 @@ def release(ops: list[Operation]) -> None:
     """Take their bodies, and break their cycles, so that their memory is free with no collector."""
     for op in ops:
         op.regions = op.successors = ()
-        for result in op.results:
-            result.definer = None
+        discard(op)
+
+
+def discard(op: Operation) -> None:
+    """For an op that has left its block, and whose results nothing uses. It is then freed at once,
+    and the next op gets memory that is still in the processor's cache."""
+    for result in op.results:
+        result.definer = None
 
 
 def all_blocks(root: Operation) -> list[Block]:
     blocks = blocks_of(root)
     for block in blocks:  # Grows as it is read.
         for op in block.operations:
-            if op.regions:
-                blocks += blocks_of(op)
+            for region in op.regions:
+                blocks += region.blocks
     return blocks
 
 
@@ -74,11 +84,15 @@ class Unit:
         self.blocks: list[Block] = []
         self.nested: list[Operation] = []
         for region_op in self.region_ops:  # Grows as it is read.
-            for block in blocks_of(region_op):
-                self.blocks.append(block)
-                for op in block.operations:
-                    if op.regions:
-                        (self.nested if op.signature.is_unit else self.region_ops).append(op)
+            for region in region_op.regions:
+                for block in region.blocks:
+                    self._add(block)
+
+    def _add(self, block: Block) -> None:
+        self.blocks.append(block)
+        for op in block.operations:
+            if op.regions:
+                (self.nested if op.signature.is_unit else self.region_ops).append(op)
 
     def anew(self) -> "Unit":
         """The unit as it is now."""

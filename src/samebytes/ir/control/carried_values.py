@@ -11,6 +11,7 @@ from samebytes.ir.control.region_flow import (
     Edge,
     RegionFlow,
     Successor,
+    get_operands,
     has_constructs,
     set_operands,
 )
@@ -30,8 +31,13 @@ class CarriedValues:
         self.own: dict[Operation, list[Value]] = {}
         self.edges: dict[Operation, list[Edge]] = {}
         self.functions: dict[Operation, tuple[Successor, Successor]] = {}
+        self._all: list[Successor] = []  # Those that carry nothing too.
+        self._is_structured = True  # Whether nothing but a construct could carry a value.
+        self._region_ops = 0
 
     def add_unit(self, unit: walk.Unit, only_constructs: bool = False) -> "CarriedValues":
+        self._is_structured &= all(_is_structured(op) for op in unit.region_ops)
+        self._region_ops += len(unit.region_ops)
         if has_constructs(unit) if only_constructs else any(map(_may_carry, unit.region_ops)):
             self._add_regions(RegionFlow(unit.root, only_constructs))
         for op in [] if only_constructs else unit.region_ops:
@@ -39,6 +45,33 @@ class CarriedValues:
                 if len(region.blocks) > 1:
                     self._add_blocks(op, region)
         return self
+
+    def include(self, other: "CarriedValues") -> None:
+        """Share those of another unit. `other` still commits and releases them."""
+        self.groups += other.groups
+        self.successors += other.successors
+        self.own.update(other.own)
+        self.edges.update(other.edges)
+
+    def anew(self, unit: walk.Unit) -> "CarriedValues":
+        """Those of the one unit that this was made for, as it is now. Since the last `commit`, ops
+        may have gone, and operands may have been replaced. This one is spent.
+
+        No pass moves a construct or an exit, so unless one has gone their flow is the same."""
+        if not self._is_structured or len(unit.region_ops) != self._region_ops:
+            self.release()
+            return CarriedValues().add_unit(unit)
+        self.successors = [each for each in self.successors if each.inputs]
+        self.groups = self.successors.copy()
+        for op, edges in self.edges.items():
+            if op.operands:
+                get_operands(op, self.own[op], edges)
+        return self
+
+    def release(self) -> None:
+        """When it is no longer needed, so that the next one reuses its memory."""
+        for successor in self._all:
+            successor.release()
 
     def add_function(
         self, function: Operation, calls: list[Operation], with_results: bool = True
@@ -73,13 +106,16 @@ class CarriedValues:
             )
 
     def _add_regions(self, flow: RegionFlow) -> None:
-        carriers = {op for op, successors in flow.of.items() if _is_carrier(op, successors)}
+        others = {op for op, successors in flow.of.items() if not _is_carrier(op, successors)}
+        self._all += flow.successors
         for successor in flow.successors:
-            if successor.region_op in carriers:
+            if successor.inputs and successor.region_op not in others:
                 self._add(successor)
-        for op, edges in flow.edges.items():
-            if edges[0].successor.region_op in carriers:
-                self.own[op], self.edges[op] = flow.own[op], edges
+        self.own.update(flow.own)
+        self.edges.update(flow.edges)
+        for op, edges in flow.edges.items() if others else []:
+            if edges[0].successor.region_op in others:
+                del self.own[op], self.edges[op]
 
     def _add_blocks(self, region_op: Operation, region: Region) -> None:
         """Only if it is known what every branch passes."""
@@ -116,6 +152,13 @@ class CarriedValues:
 def returns_of(function: Operation) -> list[Operation]:
     ends = [block.operations[-1] for block in walk.Unit(function).blocks if block.operations]
     return [op for op in ends if op.signature.facts.symbols.returns]
+
+
+def _is_structured(op: Operation) -> bool:
+    control = op.signature.facts.control
+    if control.carries or (control.enters and not control.construct):
+        return False
+    return all(len(region.blocks) < 2 for region in op.regions)
 
 
 def _may_carry(op: Operation) -> bool:

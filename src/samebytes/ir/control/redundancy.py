@@ -5,7 +5,7 @@ from samebytes.ir import walk
 from samebytes.ir.building import last_of, replace_uses
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.region_flow import Successor
-from samebytes.ir.core import Operation, Value
+from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.signature import Signatures
 
 
@@ -17,8 +17,10 @@ def remove_redundant_inputs(
     origins = _Origins(carried)
     replacements = origins.replacements(unit.root) if origins.of else {}
     for successor in carried.successors:
+        if len(successor.inputs) < 2 or not successor.edges:
+            continue
         firsts: dict[object, Value] = {}
-        for index, value in enumerate(successor.inputs if successor.edges else []):
+        for index, value in enumerate(successor.inputs):
             if value not in replacements:
                 incoming = tuple([origins.find(edge.values[index]) for edge in successor.edges])
                 if firsts.setdefault(incoming, value) is not value:
@@ -78,19 +80,23 @@ class _Origins:
 
     def replacements(self, root: Operation) -> dict[Value, Value]:
         """The outermost value that each can see, on the way by which control first brings it."""
-        depths, chosen = _depths(root), dict[Value, Value]()
+        firsts = {value: self._first_source(value) for value in self.of}
+        depths, chosen = _depths(root, {*firsts, *firsts.values()}), dict[Value, Value]()
         for start in self.of:
             path, value = [], start
             while value in self.of and value not in chosen:
                 path.append(value)
-                successor, index = self._inputs[value]
-                value = successor.edges[0].values[index]
+                value = firsts[value]
             value = chosen.get(value, value)
             for each in reversed(path):
                 if depths.get(value, 0) > depths[each] - int(self._inputs[each][0].is_entry):
                     value = each
                 chosen[each] = value
         return {value: other for value, other in chosen.items() if other is not value}
+
+    def _first_source(self, value: Value) -> Value:
+        successor, index = self._inputs[value]
+        return successor.edges[0].values[index]
 
     def _two_sources(self, value: Value) -> list[Value]:
         successor, index = self._inputs[value]
@@ -104,15 +110,21 @@ class _Origins:
         return sources
 
 
-def _depths(root: Operation) -> dict[Value, int]:
+def _depths(root: Operation, wanted: set[Value]) -> dict[Value, int]:
+    """Of those that are inside `root`."""
     depths: dict[Value, int] = {}
-    blocks = [(block, 1) for block in walk.blocks_of(root)]
-    for block, depth in blocks:  # Grows as it is read.
-        for argument in block.arguments:
-            depths[argument] = depth
-        for op in block.operations:
-            for result in op.results:
-                depths[result] = depth
-            if op.regions:
-                blocks += [(each, depth + 1) for each in walk.blocks_of(op)]
+    blocks, depth = walk.blocks_of(root), 1
+    while blocks:
+        inner: list[Block] = []
+        for block in blocks:
+            for argument in block.arguments:
+                if argument in wanted:
+                    depths[argument] = depth
+            for op in block.operations:
+                for result in op.results:
+                    if result in wanted:
+                        depths[result] = depth
+                for region in op.regions:
+                    inner += region.blocks
+        blocks, depth = inner, depth + 1
     return depths

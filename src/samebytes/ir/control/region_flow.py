@@ -35,7 +35,7 @@ class Successor:
         self, region_op: Operation, values: list[Value], start: int = 0, is_entry: bool = False
     ) -> None:
         self.region_op = region_op
-        self.inputs = values[start:]
+        self.inputs = values[start:] if start else values.copy()
         self.is_entry = is_entry
         self.edges: list[Edge] = []
         self.tied: list[Successor] = [self]
@@ -53,7 +53,13 @@ class Successor:
                 edge.values = [edge.values[each] for each in positions]
 
     def commit(self) -> None:
-        self._values[self._start :] = self.inputs
+        if self.inputs or len(self._values) > self._start:
+            self._values[self._start :] = self.inputs
+
+    def release(self) -> None:
+        """Break its cycles, so that it is freed with no collector."""
+        self.edges.clear()
+        self.tied.clear()
 
 
 @final
@@ -67,6 +73,15 @@ class Edge:
         self.successor = successor
         self.values = values
         self.owns_operands = owns_operands
+
+
+@final
+class _Open:
+    """An op that the walk is inside, in its region `index`."""
+
+    def __init__(self, successors: list[Successor]) -> None:
+        self.successors = successors
+        self.index = 0
 
 
 @final
@@ -85,7 +100,7 @@ class RegionFlow:
         self.edges: dict[Operation, list[Edge]] = {}
         self.own: dict[Operation, list[Value]] = {}
         self._only_constructs = only_constructs
-        self._around: dict[str, list[tuple[list[Successor], int]]] = {}
+        self._innermost: dict[str, _Open | None] = {}  # By the name of its op.
         walk.run(self._visit(root))
 
     def commit(self, signatures: Signatures) -> None:
@@ -94,16 +109,17 @@ class RegionFlow:
         for op, edges in self.edges.items():
             set_operands(op, self.own[op], edges, signatures)
 
+    def release(self) -> None:
+        for successor in self.successors:
+            successor.release()
+
     def _visit(self, region_op: Operation) -> walk.Task:
-        if region_op.signature.facts.control.construct:
-            self._add_construct(region_op)
-        elif region_op.signature.facts.control.enters and not self._only_constructs:
-            self._add_terminated(region_op)
-        successors = self.of.get(region_op, [])
-        around = self._around.setdefault(region_op.signature.name, [])
-        for index, region in enumerate(region_op.regions):
-            around.append((successors, index))
-            self.successors += successors[index : index + 1]
+        name = region_op.signature.name
+        outer, here = self._innermost.get(name), _Open(self._add_op(region_op))
+        self._innermost[name] = here
+        for region in region_op.regions:
+            if here.successors:
+                self.successors.append(here.successors[here.index])
             for block in region.blocks:
                 for op in block.operations:
                     control = op.signature.facts.control
@@ -111,32 +127,46 @@ class RegionFlow:
                         self._add_edges(op, [self._target(op, each) for each in control.exits])
                     elif control.construct or (op.regions and not op.signature.is_unit):
                         yield self._visit(op)
-            around.pop()
-        self.successors += successors[-1:]
+            here.index += 1
+        self._innermost[name] = outer
+        if here.successors:
+            self.successors.append(here.successors[-1])
 
-    def _add_construct(self, op: Operation) -> None:
+    def _add_op(self, op: Operation) -> list[Successor]:
+        """Return its successors, if they are known."""
+        control = op.signature.facts.control
+        if not control.construct:
+            if control.enters and not self._only_constructs:
+                self._add_terminated(op)
+            return self.of.get(op, [])
         if not op.regions or any(len(region.blocks) != 1 for region in op.regions):
             raise ExitError(op, "needs regions of one block each")
         successors = self.of[op] = _successors(op)
-        self._add_edges(op, _named(op.signature.facts.control.enters, successors, -1))
+        self._add_edges(op, _named(control.enters, successors, -1))
+        return successors
 
     def _target(self, op: Operation, exit: list[str]) -> Successor:
         name, place = exit[0], exit[1]
-        if not self._around.get(name):
+        around = self._innermost.get(name)
+        if around is None:
             raise ExitError(op, f"is in no '{name}'")
-        successors, index = self._around[name][-1]
-        if place == "next" and index + 2 == len(successors):
+        if place == "next" and around.index + 2 == len(around.successors):
             raise ExitError(op, f"is in the last region of its '{name}'")
-        return successors[_position(place, index)]
+        return around.successors[_position(place, around.index)]
 
     def _add_edges(self, op: Operation, targets: list[Successor]) -> None:
-        start = len(op.operands) - sum([len(target.inputs) for target in targets])
+        operands, start = op.operands, len(op.operands)
+        for target in targets:
+            start -= len(target.inputs)
         if start < 0:
             raise ExitError(op, "carries too few values")
-        self.own[op], self.edges[op] = op.operands[:start], []
+        self.own[op] = _part(operands, 0, start)
+        edges: list[Edge] = []
         for target in targets:
-            self._add(Edge(op, target, op.operands[start : start + len(target.inputs)], True))
+            edges.append(edge := Edge(op, target, _part(operands, start, len(target.inputs)), True))
+            target.edges.append(edge)
             start += len(target.inputs)
+        self.edges[op] = edges
 
     def _add_terminated(self, op: Operation) -> None:
         control, successors = op.signature.facts.control, _successors(op)
@@ -155,24 +185,35 @@ class RegionFlow:
             for edge in edges:
                 forwarded = len(edge.values) if edge.owns_operands else 0
                 self.own.setdefault(edge.op, edge.op.operands[: len(edge.op.operands) - forwarded])
-                self._add(edge)
-
-    def _add(self, edge: Edge) -> None:
-        edge.successor.edges.append(edge)
-        self.edges.setdefault(edge.op, []).append(edge)
+                edge.successor.edges.append(edge)
+                self.edges.setdefault(edge.op, []).append(edge)
 
 
 def set_operands(
     op: Operation, own: list[Value], edges: list[Edge], signatures: Signatures
 ) -> None:
-    forwarded = [value for edge in edges if edge.owns_operands for value in edge.values]
-    growth = len(own) + len(forwarded) - len(op.operands)
+    operands = own.copy()
+    for edge in edges:
+        if edge.owns_operands:
+            operands += edge.values
+    growth = len(operands) - len(op.operands)
     if op.successors:
         set_forwarded_counts(op, [len(edge.values) for edge in edges], signatures)
     elif growth and len(sizes := operand_segments(op)) > 1:
         set_operand_segments(op, [*sizes[:-1], sizes[-1] + growth], signatures)
-    op.operands = own + forwarded
+    op.operands = operands
     retype(op, signatures)
+
+
+def get_operands(op: Operation, own: list[Value], edges: list[Edge]) -> None:
+    """The inverse of `set_operands`, for a construct or an exit that has as many as before."""
+    operands, start = op.operands, len(own)
+    for index in range(start):
+        own[index] = operands[index]
+    for edge in edges:
+        for index in range(len(edge.values)):
+            edge.values[index] = operands[start + index]
+        start += len(edge.values)
 
 
 def has_constructs(unit: walk.Unit) -> bool:
@@ -181,9 +222,17 @@ def has_constructs(unit: walk.Unit) -> bool:
 
 def _successors(op: Operation) -> list[Successor]:
     start = op.signature.facts.control.induction_variables
-    arguments = [region.blocks[0].arguments if region.blocks else [] for region in op.regions]
-    entries = [Successor(op, values, start, is_entry=True) for values in arguments]
-    return [*entries, Successor(op, op.results)]
+    successors: list[Successor] = []
+    for region in op.regions:
+        arguments = region.blocks[0].arguments if region.blocks else []
+        successors.append(Successor(op, arguments, start, is_entry=True))
+    successors.append(Successor(op, op.results))
+    return successors
+
+
+def _part(values: list[Value], start: int, count: int) -> list[Value]:
+    """Most are empty, and a slice takes three times as long to say so."""
+    return values[start : start + count] if count else []
 
 
 def _position(place: str, index: int) -> int:
@@ -192,10 +241,12 @@ def _position(place: str, index: int) -> int:
 
 def _named(places: list[str], successors: list[Successor], index: int) -> list[Successor]:
     """Seen from region `index`. Control passes straight through a region without blocks."""
-    regions, found = successors[0].region_op.regions, []
+    regions = successors[0].region_op.regions
+    found: list[Successor] = []
     for place in places:
         if place == "each":
-            found += [successors[n if each.blocks else -1] for n, each in enumerate(regions)]
+            for position in range(len(regions)):
+                found.append(successors[position if regions[position].blocks else -1])
         else:
             found.append(successors[_position(place, index)])
     return found

@@ -6,8 +6,9 @@ from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.redundancy import replace_inputs
 from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Value
-from samebytes.ir.signature import DISTINCT, Signatures
+from samebytes.ir.signature import Signatures
 from samebytes.passes.ordering.positions import Positions
+from samebytes.passes.ordering.texts import Texts, kind_of
 from samebytes.passes.ordering.value_graph import ValueGraph
 
 
@@ -21,18 +22,19 @@ class CarriedOrder:
         self._carried = carried
         self._signatures = signatures
         self._cells: dict[Value, int] = {}
-        alike = [each for each in carried.groups if len(set(_kinds(each))) < len(each.inputs)]
+        self._groups = [each for each in carried.groups if len(each.inputs) > 1]
+        alike = [each for each in self._groups if len(set(_kinds(each))) < len(each.inputs)]
         if alike:
             positions = Positions([unit], unlabelled=False, any_order=True)
-            graph = ValueGraph([unit], carried, signatures, positions)
+            graph = ValueGraph([unit], carried, Texts(carried, signatures, {}, False), positions)
             nodes = {value: graph.node(value) for first in alike for value in first.inputs}
-            cells = graph.partition().cell
-            self._cells = {value: cells[node] for value, node in nodes.items()}
+            partition = graph.partition([[nodes[each] for each in first.inputs] for first in alike])
+            self._cells = {value: partition.cell(node) for value, node in nodes.items()}
 
     def merge(self) -> bool:
         """Return whether any were equal, which leaves this out of date."""
         replacements: dict[Value, Value] = {}
-        for first in self._carried.groups:
+        for first in self._groups:
             earliest: dict[object, int] = {}
             for index, value in enumerate(first.inputs if first.inputs[0] in self._cells else []):
                 if (other := earliest.setdefault((self._cells[value], value.type), index)) != index:
@@ -43,7 +45,7 @@ class CarriedOrder:
     def sort(self) -> bool:
         """Return whether any moved."""
         has_moved = False
-        for first in self._carried.groups:
+        for first in self._groups:
             has_moved |= sort_inputs(first, [self._cells.get(value, 0) for value in first.inputs])
         if has_moved:
             self._carried.commit(self._signatures)
@@ -60,4 +62,4 @@ def sort_inputs(first: Successor, cells: list[int]) -> bool:
 
 
 def _kinds(successor: Successor) -> list[str]:
-    return [DISTINCT.sub("", each) if "[" in each else each for each in successor.types()]
+    return [kind_of(each.type) for each in successor.inputs]

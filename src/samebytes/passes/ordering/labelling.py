@@ -5,10 +5,11 @@ from samebytes.analysis.effects import is_pinned
 from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
-from samebytes.ir.core import Block, Operation
+from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.passes.ordering.carried_order import sort_inputs
 from samebytes.passes.ordering.positions import Positions
+from samebytes.passes.ordering.texts import Texts
 from samebytes.passes.ordering.value_graph import Thing, ValueGraph
 
 
@@ -16,9 +17,10 @@ from samebytes.passes.ordering.value_graph import Thing, ValueGraph
 class Labelling:
     """A canonical labelling of `units`, which must have no dead or duplicate ops. O(n log n).
 
-    `symbols` is that of `ValueGraph`. `calls` has all the calls of each function whose signature is
+    `symbols` is that of `Texts`. `calls` has all the calls of each function whose signature is
     free. Those that `symbols` does not lead back to it have no say in its order. Unless ops are
-    in `any_order`, theirs tells things apart too.
+    in `any_order`, theirs tells things apart too. `known` has the carried values of some of the
+    units, by their roots.
     """
 
     def __init__(
@@ -28,6 +30,7 @@ class Labelling:
         calls: dict[Operation, list[Operation]],
         signatures: Signatures,
         any_order: bool,
+        known: dict[Operation, CarriedValues],
     ) -> None:
         self._any_order = any_order
         self._units = units
@@ -35,24 +38,27 @@ class Labelling:
         self._calls = calls
         self._signatures = signatures
         self._carried = carried = CarriedValues()
+        self._texts = Texts(carried, signatures, symbols, unlabelled=True)
         self._declarations = {
-            block: found for unit in units for block in unit.blocks if (found := _declared(block))
+            block: _declared(block) for unit in units for block in unit.blocks if _declares(block)
         }
         for function, its_calls in calls.items():
             carried.add_function(function, [op for op in its_calls if symbols.get(op)])
-        things: list[Thing] = [op for op, symbol in symbols.items() if symbol is op]
-        things += [op for ops in self._declarations.values() for op in ops if is_pinned(op)]
-        things += [value for first in carried.groups for value in first.inputs]
-        self.ranks: dict[Thing, int] = {}
-        if len(things) > 1:
+        rivals: list[list[Thing]] = [[op for op, symbol in symbols.items() if symbol is op]]
+        rivals += [[op for op in ops if is_pinned(op)] for ops in self._declarations.values()]
+        rivals += [list(first.inputs) for first in carried.groups]
+        self.ranks: dict[Thing, int] = {}  # They compare only among rivals.
+        if sum([len(each) for each in rivals]) > 1 and not self._rank_by_text(rivals):
             for unit in units:
-                carried.add_unit(unit)
-            self.ranks = dict(zip(things, self._cells(things, ignores_slots=False), strict=True))
+                if unit.root in known:
+                    carried.include(known[unit.root])
+                else:
+                    carried.add_unit(unit)
+            self.ranks = self._cells(rivals, ignores_slots=False)
             if None in symbols.values():  # What does not depend on those callees comes first.
-                for thing, cell in zip(
-                    things, self._cells(things, ignores_slots=True), strict=True
-                ):
+                for thing, cell in self._cells(rivals, ignores_slots=True).items():
                     self.ranks[thing] += cell << 30
+            carried.release()
 
     def sort(self) -> bool:
         """Put declarations, parameters and results in order. Return whether any moved."""
@@ -68,21 +74,37 @@ class Labelling:
         carried.commit(self._signatures)
         return has_moved
 
-    def _cells(self, things: list[Thing], ignores_slots: bool) -> list[int]:
+    def _rank_by_text(self, rivals: list[list[Thing]]) -> bool:
+        """Return whether that tells all apart. Cells go by text first, so they would agree."""
+        for things in rivals:
+            by_text = {self._text_of(each): each for each in things}
+            if len(by_text) < len(things):
+                return False
+            for rank, text in enumerate(sorted(by_text), 1):
+                self.ranks[by_text[text]] = rank
+        return True
+
+    def _text_of(self, thing: Thing) -> str:
+        if isinstance(thing, Operation):
+            return self._texts.of_op(thing).text
+        assert isinstance(thing, Value)
+        return self._texts.of_input(thing)
+
+    def _cells(self, rivals: list[list[Thing]], ignores_slots: bool) -> dict[Thing, int]:
         positions = Positions(self._units, unlabelled=True, any_order=self._any_order)
-        graph = ValueGraph(self._units, self._carried, self._signatures, positions)
-        graph.symbols, graph.ignores_slots = self._symbols, ignores_slots
-        nodes = [graph.node(each) for each in things]
+        graph = ValueGraph(self._units, self._carried, self._texts, positions)
+        graph.ignores_slots = ignores_slots
+        nodes = {each: graph.node(each) for things in rivals for each in things}
         partition = graph.partition()
-        if not all(partition.is_alone(node) for node in nodes):  # Often their types are enough.
+        if not all(partition.is_alone(node) for node in nodes.values()):
             for op in [op for unit in self._units for op in unit.ops()]:
                 is_user = bool(op.operands) and not op.signature.facts.declares
-                if is_user or op in positions.steps or op in self._symbols:
+                if is_user or positions.of(op).step or op in self._symbols:
                     graph.node(op)
-            partition = graph.partition()
+            partition = graph.partition([[nodes[each] for each in things] for things in rivals])
             if not ignores_slots:
-                partition.separate(nodes)
-        return [partition.cell[node] for node in nodes]
+                partition.separate(list(nodes.values()))
+        return {thing: partition.cell(node) for thing, node in nodes.items()}
 
     def _sort_declarations(self, block: Block, declarations: list[Operation]) -> bool:
         heights: dict[Operation | None, int] = dict.fromkeys(block.operations, -1)
@@ -99,6 +121,10 @@ class Labelling:
         rest = [op for op in block.operations[start:] if op not in keys]
         block.operations[start:] = sorted(keys, key=keys.__getitem__) + rest
         return True
+
+
+def _declares(block: Block) -> bool:
+    return any(op.signature.facts.declares and op.results for op in block.operations)
 
 
 def _declared(block: Block) -> list[Operation]:

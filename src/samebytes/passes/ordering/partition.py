@@ -1,115 +1,182 @@
 """Colour refinement, by Hopcroft's method, in O(m log n)."""
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, i64, mypyc_attr
 
 _SHIFT: Final = 30
 _NODE: Final = (1 << _SHIFT) - 1
 
 
-def edge(label: int, source: int) -> int:
+def edge(label: i64, source: i64) -> i64:
     """An entry in the list of the node that it leads to."""
     return label << _SHIFT | source
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Cell:
+    """The nodes at the places from `start` up to `end`."""
+
+    def __init__(self, start: i64, end: i64) -> None:
+        self.start = start
+        self.end = end
+        self.is_queued = False
+        self.counted: list[int] | None = None  # Those of its nodes that the current label touches.
+
+    def size(self) -> i64:
+        return self.end - self.start
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Node:
+    def __init__(self, number: i64, edges: list[int], cell: _Cell) -> None:
+        self.number = number
+        self.edges = edges
+        self.cell = cell
+        self.place: i64 = 0
 
 
 @final
 class Partition:
     """Nodes share a cell if they have one colour and, for each label, as many edges to each cell.
 
-    Cells are runs of one array, and `cell[node]` is where its run starts. A cell is only ever split
+    Cells are runs of one array, and `cell(node)` is where its run starts. A cell is only ever split
     in place, by what its edges say, so the order of cells does not depend on the numbers of nodes.
     `groups` has the nodes of each colour.
+
+    If `rivals` are given, only the order within each of those lists is wanted. Once no two rivals
+    share a cell, no split can change that order, so refinement stops.
     """
 
-    def __init__(self, groups: list[list[int]], edges_to: list[list[int]]) -> None:
-        count = len(edges_to)
-        self.cell = [0] * count
-        self._edges_to = edges_to
-        self._nodes: list[int] = []
-        self._places = [0] * count
-        self._ends = [0] * count
-        self._queue: list[int] = []
-        self._is_queued = [False] * count
+    def __init__(
+        self,
+        groups: list[list[int]],
+        edges_to: list[list[int]],
+        rivals: list[list[int]] | None = None,
+    ) -> None:
+        nowhere = _Cell(0, 0)
+        self._numbered = [_Node(number, edges, nowhere) for number, edges in enumerate(edges_to)]
+        self._placed: list[_Node] = []
+        self._queue: list[_Cell] = []
+        self._rivals = None if rivals is None else rivals.copy()  # Those that may still tie.
         for group in groups:
-            start = len(self._nodes)
-            for node in group:
-                self.cell[node], self._places[node] = start, len(self._nodes)
-                self._nodes.append(node)
-            self._ends[start] = len(self._nodes)
-            self._enqueue(start)
+            cell = _Cell(len(self._placed), len(self._placed) + len(group))
+            for number in group:
+                node = self._numbered[number]
+                node.cell, node.place = cell, len(self._placed)
+                self._placed.append(node)
+            self._enqueue(cell)
         self._refine()
 
+    def cell(self, node: int) -> int:
+        return self._numbered[node].cell.start
+
     def is_alone(self, node: int) -> bool:
-        start = self.cell[node]
-        return self._ends[start] == start + 1
+        return self._numbered[node].cell.size() == 1
 
     def separate(self, nodes: list[int]) -> None:
         """Give each of `nodes` a cell of its own. Where nothing tells them apart they are as good
         as always symmetric, so that any choice gives the same. They then keep their order."""
+        if self._has_ordered_rivals():
+            return
+        self._rivals = None
         wanted, start = set(nodes), 0
-        while start < len(self._nodes):
-            if self._nodes[start] in wanted:
-                for node in sorted(self._nodes[start : self._ends[start]], reverse=True):
-                    if self.cell[node] == start and not self.is_alone(node):
-                        self._split(start, [edge(1, node)])
+        while start < len(self._placed):
+            cell = self._placed[start].cell
+            if self._placed[start].number in wanted:
+                members = [each.number for each in self._placed[start : cell.end]]
+                for node in sorted(members, reverse=True):
+                    if self._numbered[node].cell is cell and cell.size() > 1:
+                        self._split(cell, [edge(1, node)])
                         self._refine()
-            start = self._ends[start]
+            start = cell.end
 
     def _refine(self) -> None:
-        for start in self._queue:  # Grows as it is read.
-            self._is_queued[start] = False
-            edges: list[int] = []
-            for place in range(start, self._ends[start]):
-                for each in self._edges_to[self._nodes[place]]:
-                    if not self.is_alone(each & _NODE):
-                        edges.append(each)
+        work = 0  # Since the rivals were last looked at, which must not cost more.
+        for cell in self._queue:  # Grows as it is read.
+            if self._rivals is not None and (not self._rivals or work >= len(self._rivals[-1])):
+                if self._has_ordered_rivals():
+                    break
+                work = 0
+            cell.is_queued = False
+            edges = self._edges_into(cell)
             if edges:
                 edges.sort()
                 self._split_by(edges)
+                work += len(edges)
         self._queue = []
+
+    def _has_ordered_rivals(self) -> bool:
+        rivals = self._rivals
+        if rivals is None:
+            return False
+        while rivals and len({self.cell(each) for each in rivals[-1]}) == len(rivals[-1]):
+            rivals.pop()
+        return not rivals
+
+    def _edges_into(self, cell: _Cell) -> list[int]:
+        """From the cells that could still be split."""
+        edges: list[int] = []
+        for place in range(cell.start, cell.end):
+            for each in self._placed[place].edges:
+                if not self.is_alone(each & _NODE):
+                    edges.append(each)
+        return edges
 
     def _split_by(self, edges: list[int]) -> None:
         """One label at a time. A cell's sources are listed with their counts in place of a
         label."""
-        touched: dict[int, list[int]] = {}
+        touched: list[_Cell] = []
         count, last = 0, len(edges) - 1
         for index, each in enumerate(edges):
             count += 1
             following = edges[index + 1] if index < last else -1
             if following != each:
-                touched.setdefault(self.cell[each & _NODE], []).append(edge(count, each & _NODE))
+                cell = self._numbered[each & _NODE].cell
+                if cell.counted is None:
+                    cell.counted = []
+                    touched.append(cell)
+                cell.counted.append(edge(count, each & _NODE))
                 count = 0
             if following >> _SHIFT != each >> _SHIFT:
-                for start in sorted(touched):
-                    self._split(start, touched[start])
+                self._split_touched(touched)
                 touched.clear()
 
-    def _split(self, start: int, counted: list[int]) -> None:
+    def _split_touched(self, touched: list[_Cell]) -> None:
+        if len(touched) > 1:
+            starts = sorted([int(cell.start) for cell in touched])
+            touched = [self._placed[start].cell for start in starts]
+        for cell in touched:
+            counted, cell.counted = cell.counted, None
+            assert counted is not None
+            self._split(cell, counted)
+
+    def _split(self, cell: _Cell, counted: list[int]) -> None:
         """These nodes go to the end of their cell, in a new one for each count."""
-        counted.sort()
-        end = self._ends[start]
-        place, starts, previous = end - len(counted), [start], 0
+        if len(counted) > 1:
+            counted.sort()
+        end, part, parts = cell.end, cell, [cell]
+        place, previous = end - len(counted), 0
         for each in counted:
-            if each >> _SHIFT != previous and place > start:
-                self._ends[starts[-1]] = place
-                starts.append(place)
-            self._move(each & _NODE, place)
-            self.cell[each & _NODE] = starts[-1]
+            if each >> _SHIFT != previous and place > cell.start:
+                part.end = place
+                parts.append(part := _Cell(place, end))
+            self._move(self._numbered[each & _NODE], place, part)
             previous, place = each >> _SHIFT, place + 1
-        self._ends[starts[-1]] = end
-        largest = start  # The others say all that it could, unless the whole is yet to be heard.
-        if not self._is_queued[start]:
-            for part in starts:
-                if self._ends[part] - part > self._ends[largest] - largest:
+        largest = cell  # The others say all that it could, unless the whole is yet to be heard.
+        if not cell.is_queued:
+            for part in parts:
+                if part.size() > largest.size():
                     largest = part
-        for part in starts:
-            if part != largest:
+        for part in parts:
+            if part is not largest:
                 self._enqueue(part)
 
-    def _move(self, node: int, place: int) -> None:
-        other, old = self._nodes[place], self._places[node]
-        self._nodes[old], self._places[other] = other, old
-        self._nodes[place], self._places[node] = node, place
+    def _move(self, node: _Node, place: i64, cell: _Cell) -> None:
+        other = self._placed[place]
+        self._placed[node.place], other.place = other, node.place
+        self._placed[place], node.place, node.cell = node, place, cell
 
-    def _enqueue(self, start: int) -> None:
-        self._is_queued[start] = True
-        self._queue.append(start)
+    def _enqueue(self, cell: _Cell) -> None:
+        cell.is_queued = True
+        self._queue.append(cell)

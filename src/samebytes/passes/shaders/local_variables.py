@@ -4,7 +4,7 @@ from samebytes.hints import Final, final
 from samebytes.ir import syntax, walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.building import new_op, retype
-from samebytes.ir.core import Operation, Value
+from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.signature import Signatures
 from samebytes.passes.shaders.promotion import Promotion, counters_of_continued_loops
 from samebytes.spirv.debug import fold_copies
@@ -60,14 +60,17 @@ class ShaderVariables:
         self._undefined = {op.results[0].type: op.results[0] for op in undefined}
 
     def unit_of(self, function: Operation) -> walk.Unit:
-        ops = walk.all_ops(function)
-        used = {
-            value: self._globals[value]
-            for op in ops
-            for value in op.operands
-            if value in self._globals
-        }
-        return walk.Unit(function, sorted(used, key=used.__getitem__))
+        used: dict[Value, None] = {}
+        for op in walk.all_ops(function):
+            for value in op.operands:
+                if value in self._globals:
+                    used[value] = None
+        return walk.Unit(function, self.in_order(tuple(used)))
+
+    def in_order(self, values: tuple[Value, ...]) -> list[Value]:
+        """Those of `values` that the module declares, in its order."""
+        places = {self._globals[each]: each for each in values if each in self._globals}
+        return [places[place] for place in sorted(places)]
 
     def promote(self, function: Operation) -> None:
         """A value that was in a variable may be a constant index into another, so this repeats."""
@@ -122,9 +125,8 @@ class ShaderVariables:
             rewritten.update(self._whole_accesses(each))
         gone = {pointer for each in unread + chosen for pointer in each.paths}
         gone.difference_update([each.pointer for each in chosen])
-        for block in walk.all_blocks(function) if unread or chosen else []:
-            ops = [op for op in block.operations if not (op.results and op.results[0] in gone)]
-            block.operations = [each for op in ops for each in rewritten.get(op, [op])]
+        for block in walk.all_blocks(function) if gone or rewritten else []:
+            _rewrite(block, gone, rewritten)
         contents = {each.pointer: self._first_contents(each) for each in chosen}
         if not chosen or not (promotion := Promotion(function, contents)).is_affordable():
             return False
@@ -138,14 +140,11 @@ class ShaderVariables:
 
     def _accesses(self, function: Operation, pointers: list[Value]) -> list[_Accesses]:
         found = {each: _Accesses(each, self._pointee(each)) for each in pointers}
-        owners, pending = dict(found), [walk.ops_of(function)] if pointers else []
-        for ops in pending:  # Grows as it is read.
-            for op in ops:
-                for index, operand in enumerate(op.operands):
-                    if (accesses := owners.get(operand)) is not None:
-                        self._note(op, index, accesses, owners)
-                if op.regions:
-                    pending.append(walk.ops_of(op))
+        owners = dict(found)
+        for op in walk.all_ops(function) if pointers else []:
+            for index, operand in enumerate(op.operands):
+                if (accesses := owners.get(operand)) is not None:
+                    self._note(op, index, accesses, owners)
         return [each for each in found.values() if not each.escapes]
 
     def _note(
@@ -181,11 +180,11 @@ class ShaderVariables:
         """What replaces each access that is decorated, or is of a part."""
         rewritten: dict[Operation, list[Operation]] = {}
         for op in accesses.loads + accesses.stores:
-            path, old = accesses.paths[op.operands[0]] or [], op.signature
+            path, old = accesses.paths[op.operands[0]], op.signature
             if not path and not old.attributes:
                 op.operands[0] = accesses.pointer
                 continue
-            literals = with_literals([str(each) for each in path])
+            literals = with_literals([str(each) for each in path or []])
             whole = self._op("spv.Load", "", [accesses.pointer], accesses.type)
             if op.results:
                 name = "spv.CompositeExtract" if path else "spv.CopyObject"
@@ -242,6 +241,15 @@ class ShaderVariables:
 
     def _op(self, name: str, properties: str, operands: list[Value], type: str = "") -> Operation:
         return new_op(self._signatures, name, properties, operands, [type] if type else [])
+
+
+def _rewrite(block: Block, gone: set[Value], rewritten: dict[Operation, list[Operation]]) -> None:
+    ops, block.operations = block.operations, []
+    for op in ops:
+        if op in rewritten:
+            block.operations += rewritten[op]
+        elif not (op.results and op.results[0] in gone):
+            block.operations.append(op)
 
 
 def _may_alias(call: Operation) -> bool:

@@ -57,6 +57,7 @@ class Promotion:
         self._contents = dict(contents)
         self._loaded: dict[Value, Value] = {}
         self._stored: dict[Operation, dict[Value, str]] = {}  # With the type of their contents.
+        self._names = {each: _name_of(each) for each in contents}
         for region_op in reversed(walk.Unit(function).region_ops):
             self._stored[region_op] = self._stored_inside(region_op)
 
@@ -67,16 +68,22 @@ class Promotion:
     def apply(self, signatures: Signatures) -> None:
         walk.run(self._visit(self._function.regions[0].blocks[0]))
         self._flow.commit(signatures)
+        self._flow.release()
         replace_uses(walk.all_ops(self._function), self._loaded)
 
     def _stored_inside(self, region_op: Operation) -> dict[Value, str]:
         """Not counting those that it declares."""
-        ops, found = dict.fromkeys(walk.ops_of(region_op)), dict[Value, str]()
+        found: dict[Value, str] = {}
+        ops = walk.ops_of(region_op)
         for op in ops:
-            if op.signature.name == "spv.Store" and op.operands[0] in self._contents:
+            if op.regions and op in self._stored:
+                found.update(self._stored[op])
+            elif op.signature.name == "spv.Store" and op.operands[0] in self._contents:
                 found[op.operands[0]] = op.operands[1].type
-            found.update(self._stored.get(op, {}))
-        return {variable: found[variable] for variable in found if variable.definer not in ops}
+        for op in ops if found else []:
+            for result in op.results:
+                found.pop(result, None)
+        return found
 
     def _visit(self, block: Block) -> walk.Task:
         kept, contents = [], self._contents
@@ -85,30 +92,36 @@ class Promotion:
                 kept.append(op)
             elif op.results:
                 self._loaded[op.results[0]] = contents[op.operands[0]]
+                walk.discard(op)
             else:
                 stored = contents[op.operands[0]] = self._loaded.get(op.operands[1], op.operands[1])
-                give_name(stored, _name_of(op.operands[0]))
-            for edge in self._flow.edges.get(op, []):
-                edge.values += [contents[each] for each in self._stored[edge.successor.region_op]]
+                give_name(stored, self._names[op.operands[0]])
+            if op.regions or op.signature.facts.control.exits:
+                self._leave(op)
             if op.regions:
                 before = {variable: contents[variable] for variable in self._stored[op]}
-                *entries, results = self._flow.of[op]
-                for successor, inner in zip(entries, walk.blocks_of(op), strict=True):
-                    self._enter(successor, None, before)
-                    yield self._visit(inner)
-                self._enter(results, op, before)
+                successors = self._flow.of[op]
+                for index in range(len(op.regions)):
+                    self._enter(successors[index], None, before)
+                    yield self._visit(op.regions[index].blocks[0])
+                self._enter(successors[-1], op, before)
         block.operations = kept
+
+    def _leave(self, op: Operation) -> None:
+        for edge in self._flow.edges[op]:
+            for variable in self._stored[edge.successor.region_op]:
+                edge.values.append(self._contents[variable])
 
     def _enter(
         self, successor: Successor, definer: Operation | None, before: dict[Value, Value]
     ) -> None:
-        if not successor.edges:  # A phi needs a predecessor.
-            self._contents.update(before)
-            return
         for variable, type in self._stored[successor.region_op].items():
-            self._contents[variable] = Value(type, definer)
-            successor.inputs.append(self._contents[variable])
-            give_name(self._contents[variable], _name_of(variable))
+            if successor.edges:
+                successor.inputs.append(value := Value(type, definer))
+                give_name(value, self._names[variable])
+                self._contents[variable] = value
+            else:  # A phi needs a predecessor.
+                self._contents[variable] = before[variable]
 
 
 def _name_of(variable: Value) -> str:

@@ -2,7 +2,7 @@
 
 from samebytes.ir.core import Block, Operation
 from samebytes.ir.signature import Signatures
-from samebytes.ir.walk import Unit
+from samebytes.ir.walk import Unit, discard
 from samebytes.passes.terms.graph import TermGraph, build_graph
 from samebytes.passes.terms.model import Term
 from samebytes.passes.terms.numbering import Numbering
@@ -22,8 +22,12 @@ def rewrite_in_place(graph: TermGraph) -> None:
     """Also order commutative operands. Constants cost nothing wherever they are, so those that
     stand together are put in order too."""
     for term in graph.terms:
-        if term.op is not None and term.same_as is None:
+        if term.op is None:
+            continue
+        if term.same_as is None:
             term.rewrite(term.op)
+        else:
+            discard(term.op)
     _drop_merged(graph)
     for scope in graph.scopes:
         _sort_constants(scope.block, graph.terms)

@@ -1,8 +1,8 @@
 """The order of signatures, and of the two operands that may change places."""
 
-from samebytes.hints import Final, final, i64
+from samebytes.hints import Final, final, i64, mypyc_attr
 from samebytes.ir.core import Operation
-from samebytes.ir.signature import DISTINCT, Signature, Signatures
+from samebytes.ir.signature import Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
 from samebytes.passes.terms.model import Scope, Term
 
@@ -17,15 +17,15 @@ _CONSTANT: Final = _ARGUMENT + 1
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Entry:
     def __init__(self, signature: Signature, signatures: Signatures) -> None:
         self.signature = signature
         text = signature.sort_key()
-        self.text = self.full_text = text
-        if "distinct[" in text:
-            self.text = DISTINCT.sub("distinct", text)
+        self.text = self.full_text = signature.blind_key()
+        if len(self.text) < len(text):
             self.full_text = f"{self.text}\n{signatures.structures_in(text)}\n{text}"
-        self.mirror: _Entry | None = None
+        self.mirror: i64 = -1  # The slot of its mirror, if it has one.
         commutes = signature.facts.operands.commutes or [0, 0]
         self.first: i64 = commutes[0]
         self.second: i64 = commutes[1]
@@ -55,7 +55,8 @@ class OperandOrder:
                 graph.add_signature(mirror)
         entries = self._entries = [_Entry(each, signatures) for each in graph.signatures]
         for slot, mirror in enumerate(mirrors):
-            entries[slot].mirror = None if mirror is None else entries[mirror.slot]
+            if mirror is not None:
+                entries[slot].mirror = mirror.slot
         self._in_place = graph.in_place
         name, group, text, kind = "", 0, "", 0
         for label, entry in enumerate(sorted(entries, key=_text)):
@@ -84,8 +85,8 @@ class OperandOrder:
     def orient(self, term: Term, op: Operation) -> None:
         """Put the operands of `term` in order, and label it. `op` is left as it is."""
         entry = self._entries[op.signature.slot]
-        mirror = entry.mirror
-        if mirror is not None:
+        if entry.mirror >= 0:
+            mirror = self._entries[entry.mirror]
             first, second = entry.first, entry.second
             left, right = term.operands[first], term.operands[second]
             if left is right:

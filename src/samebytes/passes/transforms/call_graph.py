@@ -5,20 +5,17 @@ from samebytes.analysis.symbol_uses import Symbol, SymbolUses, is_cycle
 from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.building import insert_before
-from samebytes.ir.core import Module, Operation
+from samebytes.ir.core import Module, Operation, Value
 from samebytes.ir.facts import RIGID
 from samebytes.ir.signature import NOT_INFERRED
 from samebytes.ir.symbols import referenced_name
 from samebytes.passes.ordering.labelling import Labelling
 from samebytes.passes.shaders.local_variables import ShaderVariables
-from samebytes.passes.transforms.duplicate_symbols import (
-    FunctionCopies,
-    merge_constants,
-    spelling_of,
-)
+from samebytes.passes.transforms.duplicate_symbols import FunctionCopies, merge_constants
 from samebytes.passes.transforms.inlining import SMALL, Splice, inline_calls, is_helper, splices_for
 from samebytes.passes.transforms.private_symbols import live_symbols
 from samebytes.passes.transforms.simplification import Simplifier
+from samebytes.passes.transforms.spelling import spelling_of
 from samebytes.passes.transforms.unused_parameters import remove_unused_parameters, trim_signatures
 from samebytes.spirv.dialect import shader_of
 
@@ -68,11 +65,16 @@ def _freedoms(uses: SymbolUses) -> dict[Operation, tuple[bool, bool, bool]]:
     return {s.op: (s.is_anonymous, s.is_only_called(), s.has_free_signature()) for s in uses.all}
 
 
+def _parameters(function: Symbol) -> list[Value]:
+    return function.op.regions[0].blocks[0].arguments
+
+
 @final
 class _Sweep:
     """One visit to each function, on construction. A callee leaves what its calls are to become in
     `splices` and `preludes`, for their callers to carry out. `simplified` has each function as it
-    was when it was last simplified, in this sweep or an earlier one."""
+    was when it was last simplified, in this sweep or an earlier one. Those that are `settled` are
+    known to be so still."""
 
     def __init__(
         self,
@@ -82,6 +84,7 @@ class _Sweep:
         simplified: dict[Operation, object],
     ) -> None:
         self.simplified = simplified
+        self.settled: set[Operation] = set()
         self.uses = uses
         self.signatures = module.signatures
         self.simplifier = simplifier
@@ -99,6 +102,7 @@ class _Sweep:
                 simplifier.run(unit)
 
     def visit(self, component: list[Symbol]) -> None:
+        self.settled.clear()
         first = component[0]
         is_recursive = is_cycle(component)
         for symbol in component if is_recursive else []:
@@ -126,8 +130,10 @@ class _Sweep:
 
     def expand(self, symbol: Symbol, is_recursive: bool) -> None:
         if symbol.uses:
-            insert_before(walk.all_blocks(symbol.op), self.preludes)
-            inline_calls(symbol.op, self.splices)
+            if self.preludes:
+                insert_before(walk.all_blocks(symbol.op), self.preludes)
+            if self.splices:
+                inline_calls(symbol.op, self.splices)
         if self.variables is not None and symbol.is_function:
             if not is_recursive and symbol.has_free_signature():
                 self.preludes.update(self.variables.pass_by_value(symbol.op, symbol.users))
@@ -142,6 +148,9 @@ class _Sweep:
         return any(op.signature.facts.symbols.refers for op in walk.all_ops(symbol.op))
 
     def simplify(self, root: Operation) -> None:
+        if root in self.settled:
+            return
+        self.settled.add(root)
         if root in self.simplified and self.simplified[root] == self.state_of(root):
             return
         for unit in [self.unit_of(root)] if self.variables else walk.units(root):
@@ -150,7 +159,8 @@ class _Sweep:
 
     def state_of(self, root: Operation) -> object:
         """All that simplifying depends on."""
-        return self.unit_of(root).captures, spelling_of(root, {}, self.signatures)
+        spelling, outside = spelling_of(root, {}, self.signatures)
+        return spelling, outside, self.variables.in_order(outside) if self.variables else []
 
     def unit_of(self, function: Operation) -> walk.Unit:
         return self.variables.unit_of(function) if self.variables else walk.Unit(function)
@@ -176,8 +186,8 @@ class _Sweep:
     def merge_copies(self, functions: list[Symbol]) -> None:
         """First each gets the order that its own body gives its parameters and results."""
         free = {each.op: each for each in functions if each.has_free_signature()}
-        units = [self.unit_of(each) for each in free]
-        if free and remove_unused_parameters(units, list(free.values()), self.signatures):
+        if self.trim_parameters(list(free.values())):
+            self.settled.clear()
             for function in free:
                 self.simplify(function)
         # An order that goes by the parameters of recursive callees takes rounds to settle.
@@ -187,11 +197,19 @@ class _Sweep:
             symbols[symbol.op] = symbol.op
             calls = {symbol.op: symbol.users} if symbol.op in free else {}
             units, any_order = [self.unit_of(symbol.op)], self.simplifier.arrangement.any_order
-            Labelling(units, symbols, calls, self.signatures, any_order).sort()
+            if Labelling(units, symbols, calls, self.signatures, any_order, {}).sort():
+                self.settled.clear()
         for symbol in functions:
             self.simplify(symbol.op)
         mergeable = {each: self.recursive_calls(each) for each in functions if each.may_be_merged}
         self.copies.merge(mergeable)
+
+    def trim_parameters(self, functions: list[Symbol]) -> bool:
+        """Return whether anything went. In a settled function, only a parameter can be dead."""
+        if all(each.op in self.settled and not _parameters(each) for each in functions):
+            return False
+        units = [self.unit_of(each.op) for each in functions]
+        return remove_unused_parameters(units, functions, self.signatures) > 0
 
     def recursive_calls(self, symbol: Symbol) -> dict[Operation, Symbol]:
         """Its calls of recursive functions, whose copies and orders may not be known yet."""

@@ -6,7 +6,7 @@ from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.cfg import reverse_post_order
 from samebytes.ir.control.region_flow import Successor
-from samebytes.ir.core import Module, Operation, Region, Value
+from samebytes.ir.core import Block, Module, Operation, Region, Value
 from samebytes.ir.facts import ESSENTIAL
 from samebytes.ir.signature import Signatures
 from samebytes.ir.walk import Unit
@@ -27,9 +27,7 @@ def remove_dead_code(units: list[Unit], carried: CarriedValues, signatures: Sign
     removed = 0
     for unit in units:
         for block in unit.blocks:
-            live = [op for op in block.operations if op.number == _LIVE]
-            removed += len(block.operations) - len(live)
-            block.operations = live
+            removed += _sweep(block)
     has_dropped = False
     for first, slots in zip(carried.groups, marker.slots, strict=True):
         kept = [index for index, slot in enumerate(slots) if slot not in marker.doubted]
@@ -39,6 +37,17 @@ def remove_dead_code(units: list[Unit], carried: CarriedValues, signatures: Sign
     if has_dropped:
         carried.commit(signatures)
     return removed
+
+
+def _sweep(block: Block) -> int:
+    count = 0
+    for op in block.operations:
+        if op.number != _LIVE:
+            walk.discard(op)
+            count += 1
+    if count:
+        block.operations = [op for op in block.operations if op.number == _LIVE]
+    return count
 
 
 def remove_dead_blocks(unit: Unit) -> bool:
@@ -91,6 +100,7 @@ class _Marker:
         self.doubted: dict[Value, list[Value]] = {}
         self.own_operands = carried.own
         self.unexplored: list[Operation] = []
+        self.used: list[Value] = []
         for op in carried.own:
             op.number = _OUTSIDE
         for unit in units:
@@ -137,7 +147,8 @@ class _Marker:
             self.unexplored.append(op)
 
     def mark_carried(self, carried: Value) -> None:
-        pending = [carried]
+        pending = self.used
+        pending.append(carried)
         while pending:
             value = pending.pop()
             if value.definer is not None:
@@ -146,9 +157,11 @@ class _Marker:
                 pending += self.doubted.pop(value)
 
     def mark_essential_inside(self, region_op: Operation) -> None:
-        for op in walk.ops_of(region_op):
-            if self.effects.of(op) & ESSENTIAL or hands_over(op):
-                self.mark_op(op)
+        for region in region_op.regions:
+            for block in region.blocks:
+                for op in block.operations:
+                    if self.effects.of(op) & ESSENTIAL or hands_over(op):
+                        self.mark_op(op)
 
 
 def remove_dead_resources(module: Module) -> None:

@@ -2,11 +2,11 @@
 
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses
 from samebytes.hints import final
-from samebytes.ir import walk
-from samebytes.ir.core import Block, Operation, Value
+from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signatures
 from samebytes.ir.symbols import with_reference
 from samebytes.passes.ordering.partition import Partition, edge
+from samebytes.passes.transforms.spelling import spelling_of
 
 
 @final
@@ -50,33 +50,8 @@ class FunctionCopies:
                     colours.append([nodes[callee]])
                     edges_to.append([])
                 edges_to[nodes[callee]].append(edge(label, nodes[symbol]))
-        cells = Partition(colours, edges_to).cell
-        return {symbol: cells[nodes[symbol]] for symbol in members}
-
-
-def spelling_of(
-    function: Operation, recursive_calls: dict[Operation, Symbol], signatures: Signatures
-) -> object:
-    """A value from outside stands for itself."""
-    numbers: dict[Value | Block, int] = {}
-    blocks = walk.all_blocks(function)
-    parts: list[object] = [signatures.without(function.signature, ["sym_name"])]
-    parts += [len(region.blocks) for region in function.regions]
-    for block in blocks:
-        numbers[block] = len(numbers)
-        for value in block.arguments + [v for op in block.operations for v in op.results]:
-            numbers[value] = len(numbers)
-    for block in blocks:
-        parts += [len(block.operations), *[each.type for each in block.arguments]]
-        for op in block.operations:
-            signature = op.signature
-            if op in recursive_calls:
-                signature = signatures.without(signature, [signature.facts.symbols.refers])
-            parts += [signature, *[numbers.get(each, each) for each in op.operands]]
-            if op.successors or op.regions:
-                parts.append(tuple([numbers[each] for each in op.successors]))
-                parts += [len(region.blocks) for region in op.regions]
-    return tuple(parts)
+        partition = Partition(colours, edges_to)
+        return {symbol: partition.cell(nodes[symbol]) for symbol in members}
 
 
 def merge_constants(uses: SymbolUses, signatures: Signatures) -> int:

@@ -23,7 +23,6 @@ class Splice:
 
     def __init__(self, function: Operation) -> None:
         ops, blocks = walk.all_ops(function), function.regions[0].blocks
-        self.size = len(ops)
         self._block = blocks[0]
         self._types = types_of(function)
         self._needs_top_level = any(_needs_symbols(op, blocks[0].arguments) for op in ops)
@@ -66,8 +65,9 @@ def is_helper(component: list[Symbol]) -> bool:
 def splices_for(helper: Symbol, uses: SymbolUses, size: int) -> dict[Operation, Splice]:
     """For each of its calls that can be inlined, if it has no more than `size` ops."""
     calls = helper.calls()
-    if not calls or (splice := Splice(helper.op)).size > size:
+    if not calls or _has_more_ops(helper.op, size):
         return {}
+    splice = Splice(helper.op)
     return {op: splice for op in calls if splice.suits(op, _holders(op, uses))}
 
 
@@ -87,6 +87,18 @@ def inline_calls(function: Operation, splices: dict[Operation, Splice]) -> None:
     if declarations:
         function.regions[0].blocks[0].operations[:0] = declarations
     replace_uses(walk.all_ops(function) if results else [], results)
+
+
+def _has_more_ops(function: Operation, size: int) -> bool:
+    blocks, count = walk.blocks_of(function), 0
+    for block in blocks:  # Grows as it is read.
+        count += len(block.operations)
+        if count > size:
+            return True
+        for op in block.operations:
+            for region in op.regions:
+                blocks += region.blocks
+    return count > size
 
 
 def _holders(call: Operation, uses: SymbolUses) -> list[Operation]:

@@ -3,6 +3,7 @@
 from samebytes.analysis.symbol_uses import Symbol, SymbolUses
 from samebytes.hints import final
 from samebytes.ir import walk
+from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.core import Module, Operation
 from samebytes.ir.symbols import rename
 from samebytes.passes.ordering.labelling import Labelling
@@ -29,16 +30,18 @@ class SymbolNames:
         self._any_order = any_order
         self._former: dict[Operation, str] = {}
 
-    def label(self, uses: SymbolUses) -> bool:
+    def label(self, uses: SymbolUses, known: dict[Operation, CarriedValues]) -> bool:
         """Order all that `Labelling` does, and return whether anything changed. Private symbols
-        follow the others, and first come those whose names count."""
+        follow the others, and first come those whose names count. `known` is as for
+        `Labelling`."""
         signatures = self._module.signatures
         anonymous = [symbol for symbol in uses.all if symbol.is_anonymous]
         symbols: dict[Operation, Operation | None] = {
             op: symbol.op for symbol in anonymous for op in [symbol.op, *symbol.users]
         }
         calls = {symbol.op: symbol.users for symbol in anonymous if symbol.has_free_signature()}
-        labelling = Labelling(uses.anonymous_units(), symbols, calls, signatures, self._any_order)
+        units = uses.anonymous_units()
+        labelling = Labelling(units, symbols, calls, signatures, self._any_order, known)
         has_changed = labelling.sort()
         ranks = {symbol: labelling.ranks.get(symbol.op, 0) for symbol in anonymous}
         anonymous.sort(key=ranks.__getitem__)

@@ -21,16 +21,18 @@ from samebytes.passes.transforms.dead_code import (
     remove_empty_elses,
 )
 
-# Orders what carried values are computed from, and returns whether any of that moved.
-Label: TypeAlias = Callable[[Unit], bool]
 
-
-class _Change(Enum):
-    """What a round did to the carried values."""
+class Change(Enum):
+    """What a round did to the carried values, and to what they are computed from."""
 
     NONE = 0
     MOVED = 1
-    MERGED = 2
+    PRUNED = 2  # Something else went, which may have left ops dead.
+    MERGED = 3
+
+
+# Orders what carried values are computed from.
+Label: TypeAlias = Callable[[Unit, CarriedValues], Change]
 
 
 class _Unused(Enum):
@@ -60,25 +62,31 @@ class Simplifier:
 
     def _rounds(self, unit: Unit, label: Label | None, unused: _Unused) -> Numbered:
         """Delete, number and order, until a round leaves the carried values as they are."""
-        change = _Change.MERGED
+        change, carried = Change.MERGED, CarriedValues().add_unit(unit := _reachable(unit))
         while True:
             removed = self.dead + self.duplicates
-            unit, carried = self._remove_dead(unit, change, unused)
+            if change is not Change.MOVED:  # Neither merging ops nor moving them leaves one dead.
+                carried = self._remove_dead(unit, carried, change, unused)
+            remove_empty_elses(unit)
             numbered = self._number(unit, unused)
-            if change is _Change.MOVED and removed == self.dead + self.duplicates:
-                return numbered
+            if change is not Change.MERGED and removed == self.dead + self.duplicates:
+                break
             if not (carried.groups or label or _has_maps(numbered.graph)):
-                return numbered
+                break
             numbered.write_draft()
-            change = self._order(unit.anew(), numbered.graph, label)
-            if change is _Change.NONE:
-                return numbered
+            change, carried = self._order(unit := unit.anew(), carried, numbered.graph, label)
+            if change is Change.NONE:
+                break
             numbered.graph.release()
-            unit = unit.anew()
-            if change is _Change.MERGED and not self.arrangement.any_order:
+            if change is Change.MERGED and not self.arrangement.any_order:
                 # Of the ops that fed two equal values, the earlier stay, whichever value does.
-                self._number(unit, unused).write()
-                unit = unit.anew()
+                self._number(unit.anew(), unused).write()
+            former, unit = unit, _reachable(unit.anew())
+            if change is Change.MOVED and len(unit.region_ops) < len(former.region_ops):
+                change = Change.PRUNED  # A function went as it was labelled.
+            carried = carried.anew(unit)
+        carried.release()
+        return numbered
 
     def _merge_carriers(self, unit: Unit, label: Label | None) -> Unit:
         """Copies of an op that carries values must merge before each loses what its own users
@@ -88,22 +96,20 @@ class Simplifier:
         if self.arrangement.any_order:
             self._rounds(unit, label, _Unused.STAY).write()
         else:
-            unit, _ = self._remove_dead(unit, _Change.NONE, _Unused.STAY)
+            unit = _reachable(unit)
+            self.dead += remove_dead_code([unit], CarriedValues(), self.signatures)
+            remove_empty_elses(unit)
             self.duplicates += merge_only_carriers(unit, self.signatures)
         return unit.anew()
 
     def _remove_dead(
-        self, unit: Unit, after: _Change, unused: _Unused
-    ) -> tuple[Unit, CarriedValues]:
-        if remove_dead_blocks(unit):
-            unit = unit.anew()
-        carried = CarriedValues().add_unit(unit)
-        if after is _Change.MERGED and remove_redundant_inputs(unit, carried, self.signatures):
-            carried = CarriedValues().add_unit(unit)
+        self, unit: Unit, carried: CarriedValues, after: Change, unused: _Unused
+    ) -> CarriedValues:
+        if after is Change.MERGED and remove_redundant_inputs(unit, carried, self.signatures):
+            carried = carried.anew(unit)
         removable = carried if unused is _Unused.GO else CarriedValues()
         self.dead += remove_dead_code([unit], removable, self.signatures)
-        remove_empty_elses(unit)
-        return unit, carried
+        return carried
 
     def _number(self, unit: Unit, unused: _Unused) -> Numbered:
         numbered: Numbered
@@ -115,18 +121,24 @@ class Simplifier:
         self.duplicates += numbered.merged
         return numbered
 
-    def _order(self, unit: Unit, graph: TermGraph, label: Label | None) -> _Change:
+    def _order(
+        self, unit: Unit, carried: CarriedValues, graph: TermGraph, label: Label | None
+    ) -> tuple[Change, CarriedValues]:
         if merge_affine_operands(graph, self.signatures):
-            return _Change.MERGED
-        carried = CarriedValues().add_unit(unit)
-        has_merged = remove_redundant_inputs(unit, carried, self.signatures)
-        has_moved = not has_merged and label is not None and label(unit)
-        if has_merged or has_moved:
-            carried = CarriedValues().add_unit(unit)
+            return Change.MERGED, carried
+        carried, change = carried.anew(unit), Change.NONE
+        if remove_redundant_inputs(unit, carried, self.signatures):
+            carried, change = carried.anew(unit), Change.MERGED
+        elif label is not None and (change := label(unit, carried)) is not Change.NONE:
+            carried = carried.anew(unit.anew())
         order = CarriedOrder(unit, carried, self.signatures)
-        if order.merge() or has_merged:
-            return _Change.MERGED
-        return _Change.MOVED if order.sort() or has_moved else _Change.NONE
+        if order.merge() or change is Change.MERGED:
+            return Change.MERGED, carried
+        return Change.MOVED if order.sort() and change is Change.NONE else change, carried
+
+
+def _reachable(unit: Unit) -> Unit:
+    return unit.anew() if remove_dead_blocks(unit) else unit
 
 
 def _has_maps(graph: TermGraph) -> bool:

@@ -19,9 +19,7 @@ def remove_unused_parameters(
     carried = CarriedValues()
     for symbol in functions:
         carried.add_function(symbol.op, symbol.users, with_results=False)
-    for unit in units:
-        carried.add_unit(unit)
-    return remove_dead_code(units, carried, signatures)
+    return _remove_dead(units, carried, signatures)
 
 
 def trim_signatures(
@@ -42,9 +40,15 @@ def trim_signatures(
     carried = CarriedValues()
     for symbol in functions:
         carried.add_function(symbol.op, symbol.users)
+    return _remove_dead(units, carried, signatures) > 0
+
+
+def _remove_dead(units: list[walk.Unit], carried: CarriedValues, signatures: Signatures) -> int:
     for unit in units:
         carried.add_unit(unit)
-    return remove_dead_code(units, carried, signatures) > 0
+    removed = remove_dead_code(units, carried, signatures)
+    carried.release()
+    return removed
 
 
 @final
