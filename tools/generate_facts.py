@@ -7,6 +7,7 @@ cannot make a program wrong. Whatever lets an op move comes from the reviewed TO
 
 import argparse
 import json
+import runpy
 import subprocess
 import tomllib
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from typing import Any
 Record = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parent.parent
-SPIRV_GRAMMAR = ROOT / "src/samebytes/spirv/grammar.json"
+SPIRV_GRAMMAR = ROOT / "src/samebytes/spirv/tables/grammar.py"
 LLVM = "/usr/lib/llvm-22"
 
 DEFINITIONS = """
@@ -169,7 +170,7 @@ def generated_facts() -> dict[str, Record]:
         for name in records["!instanceof"]["Op"]:
             definition = Definition(records[name], records)
             facts[definition.name] = definition.facts()
-    for set_name, entries in json.loads(SPIRV_GRAMMAR.read_bytes())["sets"].items():
+    for set_name, entries in runpy.run_path(str(SPIRV_GRAMMAR))["SETS"].items():
         prefix = f"spv.{set_name}." if set_name else "spv."
         facts |= {prefix + entry.split()[0]: {} for entry in entries.values()}
     return facts

@@ -1,8 +1,8 @@
 """Binaries that are odd, or bad."""
 
-import json
 import random
 import re
+import runpy
 import struct
 import sys
 from pathlib import Path
@@ -171,15 +171,15 @@ def test_the_grammar_has_every_name_that_the_tools_headers_have(tmp_path):
     """It comes from newer headers than those. Stored text may use a name that has since changed."""
     headers = Path(tools.require("spirv-val")).parents[1] / "include/spirv/unified1"
     script = tools.ROOT / "tools/generate_spirv.py"
-    tools.output_of(sys.executable, script, headers, tmp_path / "grammar.json")
-    older = json.loads((tmp_path / "grammar.json").read_text())
-    for set_name, entries in older["sets"].items():
+    tools.output_of(sys.executable, script, headers, tmp_path / "grammar.py")
+    older = runpy.run_path(str(tmp_path / "grammar.py"))
+    for set_name, entries in older["SETS"].items():
         for number, entry in entries.items():
             name = ".".join(filter(None, ["spv", set_name, entry.split()[0]]))
-            assert grammar().named(name).number == int(number)
-    for kind, entries in (older["enumerations"] | older["masks"]).items():
+            assert grammar().named(name).number == number
+    for kind, entries in (older["ENUMERATIONS"] | older["MASKS"]).items():
         for number, entry in entries.items():
-            assert grammar().enumeration(kind).values[entry.split()[0]] == int(number)
+            assert grammar().enumeration(kind).values[entry.split()[0]] == number
 
 
 def mutated(binary, generator):

@@ -29,6 +29,7 @@ ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
 LOCATION: Final = lazy_pattern(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 
 _POINTER_TO_STRUCT: Final = lazy_pattern(r"Pointer<\w+, !spv\.Struct<distinct")
+_HANDLES: Final = ("!spv.Image<", "!spv.Sampler", "!spv.SampledImage<")
 _SETTABLE: Final = ("spv.SpecConstant", "spv.SpecConstantTrue", "spv.SpecConstantFalse")
 
 
@@ -56,7 +57,7 @@ def storage_class(type: str) -> str:
 
 def is_handle(type: str) -> bool:
     """Whether it is an image or a sampler, which only the block that loads it may consume."""
-    return type.startswith(("!spv.Image<", "!spv.Sampler", "!spv.SampledImage<"))
+    return type.startswith("!") and type.startswith(_HANDLES)
 
 
 def is_interned(signature: Signature) -> bool:
@@ -92,7 +93,8 @@ def listed(items: list[str]) -> str:
 
 
 def items_of(signature: Signature, key: str = "literals") -> list[str]:
-    return syntax.split_list(signature.attribute(key) or "[]")
+    text = signature.attribute(key)
+    return syntax.split_list(text) if text else []
 
 
 @lru_cache(4096)

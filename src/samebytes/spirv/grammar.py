@@ -1,17 +1,22 @@
 """The operands of every instruction, from the table that tools/generate_spirv.py writes."""
 
-import json
-import os
 from functools import cache
+from importlib import import_module
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, TypeAlias, final
 
 HEADERS: Final = "SPIRV-Headers 2026.08"  # What the table was generated from.
 
 CORE: Final = ""
 NON_SEMANTIC: Final = "NonSemantic."
 
+Table: TypeAlias = dict[int, str]
+
+_TABLES: Final = "samebytes.spirv.tables.grammar"
 _UNBOUNDED: Final = 1 << 16
+
+# These span several instructions, or make others conditional.
+_UNSUPPORTED: Final = ("ContinuedINTEL", "spv.Conditional", "spv.Graph")
 
 
 @final
@@ -38,57 +43,64 @@ class Form:
                 break
             self.most_plain_words += _UNBOUNDED if kind == "id*" else 1
         self.declares_type = words[0].startswith("Type") and self.has_result
+        self.is_supported = not any(each in self.name for each in _UNSUPPORTED)
 
 
 @final
 class Enumeration:
     """`entries[value]` is a name, and then the kinds of the operands that follow it."""
 
-    def __init__(self, table: dict[str, str], aliases: dict[str, int], is_mask: bool) -> None:
+    def __init__(self, table: Table, aliases: dict[str, int], is_mask: bool) -> None:
         self.is_mask = is_mask
-        self.entries = {int(value): entry.split() for value, entry in table.items()}
+        self.entries = {value: entry.split() for value, entry in table.items()}
         self.values = aliases | {entry[0]: value for value, entry in self.entries.items()}
         self.has_operands = any(len(entry) > 1 for entry in self.entries.values())
 
 
 @final
 class Grammar:
-    def __init__(self, tables: dict[str, dict[str, dict[str, str]]]) -> None:
-        self._tables = tables
-        self._core: dict[int, Form] = {}
-        self._extended: dict[str, Form] = {}
+    def __init__(self) -> None:
+        tables = import_module(_TABLES)
+        self._sets: dict[str, Table] = tables.SETS
+        self._masks: dict[str, Table] = tables.MASKS
+        self._plain_enumerations: dict[str, Table] = tables.ENUMERATIONS
+        self._aliases: dict[str, dict[str, int]] = tables.ALIASES
+        self._core: list[Form | None] = [None] * (max(self._sets[CORE]) + 1)
+        self._extended: dict[str, dict[int, Form]] = {name: {} for name in self._sets}
+        self._named: dict[str, Form] = {}  # Those that have been made.
         self._numbers: dict[str, dict[str, int]] = {}
         self._enumerations: dict[str, Enumeration] = {}
 
     def core(self, opcode: int) -> Form | None:
-        form = self._core.get(opcode)
-        if form is None and (entry := self._tables["sets"][CORE].get(str(opcode))):
-            form = self._core[opcode] = Form(CORE, opcode, entry)
+        if opcode >= len(self._core):
+            return None
+        form = self._core[opcode]
+        if form is None and (entry := self._sets[CORE].get(opcode)):
+            form = self._core[opcode] = self._new_form(CORE, opcode, entry)
         return form
 
     def knows_set(self, set_name: str) -> bool:
-        return bool(set_name) and (
-            set_name in self._tables["sets"] or set_name.startswith(NON_SEMANTIC)
-        )
+        return bool(set_name) and (set_name in self._sets or set_name.startswith(NON_SEMANTIC))
 
     def extended(self, set_name: str, number: int) -> Form | None:
         """Any instruction of a non-semantic set takes only ids, so it can go by its number."""
-        form = self._extended.get(key := f"{set_name} {number}")
-        if form is None:
-            if entry := self._tables["sets"].get(set_name, {}).get(str(number)):
-                form = self._extended[key] = Form(set_name, number, entry)
-            elif set_name.startswith(NON_SEMANTIC):
-                form = Form(set_name, number, f"{number} id*")
-        return form
+        if set_name in self._sets and number in self._sets[set_name]:
+            forms = self._extended[set_name]
+            if number not in forms:
+                forms[number] = self._new_form(set_name, number, self._sets[set_name][number])
+            return forms[number]
+        is_opaque = set_name.startswith(NON_SEMANTIC)
+        return Form(set_name, number, f"{number} id*") if is_opaque else None
 
     def named(self, op_name: str) -> Form | None:
-        if not op_name.startswith("spv."):
-            return None
+        form = self._named.get(op_name)
+        if form is not None or not op_name.startswith("spv."):
+            return form
         set_name, _, name = op_name.removeprefix("spv.").rpartition(".")
         if set_name not in self._numbers:
-            entries = self._tables["sets"].get(set_name, {}).items()
-            names = {each.partition(" ")[0]: int(n) for n, each in entries}
-            self._numbers[set_name] = self._aliases(set_name) | names
+            entries = self._sets.get(set_name, {}).items()
+            names = {each.partition(" ")[0]: number for number, each in entries}
+            self._numbers[set_name] = self._aliases.get(set_name, {}) | names
         number = int(name) if name.isdecimal() and set_name else self._numbers[set_name].get(name)
         if number is None:
             return None
@@ -96,16 +108,32 @@ class Grammar:
 
     def enumeration(self, kind: str) -> Enumeration:
         if kind not in self._enumerations:
-            is_mask = kind in self._tables["masks"]
-            table = self._tables["masks" if is_mask else "enumerations"][kind]
-            self._enumerations[kind] = Enumeration(table, self._aliases(kind), is_mask)
+            is_mask = kind in self._masks
+            table = self._masks[kind] if is_mask else self._plain_enumerations[kind]
+            self._enumerations[kind] = Enumeration(table, self._aliases.get(kind, {}), is_mask)
         return self._enumerations[kind]
 
-    def _aliases(self, table: str) -> dict[str, int]:
-        return {name: int(n) for name, n in self._tables["aliases"].get(table, {}).items()}
+    def _new_form(self, set_name: str, number: int, entry: str) -> Form:
+        form = Form(set_name, number, entry)
+        self._named[form.name] = form
+        return form
 
 
 @cache
 def grammar() -> Grammar:
-    with open(os.path.join(os.path.dirname(__file__), "grammar.json"), "rb") as file:
-        return Grammar(json.load(file))
+    return Grammar()
+
+
+def is_optional(kind: str) -> bool:
+    return ord(kind[-1]) == ord("?") or repeats(kind)
+
+
+def repeats(kind: str) -> bool:
+    return ord(kind[-1]) == ord("*")
+
+
+def stack_of(kinds: list[str]) -> list[str]:
+    """With the first on top."""
+    stack = kinds.copy()
+    stack.reverse()
+    return stack

@@ -1,6 +1,6 @@
 """The blocks of one function, as the binary has them."""
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, mypyc_attr
 from samebytes.ir.core import Value
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.instructions import Translator
@@ -10,6 +10,7 @@ _MERGES: Final = (opcodes.SELECTION_MERGE, opcodes.LOOP_MERGE)
 
 
 @final
+@mypyc_attr(acyclic=True)
 class RawBlock:
     """Every field but `label` holds the offsets of instructions. `merge` is 0 if there is none."""
 
@@ -81,13 +82,16 @@ class RawFunction:
 
     def carried(self, source: RawBlock, target: RawBlock) -> list[Value]:
         """What the phis of `target` take when control comes from `source`."""
+        if not target.phis:
+            return []
         ids = target.incoming.get(source.label, [])
         if len(ids) != len(target.phis):
             raise self._stream.error(target.phis[len(ids)], f"the phi omits block {source.label}")
-        values = [self._translator.use(id, at) for id, at in zip(ids, target.phis, strict=True)]
-        for value, type, at in zip(values, self.phi_types(target), target.phis, strict=True):
-            if value.type != type:
-                raise self._stream.error(at, f"the phi is {type}, but takes {value.type}")
+        values = [self._translator.use(ids[index], at) for index, at in enumerate(target.phis)]
+        for index, type in enumerate(self.phi_types(target)):
+            if (taken := values[index].type) != type:
+                message = f"the phi is {type}, but takes {taken}"
+                raise self._stream.error(target.phis[index], message)
         return values
 
     def cases(self, at: int, selector: Value) -> tuple[list[str], list[RawBlock]]:

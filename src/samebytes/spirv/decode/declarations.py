@@ -56,6 +56,9 @@ class Declarations:
     def decorations(self, id: int, at: int, member: int = WHOLE) -> str:
         if id not in self.annotations.decorations:
             return ""
+        return self._dictionary(id, member, at)
+
+    def _dictionary(self, id: int, member: int, at: int) -> str:
         return self.annotations.dictionary(id, member, lambda other: self._mention(other, at))
 
     def add_value(self, id: int, op: Operation) -> None:

@@ -4,7 +4,7 @@ SPIR-V lets a value be used wherever its definition dominates, even after its co
 A region does not. So at the first such use, each exit that leads there is made to carry the value.
 """
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, mypyc_attr
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 
@@ -61,6 +61,7 @@ class Construct:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Definition:
     def __init__(self, value: Value, frame: Frame, time: int) -> None:
         self.value = value
@@ -74,18 +75,23 @@ class Frames:
 
     def __init__(self) -> None:
         self.current = Frame(Block(), None, 0)
-        self._count = 1
+        self._entered: list[Frame] = []
         self._definitions: dict[int, _Definition] = {}
 
     def enter(self, construct: Construct, block: Block) -> None:
-        self.current = Frame(block, self.current, self._count)
+        self.current = Frame(block, self.current, len(self._entered) + 1)
         self.current.construct = construct
         construct.frames.append(self.current)
-        self._count += 1
+        self._entered.append(self.current)
 
     def leave(self) -> None:
         assert self.current.parent is not None
-        self.current.last, self.current = self._count - 1, self.current.parent
+        self.current.last, self.current = len(self._entered), self.current.parent
+
+    def release(self) -> None:
+        """Break the cycles, so that they are freed with no collector."""
+        for frame in self._entered:
+            frame.construct = None
 
     def define(self, id: int, value: Value) -> None:
         self._definitions[id] = _Definition(value, self.current, len(self._definitions))

@@ -2,8 +2,9 @@
 
 from samebytes.hints import Final, final
 from samebytes.ir import syntax
-from samebytes.ir.building import new_op
+from samebytes.ir.building import have_types, new_op
 from samebytes.ir.core import Block, Operation, Value
+from samebytes.ir.signature import Signature
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.coherence import coherent_addresses
 from samebytes.spirv.decode.declarations import Declarations
@@ -29,8 +30,11 @@ class Translator:
         self.has_aliases = False
         self._coherent = coherent_addresses(self.annotations)
         self._changing: set[int] = set()  # Images and samplers that cannot be loaded again.
+        self._latest: dict[int, Signature] = {}  # By the first word and the type's id.
+        self._controls: dict[int, str] = {}
 
     def begin_function(self) -> Block:
+        self.frames.release()
         self.frames, self.has_aliases = Frames(), False
         return self.frames.current.block
 
@@ -85,6 +89,19 @@ class Translator:
         items = self.stream.operands(kinds, start, end)
         return [item for item in items if isinstance(item, str)]
 
+    def controls(self, merge: int) -> str:
+        """The properties of the construct that the instruction at `merge` opens."""
+        stream, form = self.stream, self.stream.form(merge)
+        end = stream.end(merge)
+        is_one_word = end - merge == form.least_words
+        key = stream.words[end - 1] << 16 | form.number
+        if is_one_word and key in self._controls:
+            return self._controls[key]
+        properties = with_literals(self.literals(form.kinds, merge + 1, end))
+        if is_one_word:
+            self._controls[key] = properties
+        return properties
+
     def number(self, start: int, end: int, type: str) -> str:
         try:
             return number_text(self.stream.words[start:end], type)
@@ -109,11 +126,11 @@ class Translator:
             properties = _flagged(properties, "forward")
         elif opcode == opcodes.COPY_LOGICAL and operands[0].type == type:
             name = "spv.CopyObject"  # Two array types that were declared alike are now one.
-        elif self._coherent and ids and ids[0] in self._coherent:
+        elif len(self._coherent) and ids and ids[0] in self._coherent:
             is_read = self.signatures.facts.about(name).effects.effect == "read"
             properties = _flagged(properties, "coherent") if is_read else properties
         result = words[at + form.result_word] if form.has_result else 0
-        if opcode == opcodes.LOAD or self._changing:
+        if opcode == opcodes.LOAD or len(self._changing):
             # Pin the load of an image or sampler from memory that may change, and its consumers.
             if opcode == opcodes.LOAD:
                 is_kept = is_handle(type) and not operands[0].type.startswith(_DESCRIPTOR)
@@ -122,9 +139,31 @@ class Translator:
             if is_kept and is_handle(type):
                 self._changing.add(result)
             properties = _flagged(properties, "in_block") if is_kept else properties
-        types, decorations = [type] if result else [], self.declarations.decorations(result, at)
-        op = new_op(self.signatures, name, properties, operands, types, decorations, at)
+        decorations = self.declarations.decorations(result, at)
+        op = self._new_op(at, name, properties, decorations, operands, type if result else "")
         op.location = self.annotations.location(0 if op.signature.facts.constant else at, result)
+        return op
+
+    def _new_op(
+        self, at: int, name: str, properties: str, attributes: str, operands: list[Value], type: str
+    ) -> Operation:
+        """An instruction most often has the signature of the last with its opcode, length and type,
+        and that is quicker to check than to look up."""
+        words = self.stream.words
+        key = words[at] | words[at + 1] << 32 if type else words[at]
+        latest = self._latest.get(key)
+        if (
+            latest is not None
+            and latest.name == name
+            and latest.properties == properties
+            and latest.attributes == attributes
+            and have_types(operands, latest.operand_types)
+            and (not type or latest.result_types[0] == type)
+        ):
+            return Operation(latest, operands, at)
+        types = (type,) if type else ()
+        op = new_op(self.signatures, name, properties, operands, types, attributes, at)
+        self._latest[key] = op.signature
         return op
 
     def form(self, at: int) -> Form:

@@ -137,6 +137,7 @@ class _Reader:
             # As writing and reading again would.
             carried = CarriedValues().add_unit(unit := walk.Unit(op), only_constructs=True)
             remove_redundant_inputs(unit, carried, translator.signatures)
+            carried.release()
         translator.begin_function()
         declarations.operations.append(op)
 

@@ -7,14 +7,19 @@ from samebytes.hints import Final, final
 from samebytes.ir.source import Source
 from samebytes.ir.syntax import quoted_bytes
 from samebytes.spirv.dialect import MAGIC
-from samebytes.spirv.grammar import HEADERS, Enumeration, Form, grammar
+from samebytes.spirv.grammar import (
+    HEADERS,
+    Enumeration,
+    Form,
+    grammar,
+    is_optional,
+    repeats,
+    stack_of,
+)
 
 _HEADER_WORDS: Final = 5
 _NEWEST_MINOR_VERSION: Final = 6
 _NEWER: Final = f"the file is newer than our grammar, that of {HEADERS}, or it is damaged"
-
-# These span several instructions, or make others conditional.
-_UNSUPPORTED: Final = ("ContinuedINTEL", "spv.Conditional", "spv.Graph")
 
 
 @final
@@ -31,6 +36,7 @@ class Stream:
             raise self.error(0, "this is not SPIR-V's magic number")
         if len(data) % 4 or len(self.words) < _HEADER_WORDS:
             raise self.error(len(self.words), "the file ends too early")
+        self._data = data if order == "<" else struct.pack(f"<{len(self.words)}I", *self.words)
         minor = self.words[1] >> 8 & 0xFF
         if self.words[1] != 0x10000 | minor << 8:
             raise self.error(1, f"0x{self.words[1]:08X} is no version from 1.0 to 1.6")
@@ -39,7 +45,6 @@ class Stream:
         self.version = f"1.{minor}"
         self.starts: list[int] = []
         self.definitions: dict[int, int] = {}
-        self._forms: list[Form | None] = [None] * (1 << 16)
         self._cut()
 
     def _cut(self) -> None:
@@ -69,33 +74,29 @@ class Stream:
         return self.words[at + self.form(at).result_word]
 
     def form(self, at: int) -> Form:
-        opcode = self.opcode(at)
-        form = self._forms[opcode]
+        form = self.grammar.core(self.opcode(at))
         if form is None:
-            form = self.grammar.core(opcode)
-            if form is None:
-                raise self.unknown(at, f"opcode {opcode}")
-            if any(each in form.name for each in _UNSUPPORTED):
-                raise self.error(at, f"{form.name} is not supported")
-            self._forms[opcode] = form
+            raise self.unknown(at, f"opcode {self.opcode(at)}")
+        if not form.is_supported:
+            raise self.error(at, f"{form.name} is not supported")
         return form
 
     def string(self, at: int, end: int) -> bytes:
-        data = struct.pack(f"<{end - at}I", *self.words[at:end])
-        if b"\0" not in data:
+        zero = self._data.find(b"\0", 4 * at, 4 * end)
+        if zero < 0:
             raise self.error(at, "this string does not end")
-        return data[: data.index(b"\0")]
+        return self._data[4 * at : zero]
 
     def operands(self, kinds: list[str], at: int, end: int) -> list[int | str]:
         """Each id as a number, and each literal as text."""
         items: list[int | str] = []
-        pending = kinds[::-1]
+        pending = stack_of(kinds)
         while pending:
             kind = pending.pop()
-            if kind[-1] in "?*":
+            if is_optional(kind):
                 if at == end:
                     continue
-                if kind[-1] == "*":
+                if repeats(kind):
                     pending.append(kind)
                 kind = kind[:-1]
             elif at == end:
@@ -112,7 +113,8 @@ class Stream:
             else:
                 entry = self._entry(kind, at)
                 items.append(f'"{entry[0]}"')
-                pending += entry[:0:-1]
+                if len(entry) > 1:
+                    pending += stack_of(entry[1:])
             at += 1
         if at != end:
             raise self.error(at, f"the instruction has too many operands: {_NEWER}")

@@ -13,7 +13,7 @@ from samebytes.spirv import opcodes
 from samebytes.spirv.decode.blocks import RawBlock, RawFunction
 from samebytes.spirv.decode.frames import Arrival, Construct, JoinPoint, UnstructuredError
 from samebytes.spirv.decode.instructions import Translator
-from samebytes.spirv.dialect import listed, with_literals
+from samebytes.spirv.dialect import listed
 
 
 def structurize(translator: Translator, function: RawFunction) -> None:
@@ -24,7 +24,8 @@ def structurize(translator: Translator, function: RawFunction) -> None:
         raise translator.stream.error(entry.phis[0], "the first block cannot have a phi")
     walk.run(structurizer.fill(entry, []))
     for op, arrivals in structurizer.unfinished:
-        op.operands += [value for arrival in arrivals for value in arrival.values]
+        for arrival in arrivals:
+            op.operands += arrival.values
         retype(op, translator.signatures)
 
 
@@ -98,8 +99,8 @@ class _Structurizer:
         self.visited.add(block)
         translator, into = self.translator, self.frames.current.block
         translator.add_label(block.start, into)
-        for at, value in zip(block.phis, values, strict=True):
-            translator.add_phi(at, value, into)
+        for index, at in enumerate(block.phis):
+            translator.add_phi(at, values[index], into)
         for at in block.body:
             translator.add(at, into)
 
@@ -154,9 +155,8 @@ class _Structurizer:
         self.unfinished.append((op, arrivals))
 
     def open(self, name: str, exit: str, header: RawBlock, own: list[Value]) -> Construct:
-        stream, at = self.stream, header.merge
-        literals = self.translator.literals(stream.form(at).kinds, at + 1, stream.end(at))
-        self.append(op := self.translator.make(name, with_literals(literals), own, at))
+        at = header.merge
+        self.append(op := self.translator.make(name, self.translator.controls(at), own, at))
         after = self.target(at, 1)
         op.results = [Value(type, op) for type in self.function.phi_types(after)]
         construct = Construct(op, JoinPoint(op.results, op))

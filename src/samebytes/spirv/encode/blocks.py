@@ -120,9 +120,10 @@ class BlockWriter:
     def words(self) -> list[int]:
         heads = [self._label_and_phis(label) for label in self._blocks]
         words: list[int] = []
-        for head, label in zip(heads, self._blocks, strict=True):
-            words += head
+        for index, label in enumerate(self._blocks):
+            words += heads[index]
             words += label.code.words
+            label.arrivals.clear()  # Those of a loop make a cycle.
         return words
 
     def _label_and_phis(self, label: Label) -> list[int]:

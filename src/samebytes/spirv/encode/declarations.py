@@ -1,6 +1,6 @@
 """Ids for types and values. A type or a constant is declared when it is first needed, and once."""
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, mypyc_attr
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
@@ -18,6 +18,7 @@ _PHYSICAL: Final = lazy_pattern(r'"Physical(32|64)"')
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Template:
     """What all ops with one signature share."""
 
@@ -33,6 +34,7 @@ class _Template:
         if form.set_name:
             is_forward = signature.attribute("forward") is not None
             self.opcode = opcodes.EXT_INST_WITH_FORWARD_REFS if is_forward else opcodes.EXT_INST
+        self.type = 0  # Its id, once it has one.
         self.number: list[int] = []
         if self.opcode == opcodes.CONSTANT or self.opcode == opcodes.SPEC_CONSTANT:
             value = signature.attribute("value") or ""
@@ -83,9 +85,11 @@ class Declarations:
         return id
 
     def type_id(self, text: str) -> int:
-        if text not in self._mentions:
+        id = self._mentions.get(text)
+        if id is None:
             self._run(self._mention(text, is_part=False))
-        return self._mentions[text]
+            return self._mentions[text]
+        return id
 
     def function_id(self, symbol: str) -> int:
         if symbol not in self._functions:
@@ -101,10 +105,11 @@ class Declarations:
             template = self._templates[signature] = _Template(signature)
         form, words = template.form, [0]
         if form.has_type:
-            words.append(self.type_id(signature.result_types[0]))
+            template.type = template.type or self.type_id(signature.result_types[0])
+            words.append(template.type)
         if form.has_result:
-            words.append(result or self.define(op.results[0]))
-            self.describe(words[-1], op)
+            words.append(result := result or self.define(op.results[0]))
+            self.describe(result, op)
         if form.set_name:
             imported = self.sections.string_id(opcodes.EXT_INST_IMPORT, f'"{form.set_name}"')
             words += [imported, form.number]
@@ -121,15 +126,18 @@ class Declarations:
             self._decorate(id, WHOLE, op.signature.attributes)
 
     def _decorate(self, id: int, member: int, dictionary: str) -> None:
-        for decoration in decorations_in(dictionary):
+        for decoration in decorations_in(dictionary) if dictionary else []:
             ids = [self.type_id(each) for each in decoration.mentions]
             self.sections.decorate(id, member, decoration, ids)
 
     def _run(self, task: walk.Task) -> None:
         walk.run(task)
-        while waiting := [text for text in self._promised if text not in self._begun]:
+        while self._promised and (waiting := self._unkept_promises()):
             for text in waiting:
                 walk.run(self._mention(text, is_part=False))
+
+    def _unkept_promises(self) -> list[str]:
+        return [text for text in self._promised if text not in self._begun]
 
     def _declare(self, op: Operation) -> walk.Task:
         signature, value, sections = op.signature, op.results[0], self.sections
@@ -145,11 +153,12 @@ class Declarations:
             self.ids[value] = self.function_id((signature.attribute("function") or "@")[1:])
         else:
             for text in [value.type, *_mentioned_by([signature.attributes])]:
-                if text != ID_TYPE:
+                if text != ID_TYPE and text not in self._mentions:
                     yield self._mention(text, is_part=False)
             for operand in op.operands:
-                if operand.definer is not None and operand.definer.signature.facts.declares:
-                    yield self._declare(operand.definer)
+                definer = operand.definer
+                if definer and definer.signature.facts.declares and operand not in self.ids:
+                    yield self._declare(definer)
             ids = [self.define(operand) for operand in op.operands]
             key: object = (signature, *ids) if is_interned(signature) else op
             if key not in self._constants:
@@ -166,7 +175,7 @@ class Declarations:
             if text not in self._definitions or len(self._definitions[text].operands) != 1:
                 raise ValueError(f"no spv.mention defines {text}")
             value = self._definitions[text].operands[0]
-        elif match := _CONSTANT.fullmatch(text):
+        elif " : " in text and (match := _CONSTANT.fullmatch(text)):
             properties = f"{{value = {match[1]}}}"
             signature = self._signatures.get("spv.Constant", properties, "", (), (match[2],))
             value = Operation(signature, []).results[0]
@@ -204,7 +213,8 @@ class Declarations:
         decorations += items_of(definition.signature, "members") if definition else []
         mentions = [part for part in parts if _is_mention(part)]
         for each in mentions + _mentioned_by(decorations):
-            yield self._mention(each, is_part=name != "Function")
+            if each not in self._mentions:
+                yield self._mention(each, is_part=name != "Function")
 
         id = self._mentions[text] = self._promised.get(text) or self.sections.new_id()
         ids = [self._mentions.get(each) or self._promised[each] for each in mentions]
@@ -226,9 +236,11 @@ class Declarations:
 
 
 def _is_mention(part: str) -> bool:
-    return part[:1] == "!" or part[:1].islower() or _CONSTANT.fullmatch(part) is not None
+    return (
+        part[:1] == "!" or part[:1].islower() or (" : " in part and bool(_CONSTANT.fullmatch(part)))
+    )
 
 
 def _mentioned_by(dictionaries: list[str]) -> list[str]:
-    found = [each for dictionary in dictionaries for each in decorations_in(dictionary)]
+    found = [each for text in dictionaries if text for each in decorations_in(text)]
     return [text for each in found for text in each.mentions]

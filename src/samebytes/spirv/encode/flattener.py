@@ -5,6 +5,7 @@ from samebytes.hints import final
 from samebytes.ir import walk
 from samebytes.ir.control.region_flow import Edge, RegionFlow, Successor
 from samebytes.ir.core import Block, Operation
+from samebytes.ir.signature import Signature
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import items_of
 from samebytes.spirv.encode.blocks import BlockWriter, Label
@@ -16,7 +17,9 @@ def write_blocks(function: Operation, writer: BlockWriter) -> None:
     """The first block has been begun."""
     blocks = function.regions[0].blocks
     if len(blocks) == 1:
-        walk.run(_Flattener(writer, RegionFlow(function, only_constructs=True)).fill(blocks[0]))
+        flow = RegionFlow(function, only_constructs=True)
+        walk.run(_Flattener(writer, flow).fill(blocks[0]))
+        flow.release()
         return
     labels = {block: writer.new_label() for block in blocks[1:]}
     for block in blocks:
@@ -68,6 +71,7 @@ class _Flattener:
         self.writer = writer
         self.flow = flow
         self.labels: dict[Successor, Label] = {}
+        self.known_controls: dict[Signature, list[int]] = {}
 
     def fill(self, block: Block) -> walk.Task:
         writer = self.writer
@@ -107,7 +111,7 @@ class _Flattener:
         header, latch, after = [self.label(successor) for successor in successors]
         writer.branch(opcodes.BRANCH, [self.arrive(self.flow.edges[op][0])], "")
         writer.begin(header, successors[0].inputs, has_all_arrivals=False)
-        controls = packed(["LoopControl"], [], items_of(op.signature))
+        controls = self.controls("LoopControl", op.signature)
         writer.merge = instruction(opcodes.LOOP_MERGE, [after.id, latch.id, *controls])
         writer.merge_location = op.location
         yield self.fill(op.regions[0].blocks[0])
@@ -117,13 +121,13 @@ class _Flattener:
     def choice(self, op: Operation, successors: list[Successor]) -> walk.Task:
         """A selection or a switch. One region that only leaves it needs no block."""
         writer, blocks = self.writer, walk.blocks_of(op)
-        entries = list(zip(self.flow.edges[op], blocks, strict=True))
+        entries = [(edge, blocks[index]) for index, edge in enumerate(self.flow.edges[op])]
         bare = next((block for edge, block in entries if self.is_bare(edge.successor, block)), None)
         targets = [
             self.arrive(self.flow.edges[block.operations[0]][0] if block is bare else edge)
             for edge, block in entries
         ]
-        controls = packed(["SelectionControl"], [], items_of(op.signature))
+        controls = self.controls("SelectionControl", op.signature)
         after = self.label(successors[-1])
         writer.merge = instruction(opcodes.SELECTION_MERGE, [after.id, *controls])
         if op.signature.name == "spv.selection":
@@ -133,10 +137,16 @@ class _Flattener:
             chosen = [targets[integer_word(index)] for index in indices]
             cases = _cases(op, items_of(op.signature, "cases"), chosen)
             writer.branch(opcodes.SWITCH, [writer.id_of(op.operands[0]), *cases], op.location)
-        for successor, block in zip(successors, blocks, strict=False):
+        for edge, block in entries:
             if block is not bare:
-                writer.begin(self.label(successor), successor.inputs, has_all_arrivals=False)
+                entry = edge.successor
+                writer.begin(self.label(entry), entry.inputs, has_all_arrivals=False)
                 yield self.fill(block)
+
+    def controls(self, kind: str, construct: Signature) -> list[int]:
+        if construct not in self.known_controls:
+            self.known_controls[construct] = packed([kind], [], items_of(construct))
+        return self.known_controls[construct]
 
     def is_bare(self, successor: Successor, block: Block) -> bool:
         if len(block.operations) != 1 or len(successor.edges) != 1 or successor.inputs:

@@ -45,7 +45,8 @@ class _Writer:
         if version is None:
             raise ValueError('its version must be one of "1.0" to "1.6"')
         # Where among the declarations an OpSource is means nothing, so it must not steer an id.
-        for op in sorted(self.body, key=lambda op: not op.signature.name.startswith("spv.Source")):
+        sources = [op for op in self.body if _is_source(op)]
+        for op in sources + [op for op in self.body if not _is_source(op)]:
             self.op, signature = op, op.signature
             if signature.name == "spv.Function":
                 self.add_function(op)
@@ -85,5 +86,10 @@ class _Writer:
             writer.begin(writer.new_label(), [], has_all_arrivals=True)
             writer.add_variables()
             write_blocks(op, writer)
-        sections.functions += head.words + writer.words() + instruction(opcodes.FUNCTION_END, [])
+        for words in (head.words, writer.words(), instruction(opcodes.FUNCTION_END, [])):
+            sections.functions += words
         self.blocks = None
+
+
+def _is_source(op: Operation) -> bool:
+    return op.signature.name.startswith("spv.Source")

@@ -1,12 +1,14 @@
 """Packing ids and literals into words, by the grammar. Faults are `ValueError`s."""
 
 import struct
+from functools import lru_cache
 
 from samebytes.hints import Final
 from samebytes.ir.syntax import unquoted_bytes
-from samebytes.spirv.grammar import grammar
+from samebytes.spirv.grammar import grammar, is_optional, repeats, stack_of
 
 _MOST_WORDS: Final = 0xFFFF
+_IDS: Final = ("id", "id?", "id*")
 
 
 def instruction(opcode: int, words: list[int]) -> list[int]:
@@ -22,29 +24,32 @@ def first_word(opcode: int, count: int) -> int:
 def packed(kinds: list[str], ids: list[int], literals: list[str]) -> list[int]:
     """Each kind takes the next of `ids` or of `literals`. Both must be used up."""
     words: list[int] = []
-    pending, ids, literals = kinds[::-1], ids[::-1], literals[::-1]
+    pending, next_id, next_literal = stack_of(kinds), 0, 0
     while pending:
         kind = pending.pop()
-        is_left = bool(ids) if kind.rstrip("?*") == "id" else bool(literals)
-        if kind[-1] in "?*":
+        is_left = next_id < len(ids) if kind in _IDS else next_literal < len(literals)
+        if is_optional(kind):
             if not is_left:
                 continue
-            if kind[-1] == "*":
+            if repeats(kind):
                 pending.append(kind)
             kind = kind[:-1]
         elif not is_left:
             raise ValueError(f"an operand ({kind}) is missing")
         if kind == "id":
-            words.append(ids.pop())
-        elif kind == "int":
-            words.append(integer_word(literals.pop()))
+            words.append(ids[next_id])
+            next_id += 1
+            continue
+        literal, next_literal = literals[next_literal], next_literal + 1
+        if kind == "int":
+            words.append(integer_word(literal))
         elif kind == "string":
-            words += string_words(literals.pop())
+            words += string_words(literal)
         else:
-            word, following = _enumerant(kind, literals.pop().strip('"'))
+            word, following = _enumerant(kind, literal.strip('"'))
             words.append(word)
-            pending += following[::-1]
-    if ids or literals:
+            pending += stack_of(following)
+    if next_id < len(ids) or next_literal < len(literals):
         raise ValueError("it has too many operands")
     return words
 
@@ -62,8 +67,9 @@ def string_words(text: str) -> list[int]:
     return list(struct.unpack(f"<{len(data) // 4}I", data))
 
 
+@lru_cache(1024)
 def _enumerant(kind: str, text: str) -> tuple[int, list[str]]:
-    """Its word, and the kinds of the operands that it brings."""
+    """Its word, and the kinds of the operands that it brings. Nobody may change those."""
     if kind == "opcode":
         form = grammar().named(f"spv.{text}")
         if form is None:

@@ -2,7 +2,7 @@
 
 import struct
 
-from samebytes.hints import Final, final
+from samebytes.hints import Final, final, mypyc_attr
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import LOCATION, MAGIC, WHOLE, name_in
 from samebytes.spirv.encode.decorations import Decoration
@@ -10,6 +10,7 @@ from samebytes.spirv.encode.operands import instruction, integer_word, string_wo
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Code:
     """A run of instructions, and the line that is in force at its end."""
 
@@ -18,7 +19,7 @@ class Code:
         self.line: list[int] = []
 
     def add(self, words: list[int], line: list[int]) -> None:
-        if line is not self.line and line != self.line:
+        if (line or self.line) and line != self.line:
             self.words += instruction(opcodes.LINE if line else opcodes.NO_LINE, line)
             self.line = line
         self.words += words
@@ -65,8 +66,8 @@ class Sections:
         return [file, integer_word(match[3]), integer_word(match[4])]
 
     def name(self, id: int, location: str) -> None:
-        if name := name_in(location):
-            self._names.setdefault(id, name)
+        if location and id not in self._names and (name := name_in(location)):
+            self._names[id] = name
 
     def name_members(self, id: int, names: list[str]) -> None:
         self._member_names[id] = names

@@ -1,0 +1,1 @@
+"""Generated tables. They are data, and so are not compiled."""
