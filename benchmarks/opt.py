@@ -76,6 +76,16 @@ def ladder(ops: int) -> str:
     )
 
 
+def weights(megabytes: int) -> str:
+    """A model's constants in generic form, of 2 MB of text each."""
+    generator, shape, lines = random.Random(0), "<500x500xf32>", []
+    for number in range(megabytes // 2):
+        value = f'dense<"0x{generator.randbytes(10**6).hex().upper()}"> : tensor{shape}'
+        properties = f'initial_value = {value}, sym_name = "w{number}", type = memref{shape}'
+        lines.append(f'"memref.global"() <{{{properties}}}> : () -> ()\n')
+    return "".join(lines)
+
+
 def write(path: Path, custom: str, generic: bool = True) -> Path:
     command = [*PEER, "-o", str(path)] + ["--mlir-print-op-generic"] * generic
     subprocess.run(command, input=custom, text=True, check=True)
@@ -113,6 +123,14 @@ def main() -> None:
             write(path, kernels(100_000), generic)
             costs = measure([[options.samebytes, "hash", path], [*cse, path]], rounds)
             compare(f"`hash` of 100,000 ops, {case}", *costs)
+
+        write(path, kernels(100_000))
+        costs = measure([[*ours, "--any-order", path], [*cse, path]], rounds)
+        compare("`--any-order`, 100,000 ops, generic", *costs)
+
+        write(huge, weights(100))
+        costs = measure([[options.samebytes, "hash", huge], [*cse, huge]], 1 + rounds // 2)
+        compare("`hash` of 100 MB of weights, generic", *costs)
 
         write(path, ladder(10_000))
         sorter = [*PEER, "--test-commutativity-utils", path]

@@ -8,7 +8,7 @@ index has 32 bits.
 from samebytes.api import compile_shader
 from samebytes.cli.common import Named, emit, emit_binary, reader_for, report
 from samebytes.cli.parser import Parser
-from samebytes.lowering.vulkan import FEATURES, SPIRV_VERSIONS
+from samebytes.lowering.target.vulkan import FEATURES, SPIRV_VERSIONS
 
 
 def run(arguments: list[str]) -> int:

@@ -4,7 +4,7 @@ A file has far fewer signatures than ops. Each is interned, so whatever can be w
 an op's name, attributes and types is worked out once.
 """
 
-from samebytes.hints import Final, TypeAlias, final, i64, mypyc_attr
+from samebytes.hints import Final, TypeAlias, final, i64
 from samebytes.ir import syntax
 from samebytes.ir.facts import (
     CONTEXTUAL,
@@ -34,7 +34,6 @@ _DYNAMIC_TENSOR: Final = lazy_pattern(r"tensor<[0-9x]*[?*]")
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Signature:
     """`properties` and `attributes` are the text of a dictionary, or "" where there is none. During
     a pass, an op may have effects that were `inferred`, as a call's are from its callee, in place
@@ -49,6 +48,7 @@ class Signature:
         result_types: Types,
         facts: Facts,
         number: i64,
+        large_constants: LargeConstants,
     ) -> None:
         self.name = name
         self.properties = properties
@@ -64,18 +64,25 @@ class Signature:
         self._entries: dict[str, str] | None = None
         self._sort_key = ""
         self._blind_key = ""
+        self._large_constants = large_constants
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
         """A property or, as older MLIR spells it, an attribute."""
-        if self._entries is not None:
-            return self._entries.get(key)
-        if not self.properties and not self.attributes:
+        if self._entries is None and not self._may_have(key):
             return None
-        return self.entries().get(key) if key in self.properties or key in self.attributes else None
+        text = self.entries().get(key)
+        return text and self._large_constants.in_full(text)
+
+    def _may_have(self, key: str) -> bool:
+        """Without parsing."""
+        if not self.properties and not self.attributes:
+            return False
+        return key in self.properties or key in self.attributes
 
     def entries(self) -> dict[str, str]:
-        """Its properties and attributes together. Nobody may change the result."""
+        """Its properties and attributes together, with large constants abbreviated. Nobody may
+        change the result."""
         if self._entries is None:
             own = syntax.entries(self.properties)
             self._entries = syntax.entries(self.attributes) | own if self.attributes else own
@@ -131,7 +138,14 @@ class Signatures:
         if signature is None:
             facts = self.facts.about(name)
             signature = Signature(
-                name, properties, attributes, operand_types, result_types, facts, len(self.all)
+                name,
+                properties,
+                attributes,
+                operand_types,
+                result_types,
+                facts,
+                len(self.all),
+                self.large_constants,
             )
             if inferred != NOT_INFERRED:
                 signature.inferred, signature.effects = inferred, inferred | _by_types(signature)

@@ -1,6 +1,6 @@
 """Colour refinement, by Hopcroft's method, in O(m log n)."""
 
-from samebytes.hints import Final, final, i64, mypyc_attr
+from samebytes.hints import Final, final, i64
 
 _SHIFT: Final = 30
 _NODE: Final = (1 << _SHIFT) - 1
@@ -12,7 +12,6 @@ def edge(label: i64, source: i64) -> i64:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Cell:
     """The nodes at the places from `start` up to `end`."""
 
@@ -27,7 +26,6 @@ class _Cell:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Node:
     def __init__(self, number: i64, edges: list[int], cell: _Cell) -> None:
         self.number = number

@@ -2,14 +2,13 @@
 
 from samebytes.analysis.effects import Effects, hands_over
 from samebytes.analysis.memory_states import MemoryStates
-from samebytes.hints import Final, final, i64, mypyc_attr
+from samebytes.hints import Final, final, i64
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.facts import GUARDS, PINNED, TRAPS, WRITES
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Position:
     """Steps are counted from 1. `step` is the count at a step, `state` that at which the memory
     state of a read began, and `guard` that of the last guard before what may trap. Each is 0 for

@@ -1,13 +1,12 @@
 """What an op or an input says of itself, once all that is a matter of spelling is left out."""
 
-from samebytes.hints import final, mypyc_attr
+from samebytes.hints import final
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 
 
 @final
-@mypyc_attr(acyclic=True)
 class OpText:
     """`text` is the lesser of an op's and its mirror's."""
 

@@ -1,6 +1,6 @@
 """The order of signatures, and of the two operands that may change places."""
 
-from samebytes.hints import Final, final, i64, mypyc_attr
+from samebytes.hints import Final, final, i64
 from samebytes.ir.core import Operation
 from samebytes.ir.signature import Signature, Signatures
 from samebytes.passes.terms.graph import TermGraph
@@ -17,7 +17,6 @@ _CONSTANT: Final = _ARGUMENT + 1
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Entry:
     def __init__(self, signature: Signature, signatures: Signatures) -> None:
         self.signature = signature

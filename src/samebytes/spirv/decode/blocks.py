@@ -1,6 +1,6 @@
 """The blocks of one function, as the binary has them."""
 
-from samebytes.hints import Final, final, mypyc_attr
+from samebytes.hints import Final, final
 from samebytes.ir.core import Value
 from samebytes.spirv import opcodes
 from samebytes.spirv.decode.instructions import Translator
@@ -10,7 +10,6 @@ _MERGES: Final = (opcodes.SELECTION_MERGE, opcodes.LOOP_MERGE)
 
 
 @final
-@mypyc_attr(acyclic=True)
 class RawBlock:
     """Every field but `label` holds the offsets of instructions. `merge` is 0 if there is none."""
 

@@ -4,7 +4,7 @@ SPIR-V lets a value be used wherever its definition dominates, even after its co
 A region does not. So at the first such use, each exit that leads there is made to carry the value.
 """
 
-from samebytes.hints import Final, final, mypyc_attr
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Block, Operation, Value
 
@@ -61,7 +61,6 @@ class Construct:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Definition:
     def __init__(self, value: Value, frame: Frame, time: int) -> None:
         self.value = value

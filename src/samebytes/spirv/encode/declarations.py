@@ -1,6 +1,6 @@
 """Ids for types and values. A type or a constant is declared when it is first needed, and once."""
 
-from samebytes.hints import Final, final, mypyc_attr
+from samebytes.hints import Final, final
 from samebytes.ir import walk
 from samebytes.ir.core import Operation, Value
 from samebytes.ir.signature import Signature, Signatures
@@ -18,7 +18,6 @@ _PHYSICAL: Final = lazy_pattern(r'"Physical(32|64)"')
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Template:
     """What all ops with one signature share."""
 

@@ -2,7 +2,7 @@
 
 import struct
 
-from samebytes.hints import Final, final, mypyc_attr
+from samebytes.hints import Final, final
 from samebytes.spirv import opcodes
 from samebytes.spirv.dialect import LOCATION, MAGIC, WHOLE, name_in
 from samebytes.spirv.encode.decorations import Decoration
@@ -10,7 +10,6 @@ from samebytes.spirv.encode.operands import instruction, integer_word, string_wo
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Code:
     """A run of instructions, and the line that is in force at its end."""
 
