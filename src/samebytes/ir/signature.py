@@ -64,6 +64,7 @@ class Signature:
         self._entries: dict[str, str] | None = None
         self._sort_key = ""
         self._blind_key = ""
+        self._distincts: list[str] | None = None
         self._large_constants = large_constants
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
@@ -109,6 +110,13 @@ class Signature:
             key = self.sort_key()
             self._blind_key = DISTINCT.sub("distinct", key) if "distinct[" in key else key
         return self._blind_key
+
+    def distincts(self) -> list[str]:
+        """Each `distinct[n]` in its `sort_key`. Nobody may change the result."""
+        if self._distincts is None:
+            key = self.sort_key()
+            self._distincts = DISTINCT.findall(key) if "distinct[" in key else []
+        return self._distincts
 
 
 @final
@@ -160,8 +168,8 @@ class Signatures:
             self.all.append(signature)
         return signature
 
-    def structures_in(self, text: str) -> str:
-        return " ".join([self.structures.get(each, "") for each in DISTINCT.findall(text)])
+    def structures_of(self, distincts: list[str]) -> str:
+        return " ".join([self.structures.get(each, "") for each in distincts])
 
     def with_types(self, old: Signature, operands: Types, results: Types) -> Signature:
         return self.get(old.name, old.properties, old.attributes, operands, results, old.inferred)
@@ -299,4 +307,4 @@ def _is_total(signature: Signature) -> bool:
         return False
     # Operands whose run-time shapes differ are undefined behaviour, and a guard may compare them.
     types = signature.operand_types + (() if facts.effects.floats else signature.result_types)
-    return not any(_DYNAMIC_TENSOR.match(each) for each in types)
+    return not any(each.startswith("tensor<") and _DYNAMIC_TENSOR.match(each) for each in types)

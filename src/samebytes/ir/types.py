@@ -6,10 +6,10 @@ from typing import Final, NamedTuple, TypeAlias
 
 from samebytes.ir.affine import AffineMap, parse_map
 from samebytes.ir.attributes import SpellingError
+from samebytes.ir.shapes import SHAPED, split_vector
 from samebytes.ir.syntax import split_list
 from samebytes.patterns import lazy_pattern
 
-_SHAPED: Final = lazy_pattern(r"((?:(?:\d{1,19}|\?)x)*)(.+)")
 _SCALAR: Final = lazy_pattern(r"(?:[su]?i|b?f|tf)(\d{1,8})(?:E\w+)?")
 _STRIDED: Final = lazy_pattern(r"strided<\[(.*)](?:, offset: (\S+))?>")
 _SPACE: Final = lazy_pattern(
@@ -49,7 +49,7 @@ class VectorType(NamedTuple):
 @lru_cache(4096)
 def parse_memref(text: str) -> MemRefType | None:
     parts = split_list(text[len("memref") :]) if text.startswith("memref<") else []
-    match = _SHAPED.fullmatch(parts[0]) if parts else None
+    match = SHAPED.fullmatch(parts[0]) if parts else None
     if match is None:
         return None
     extents = tuple([None if each == "?" else int(each) for each in match[1].split("x")[:-1]])
@@ -66,10 +66,8 @@ def parse_tensor(text: str) -> MemRefType | None:
 
 @lru_cache(4096)
 def parse_vector(text: str) -> VectorType | None:
-    match = _SHAPED.fullmatch(text[len("vector<") : -1]) if text.startswith("vector<") else None
-    if match is None or "[" in text or "?" in text:
-        return None
-    return VectorType(tuple([int(each) for each in match[1].split("x")[:-1]]), match[2])
+    parts = split_vector(text)
+    return None if parts is None else VectorType(*parts)
 
 
 def element(type: str) -> str:

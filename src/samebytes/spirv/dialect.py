@@ -6,6 +6,7 @@ from zlib import crc32
 from samebytes.hints import Final
 from samebytes.ir import syntax
 from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.shapes import split_vector
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.patterns import lazy_pattern
 
@@ -101,13 +102,12 @@ def items_of(signature: Signature, key: str = "literals") -> list[str]:
 def type_parts(type: str) -> list[str]:
     """`["Array", "f32", "4 : i32", "{ArrayStride = 4}"]` for such an array. Nobody may change
     it."""
-    from samebytes.ir.types import parse_vector  # Slow to import, and MLIR's files do without.
-
     if type.startswith("!spv."):
         name, bracket, rest = type.removeprefix("!spv.").partition("<")
         return [name, *syntax.split_list(bracket + rest)]
-    if (vector := parse_vector(type)) is not None:
-        return ["Vector", vector.element, *map(str, vector.shape)]
+    if (vector := split_vector(type)) is not None:
+        shape, element = vector
+        return ["Vector", element, *map(str, shape)]
     if type.startswith(("i", "si")) and type != "i1":
         return ["Int", type.lstrip("si"), "1" if type[0] == "s" else "0"]
     if type.startswith("f"):
@@ -133,7 +133,7 @@ def describe(definition: dict[str, str], signatures: Signatures) -> None:
     """Enter the properties of a `spv.define` among the `structures`. What a pointer leads to does
     not count, since that may be declared earlier or later."""
     text = definition["type"] + definition.get("members", "")
-    inner = signatures.structures_in(_POINTER_TO_STRUCT.sub("", text))
+    inner = signatures.structures_of(DISTINCT.findall(_POINTER_TO_STRUCT.sub("", text)))
     digest = crc32((DISTINCT.sub("", text) + inner).encode())
     signatures.structures[DISTINCT.findall(definition["id"])[0]] = str(digest)
 

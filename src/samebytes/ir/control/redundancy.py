@@ -67,12 +67,16 @@ class _Origins:
         pending = list(self._inputs)
         for value in pending:  # Grows as it is read.
             if value not in self.of:
-                sources = self._two_sources(value)
-                if len(sources) == 1:
-                    self.of[value] = sources[0]
-                    pending += waiting.pop(value, [])
-                else:
-                    for source in sources:
+                first, second = self._two_sources(value)
+                if first is None:
+                    continue
+                if second is None:
+                    self.of[value] = first
+                    if value in waiting:
+                        pending += waiting.pop(value)
+                    continue
+                for source in (first, second):
+                    if source in self._inputs:
                         waiting.setdefault(source, []).append(value)
 
     def find(self, value: Value) -> Value:
@@ -98,16 +102,17 @@ class _Origins:
         successor, index = self._inputs[value]
         return successor.edges[0].values[index]
 
-    def _two_sources(self, value: Value) -> list[Value]:
+    def _two_sources(self, value: Value) -> tuple[Value | None, Value | None]:
+        """As far as it has two, besides itself."""
         successor, index = self._inputs[value]
-        sources: list[Value] = []
+        first: Value | None = None
         for edge in successor.edges:
             source = self.find(edge.values[index])
-            if source is not value and source not in sources:
-                sources.append(source)
-                if len(sources) == 2:
-                    break
-        return sources
+            if source is not value and source is not first:
+                if first is not None:
+                    return first, source
+                first = source
+        return first, None
 
 
 def _depths(root: Operation, wanted: set[Value]) -> dict[Value, int]:

@@ -53,7 +53,7 @@ class CarriedOrder:
 
 
 def sort_inputs(first: Successor, cells: list[int]) -> bool:
-    keys = sorted(zip(_kinds(first), cells, range(len(cells)), strict=True))
+    keys = sorted([(kind, cells[index], index) for index, kind in enumerate(_kinds(first))])
     order = [index for _, _, index in keys]
     if order == list(range(len(order))):
         return False

@@ -86,7 +86,8 @@ class Texts:
         if "distinct[" not in text:
             return text
         numbers = "" if self._unlabelled else text
-        return f"{signature.blind_key()}\n{self._signatures.structures_in(text)}\n{numbers}"
+        structures = self._signatures.structures_of(signature.distincts())
+        return f"{signature.blind_key()}\n{structures}\n{numbers}"
 
 
 def kind_of(type: str) -> str:

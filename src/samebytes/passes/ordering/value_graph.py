@@ -56,30 +56,31 @@ class ValueGraph:
             for index, value in enumerate(successor.inputs):
                 self._inputs[value] = successor, index
         self._definitions = _definitions(units[0].root) if positions.unlabelled else {}
-        self._nodes: dict[Thing, int] = {}
-        self._pending: list[Thing] = []
+        self._nodes: dict[Thing, int] = {}  # But for ops, which have theirs in their `number`.
+        self._things: list[Thing | None] = []
+        self._pending: list[int] = []
         self._edges_to: list[list[int]] = []
         self._colours: dict[str, dict[int, list[int]]] = {}
 
-    def node(self, thing: Thing) -> int:
-        if isinstance(thing, Value) and (op := thing.definer) is not None:
-            is_plain = len(op.results) == 1 and thing not in self._inputs
-            thing = op if is_plain and thing not in self._captures else thing
+    def node(self, thing: Thing) -> i64:
+        if isinstance(thing, Operation):
+            return self._node_of_op(thing)
+        if isinstance(thing, Value) and (op := thing.definer) and self._is_plain(thing, op):
+            return self._node_of_op(op)
         node = self._nodes.get(thing, -1)
         if node < 0:
-            node = self._nodes[thing] = self._new_node()
-            self._pending.append(thing)
+            node = self._nodes[thing] = self._new_node(thing)
         return node
 
     def partition(self, rivals: list[list[int]] | None = None) -> Partition:
         while self._pending:
-            thing = self._pending.pop()
-            node = self._nodes[thing]
+            node = self._pending.pop()
+            thing = self._things[node]
             if isinstance(thing, Operation):
                 self._describe_op(thing, node)
             elif isinstance(thing, Value):
                 self._describe_value(thing, node)
-            else:
+            elif thing is not None:
                 self._colour(node, "^", self.positions.indices[thing], 0)
                 self._link(node, _OWNER, self.positions.holders[thing])
         shades = [self._colours[text] for text in sorted(self._colours)]
@@ -119,7 +120,7 @@ class ValueGraph:
             self._link(node, _SYMBOL, symbol)
         if self._definitions and op.signature.facts.declares:
             label = _FIRST + len(op.operands)
-            for index, name in enumerate(DISTINCT.findall(op.signature.sort_key())):
+            for index, name in enumerate(op.signature.distincts()):
                 if self._definitions.get(name, op) is not op:
                     self._link(node, label + index, self._definitions[name])
 
@@ -149,7 +150,7 @@ class ValueGraph:
             if not each.op.signature.facts.symbols.calls:
                 self._link(node, _FIRST + position, each.values[index])
             else:
-                self._colour(argument := self._new_node(), ")", 0, 0)  # Calls are in no order.
+                self._colour(argument := self._new_node(None), ")", 0, 0)  # Calls are in no order.
                 self._link(argument, _OWNER, each.op)
                 self._link(argument, _TIED, value)
                 self._link(argument, _FIRST, each.values[index])
@@ -162,15 +163,28 @@ class ValueGraph:
             self.positions.indices.update({each: index for index, each in enumerate(op.results)})
         return self.positions.indices[value]
 
-    def _new_node(self) -> int:
+    def _is_plain(self, result: Value, op: Operation) -> bool:
+        """Whether its op's node stands for it."""
+        if len(op.results) != 1 or (self._captures and result in self._captures):
+            return False
+        return not (op.regions or op.signature.facts.symbols.calls) or result not in self._inputs
+
+    def _node_of_op(self, op: Operation) -> i64:
+        if not (0 <= op.number < len(self._things) and self._things[op.number] is op):
+            op.number = self._new_node(op)
+        return op.number
+
+    def _new_node(self, thing: Thing | None) -> i64:
+        self._pending.append(node := len(self._things))
+        self._things.append(thing)
         self._edges_to.append([])
-        return len(self._edges_to) - 1
+        return node
 
     def _colour(self, node: int, text: str, first: i64, second: i64) -> None:
         """Colours go by their text, and then by the two numbers."""
         self._colours.setdefault(text, {}).setdefault(first * _MANY + second, []).append(node)
 
-    def _link(self, source: int, label: int, thing: Thing) -> None:
+    def _link(self, source: i64, label: i64, thing: Thing) -> None:
         target = self.node(thing)
         self._edges_to[target].append(edge(2 * label, source))
         if self._unlabelled:

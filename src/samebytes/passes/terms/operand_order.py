@@ -22,8 +22,8 @@ class _Entry:
         self.signature = signature
         text = signature.sort_key()
         self.text = self.full_text = signature.blind_key()
-        if len(self.text) < len(text):
-            self.full_text = f"{self.text}\n{signatures.structures_in(text)}\n{text}"
+        if distincts := signature.distincts():
+            self.full_text = f"{self.text}\n{signatures.structures_of(distincts)}\n{text}"
         self.mirror: i64 = -1  # The slot of its mirror, if it has one.
         commutes = signature.facts.operands.commutes or [0, 0]
         self.first: i64 = commutes[0]
