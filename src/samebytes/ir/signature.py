@@ -63,21 +63,30 @@ class Signature:
         self.floats = False
         self._entries: dict[str, str] | None = None
         self._sort_key = ""
+        self._blind_key = ""
+        self._distincts: list[str] | None = None
         self._large_constants = large_constants
         self.is_unit = facts.control.isolated and facts.effects.effect == "unknown"
 
     def attribute(self, key: str) -> str | None:
         """A property or, as older MLIR spells it, an attribute."""
-        if key not in self.properties and key not in self.attributes:
+        if self._entries is None and not self._may_have(key):
             return None
         text = self.entries().get(key)
         return text and self._large_constants.in_full(text)
+
+    def _may_have(self, key: str) -> bool:
+        """Without parsing."""
+        if not self.properties and not self.attributes:
+            return False
+        return key in self.properties or key in self.attributes
 
     def entries(self) -> dict[str, str]:
         """Its properties and attributes together, with large constants abbreviated. Nobody may
         change the result."""
         if self._entries is None:
-            self._entries = syntax.entries(self.attributes) | syntax.entries(self.properties)
+            own = syntax.entries(self.properties)
+            self._entries = syntax.entries(self.attributes) | own if self.attributes else own
         return self._entries
 
     def is_neutral(self) -> bool:
@@ -94,6 +103,20 @@ class Signature:
             types = ",".join(self.operand_types), ",".join(self.result_types)
             self._sort_key = "\n".join([self.name, self.properties, self.attributes, *types])
         return self._sort_key
+
+    def blind_key(self) -> str:
+        """As `sort_key`, without the numbers of `distinct` attributes, which are mere names."""
+        if not self._blind_key:
+            key = self.sort_key()
+            self._blind_key = DISTINCT.sub("distinct", key) if "distinct[" in key else key
+        return self._blind_key
+
+    def distincts(self) -> list[str]:
+        """Each `distinct[n]` in its `sort_key`. Nobody may change the result."""
+        if self._distincts is None:
+            key = self.sort_key()
+            self._distincts = DISTINCT.findall(key) if "distinct[" in key else []
+        return self._distincts
 
 
 @final
@@ -145,8 +168,8 @@ class Signatures:
             self.all.append(signature)
         return signature
 
-    def structures_in(self, text: str) -> str:
-        return " ".join([self.structures.get(each, "") for each in DISTINCT.findall(text)])
+    def structures_of(self, distincts: list[str]) -> str:
+        return " ".join([self.structures.get(each, "") for each in distincts])
 
     def with_types(self, old: Signature, operands: Types, results: Types) -> Signature:
         return self.get(old.name, old.properties, old.attributes, operands, results, old.inferred)
@@ -284,4 +307,4 @@ def _is_total(signature: Signature) -> bool:
         return False
     # Operands whose run-time shapes differ are undefined behaviour, and a guard may compare them.
     types = signature.operand_types + (() if facts.effects.floats else signature.result_types)
-    return not any(_DYNAMIC_TENSOR.match(each) for each in types)
+    return not any(each.startswith("tensor<") and _DYNAMIC_TENSOR.match(each) for each in types)

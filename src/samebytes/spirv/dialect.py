@@ -6,6 +6,7 @@ from zlib import crc32
 from samebytes.hints import Final
 from samebytes.ir import syntax
 from samebytes.ir.core import Module, Operation, Value
+from samebytes.ir.shapes import split_vector
 from samebytes.ir.signature import DISTINCT, Signature, Signatures
 from samebytes.patterns import lazy_pattern
 
@@ -29,6 +30,7 @@ ACQUIRE_RELEASE: Final = 0x148  # Of buffers and of workgroup memory.
 LOCATION: Final = lazy_pattern(r'loc\(("[^"]*"(?!:))?\(?(?:("[^"]*"):(\d+):(\d+))?\)?\)')
 
 _POINTER_TO_STRUCT: Final = lazy_pattern(r"Pointer<\w+, !spv\.Struct<distinct")
+_HANDLES: Final = ("!spv.Image<", "!spv.Sampler", "!spv.SampledImage<")
 _SETTABLE: Final = ("spv.SpecConstant", "spv.SpecConstantTrue", "spv.SpecConstantFalse")
 
 
@@ -56,7 +58,7 @@ def storage_class(type: str) -> str:
 
 def is_handle(type: str) -> bool:
     """Whether it is an image or a sampler, which only the block that loads it may consume."""
-    return type.startswith(("!spv.Image<", "!spv.Sampler", "!spv.SampledImage<"))
+    return type.startswith("!") and type.startswith(_HANDLES)
 
 
 def is_interned(signature: Signature) -> bool:
@@ -92,20 +94,20 @@ def listed(items: list[str]) -> str:
 
 
 def items_of(signature: Signature, key: str = "literals") -> list[str]:
-    return syntax.split_list(signature.attribute(key) or "[]")
+    text = signature.attribute(key)
+    return syntax.split_list(text) if text else []
 
 
 @lru_cache(4096)
 def type_parts(type: str) -> list[str]:
     """`["Array", "f32", "4 : i32", "{ArrayStride = 4}"]` for such an array. Nobody may change
     it."""
-    from samebytes.ir.types import parse_vector  # Slow to import, and MLIR's files do without.
-
     if type.startswith("!spv."):
         name, bracket, rest = type.removeprefix("!spv.").partition("<")
         return [name, *syntax.split_list(bracket + rest)]
-    if (vector := parse_vector(type)) is not None:
-        return ["Vector", vector.element, *map(str, vector.shape)]
+    if (vector := split_vector(type)) is not None:
+        shape, element = vector
+        return ["Vector", element, *map(str, shape)]
     if type.startswith(("i", "si")) and type != "i1":
         return ["Int", type.lstrip("si"), "1" if type[0] == "s" else "0"]
     if type.startswith("f"):
@@ -131,7 +133,7 @@ def describe(definition: dict[str, str], signatures: Signatures) -> None:
     """Enter the properties of a `spv.define` among the `structures`. What a pointer leads to does
     not count, since that may be declared earlier or later."""
     text = definition["type"] + definition.get("members", "")
-    inner = signatures.structures_in(_POINTER_TO_STRUCT.sub("", text))
+    inner = signatures.structures_of(DISTINCT.findall(_POINTER_TO_STRUCT.sub("", text)))
     digest = crc32((DISTINCT.sub("", text) + inner).encode())
     signatures.structures[DISTINCT.findall(definition["id"])[0]] = str(digest)
 

@@ -2,15 +2,16 @@
 a meaning."""
 
 from samebytes.analysis.effects import hands_over
-from samebytes.hints import Final, TypeAlias, final
+from samebytes.hints import Final, TypeAlias, final, i64
 from samebytes.ir import walk
 from samebytes.ir.control.carried_values import CarriedValues
 from samebytes.ir.control.region_flow import Successor
 from samebytes.ir.core import Block, Operation, Value
 from samebytes.ir.facts import CONTEXTUAL
-from samebytes.ir.signature import DISTINCT, Signature, Signatures
+from samebytes.ir.signature import DISTINCT
 from samebytes.passes.ordering.partition import Partition, edge
 from samebytes.passes.ordering.positions import Positions
+from samebytes.passes.ordering.texts import Texts
 
 Thing: TypeAlias = Operation | Value | Block
 
@@ -19,6 +20,8 @@ _OWNER: Final = 0
 _SYMBOL: Final = 1
 _TIED: Final = 2
 _FIRST: Final = 3
+
+_MANY: Final = 1 << 30  # More than any count of steps.
 
 
 @final
@@ -30,23 +33,22 @@ class ValueGraph:
     and Zadeck showed. If `positions` is `unlabelled`, edges also lead back, and to where each op
     is. Values in one cell then play the same part.
 
-    `symbols` has, for the ops that define or use one whose name is to be ignored, its definition,
-    or None if not even that is known yet. With `ignores_slots`, the operands and results of such a
-    call are in no order.
+    With `ignores_slots`, the operands and results of a call whose callee is not known yet are in no
+    order.
     """
 
     def __init__(
         self,
         units: list[walk.Unit],
         carried: CarriedValues,
-        signatures: Signatures,
+        texts: Texts,
         positions: Positions,
     ) -> None:
-        self.symbols: dict[Operation, Operation | None] = {}
         self.ignores_slots = False
         self.positions = positions
         self._carried = carried
-        self._signatures = signatures
+        self._texts = texts
+        self._symbols = texts.symbols
         self._unlabelled = positions.unlabelled
         self._captures = {value: index for index, value in enumerate(units[0].captures)}
         self._inputs: dict[Value, tuple[Successor, int]] = {}
@@ -54,71 +56,71 @@ class ValueGraph:
             for index, value in enumerate(successor.inputs):
                 self._inputs[value] = successor, index
         self._definitions = _definitions(units[0].root) if positions.unlabelled else {}
-        self._nodes: dict[Thing, int] = {}
-        self._pending: list[Thing] = []
+        self._nodes: dict[Thing, int] = {}  # But for ops, which have theirs in their `number`.
+        self._things: list[Thing | None] = []
+        self._pending: list[int] = []
         self._edges_to: list[list[int]] = []
-        self._colours: dict[tuple[str, int, int], list[int]] = {}
-        self._texts: dict[Signature, str] = {}
+        self._colours: dict[str, dict[int, list[int]]] = {}
 
-    def node(self, thing: Thing) -> int:
-        if isinstance(thing, Value) and (op := thing.definer) is not None:
-            is_plain = len(op.results) == 1 and thing not in self._inputs
-            thing = op if is_plain and thing not in self._captures else thing
+    def node(self, thing: Thing) -> i64:
+        if isinstance(thing, Operation):
+            return self._node_of_op(thing)
+        if isinstance(thing, Value) and (op := thing.definer) and self._is_plain(thing, op):
+            return self._node_of_op(op)
         node = self._nodes.get(thing, -1)
         if node < 0:
-            node = self._nodes[thing] = self._new_node()
-            self._pending.append(thing)
+            node = self._nodes[thing] = self._new_node(thing)
         return node
 
-    def partition(self) -> Partition:
+    def partition(self, rivals: list[list[int]] | None = None) -> Partition:
         while self._pending:
-            thing = self._pending.pop()
+            node = self._pending.pop()
+            thing = self._things[node]
             if isinstance(thing, Operation):
-                self._describe_op(thing, self._nodes[thing])
+                self._describe_op(thing, node)
             elif isinstance(thing, Value):
-                self._describe_value(thing, self._nodes[thing])
-            else:
-                self._colour(self._nodes[thing], "^", self.positions.indices[thing], 0)
-                self._link(self._nodes[thing], _OWNER, self.positions.holders[thing])
-        return Partition([self._colours[each] for each in sorted(self._colours)], self._edges_to)
+                self._describe_value(thing, node)
+            elif thing is not None:
+                self._colour(node, "^", self.positions.indices[thing], 0)
+                self._link(node, _OWNER, self.positions.holders[thing])
+        shades = [self._colours[text] for text in sorted(self._colours)]
+        groups = [each[numbers] for each in shades for numbers in sorted(each)]
+        return Partition(groups, self._edges_to, rivals)
 
     def _describe_op(self, op: Operation, node: int) -> None:
-        positions, signature = self.positions, op.signature
-        step, home = positions.steps.get(op, 0), positions.homes.get(op)
-        if not self._unlabelled and (step or home is None):
-            self._colour(node, "", step, 0)
+        position, signature = self.positions.of(op), op.signature
+        home = position.home
+        if not self._unlabelled and (position.step or home is None):
+            self._colour(node, "", position.step, 0)
             return
-        text, is_mirrored, commutes = self._oriented_text(op)
-        nesting = positions.heights.get(op, 0) if op.regions and not self._unlabelled else 0
-        self._colour(
-            node, text, step or -positions.states.get(op, 0), positions.guards.get(op, nesting)
-        )
+        text = self._texts.of_op(op)
+        second = position.guard if self._unlabelled else position.height
+        self._colour(node, text.text, position.step or -position.state, second)
         is_unordered = self._is_unordered(op)
-        for index, operand in enumerate(self._carried.own.get(op, op.operands)):
-            if commutes and (index == commutes[0] or index == commutes[1]):
-                other = commutes[0] + commutes[1] - index
-                is_symmetric = self._signatures.mirror(signature) is signature
-                index = commutes[0] if is_symmetric else other if is_mirrored else index
-            elif is_unordered or signature.facts.operands.lists_interface:
-                index = 0 if is_unordered else min(index, 1)
-            self._link(node, _FIRST + index, operand)
+        operands = self._carried.own.get(op, op.operands)
+        for index, operand in enumerate(operands):
+            if is_unordered:
+                index = 0
+            elif signature.facts.operands.lists_interface:
+                index = min(index, 1)
+            self._link(node, _FIRST + text.position(index), operand)
         if self._unlabelled:
             self._place(op, node, home)
         elif op.regions:
-            label = _FIRST + len(self._carried.own.get(op, op.operands))
+            label = _FIRST + len(operands)
             for index, end in enumerate([each for each in walk.ops_of(op) if hands_over(each)]):
                 self._link(node, label + index, end)
         elif home is not None and signature.effects & CONTEXTUAL:
-            self._link(node, _OWNER, positions.walls[home])
+            self._link(node, _OWNER, self.positions.walls[home])
 
     def _place(self, op: Operation, node: int, home: Block | None) -> None:
         if home is not None and (not op.signature.floats or op.signature.facts.declares):
             self._link(node, _OWNER, home)
-        if (symbol := self.symbols.get(op)) is not None and symbol is not op:
+        if (symbol := self._symbols.get(op)) is not None and symbol is not op:
             self._link(node, _SYMBOL, symbol)
         if self._definitions and op.signature.facts.declares:
             label = _FIRST + len(op.operands)
-            for index, name in enumerate(DISTINCT.findall(op.signature.sort_key())):
+            for index, name in enumerate(op.signature.distincts()):
                 if self._definitions.get(name, op) is not op:
                     self._link(node, label + index, self._definitions[name])
 
@@ -139,7 +141,7 @@ class ValueGraph:
 
     def _describe_input(self, value: Value, node: int) -> None:
         successor, index = self._inputs[value]
-        self._colour(node, "," + DISTINCT.sub("", value.type), 0, 0)
+        self._colour(node, self._texts.of_input(value), 0, 0)
         home = self.positions.homes.get(value)
         self._link(node, _OWNER, successor.region_op if home is None else home)
         if self._unlabelled and successor.tied[0] is not successor:
@@ -148,55 +150,41 @@ class ValueGraph:
             if not each.op.signature.facts.symbols.calls:
                 self._link(node, _FIRST + position, each.values[index])
             else:
-                self._colour(argument := self._new_node(), ")", 0, 0)  # Calls are in no order.
+                self._colour(argument := self._new_node(None), ")", 0, 0)  # Calls are in no order.
                 self._link(argument, _OWNER, each.op)
                 self._link(argument, _TIED, value)
                 self._link(argument, _FIRST, each.values[index])
 
     def _is_unordered(self, op: Operation) -> bool:
-        return self.ignores_slots and self.symbols.get(op, op) is None
+        return self.ignores_slots and self._symbols.get(op, op) is None
 
     def _result_index(self, value: Value, op: Operation) -> int:
         if value not in self.positions.indices:
             self.positions.indices.update({each: index for index, each in enumerate(op.results)})
         return self.positions.indices[value]
 
-    def _oriented_text(self, op: Operation) -> tuple[str, bool, list[int]]:
-        """The lesser of its text and its mirror's, whether that is the latter, and what
-        commutes."""
-        signature = op.signature
-        if op in self._carried.own or op in self.symbols:
-            hidden = ["function_type"] if op in self._carried.functions else []
-            if op in self.symbols:
-                hidden += ["sym_name", signature.facts.symbols.refers or "sym_name"]
-            if op in self._carried.own or self.symbols.get(op, op) is None:
-                signature = self._signatures.with_types(signature, (), ())
-            return self._text(self._signatures.without(signature, hidden)), False, []
-        text = self._text(signature)
-        if signature.facts.operands.commutes and (mirror := self._signatures.mirror(signature)):
-            other = self._text(mirror)
-            return min(text, other), other < text, signature.facts.operands.commutes
-        return text, False, []
+    def _is_plain(self, result: Value, op: Operation) -> bool:
+        """Whether its op's node stands for it."""
+        if len(op.results) != 1 or (self._captures and result in self._captures):
+            return False
+        return not (op.regions or op.signature.facts.symbols.calls) or result not in self._inputs
 
-    def _text(self, signature: Signature) -> str:
-        """The numbers of `distinct` attributes are names, which only a proof of equality needs."""
-        if signature not in self._texts:
-            text = signature.sort_key()
-            if "distinct[" in text:
-                numbers = "" if self._unlabelled else text
-                structures = self._signatures.structures_in(text)
-                text = f"{DISTINCT.sub('distinct', text)}\n{structures}\n{numbers}"
-            self._texts[signature] = text
-        return self._texts[signature]
+    def _node_of_op(self, op: Operation) -> i64:
+        if not (0 <= op.number < len(self._things) and self._things[op.number] is op):
+            op.number = self._new_node(op)
+        return op.number
 
-    def _new_node(self) -> int:
+    def _new_node(self, thing: Thing | None) -> i64:
+        self._pending.append(node := len(self._things))
+        self._things.append(thing)
         self._edges_to.append([])
-        return len(self._edges_to) - 1
+        return node
 
-    def _colour(self, node: int, text: str, first: int, second: int) -> None:
-        self._colours.setdefault((text, first, second), []).append(node)
+    def _colour(self, node: int, text: str, first: i64, second: i64) -> None:
+        """Colours go by their text, and then by the two numbers."""
+        self._colours.setdefault(text, {}).setdefault(first * _MANY + second, []).append(node)
 
-    def _link(self, source: int, label: int, thing: Thing) -> None:
+    def _link(self, source: i64, label: i64, thing: Thing) -> None:
         target = self.node(thing)
         self._edges_to[target].append(edge(2 * label, source))
         if self._unlabelled:

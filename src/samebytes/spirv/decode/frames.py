@@ -74,18 +74,23 @@ class Frames:
 
     def __init__(self) -> None:
         self.current = Frame(Block(), None, 0)
-        self._count = 1
+        self._entered: list[Frame] = []
         self._definitions: dict[int, _Definition] = {}
 
     def enter(self, construct: Construct, block: Block) -> None:
-        self.current = Frame(block, self.current, self._count)
+        self.current = Frame(block, self.current, len(self._entered) + 1)
         self.current.construct = construct
         construct.frames.append(self.current)
-        self._count += 1
+        self._entered.append(self.current)
 
     def leave(self) -> None:
         assert self.current.parent is not None
-        self.current.last, self.current = self._count - 1, self.current.parent
+        self.current.last, self.current = len(self._entered), self.current.parent
+
+    def release(self) -> None:
+        """Break the cycles, so that they are freed with no collector."""
+        for frame in self._entered:
+            frame.construct = None
 
     def define(self, id: int, value: Value) -> None:
         self._definitions[id] = _Definition(value, self.current, len(self._definitions))
