@@ -19,6 +19,7 @@ INTERPRETED = {
     "src/samebytes/legalize/errors.py",  # From InputError.
     "src/samebytes/mlir/bindings.py",  # From Bridge.
     "src/samebytes/mlir/bridge.py",  # From io.BytesIO.
+    "src/samebytes/mlir/tool.py",  # From Bridge.
 }
 
 

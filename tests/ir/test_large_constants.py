@@ -77,3 +77,16 @@ def test_a_kernel_reads_a_large_table():
         %v = memref.load %t[%i] : {memref}  memref.store %v, %out[%i] : {memref}"""
     text = lowering.kernel(f"%out: {memref}", body, table)
     assert lowering.run(text, np.zeros(COUNT, "i4"), grid=COUNT)[0].tobytes() == DATA
+
+
+def test_one_in_a_type_is_the_same_in_a_function_and_its_values():
+    type = f"tensor<4xf32, {dense(DIGITS)} : {TYPE}>"
+
+    def returning(result):
+        return f""""func.func"() <{{function_type = ({type}) -> {result}, sym_name = "f"}}> ({{
+        ^b(%a: {type}): "func.return"(%a) : ({type}) -> () }}) : () -> ()"""
+
+    assert optimize(returning(type)).count(DIGITS) == 4
+    with pytest.raises(InputError) as raised:
+        optimize(returning("i32"))
+    assert str(raised.value).isprintable()

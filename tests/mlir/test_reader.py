@@ -174,3 +174,9 @@ def test_a_damaged_file_raises_nothing_but_input_errors(seed):
 def test_rare_spellings(text, clean):
     assert read(text) == read(clean)
     tools.mlir_opt(read(text))
+
+
+def test_a_location_in_a_comment_is_a_comment():
+    lines = ['"my.a"() : () -> () loc("a")', *['"my.b"() : () -> () // was'] * 2]
+    text = "\n".join(lines)
+    assert optimize(text + " loc(3) above\n") == optimize(text)

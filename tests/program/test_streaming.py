@@ -66,3 +66,11 @@ def test_a_fault_of_syntax_is_reported_before_an_earlier_one_of_types():
         optimize(text)
     with pytest.raises(InputError, match=r":4:\d+: error: 'arith.muli' operand #1"):
         optimize(text[:-1])
+
+
+def test_a_value_of_a_later_function_is_out_of_reach():
+    text = """"my.use"(%x) : (i32) -> ()
+        "func.func"() <{function_type = () -> i32, sym_name = "g"}> ({
+          %x = "my.value"() : () -> i32  "func.return"(%x) : (i32) -> () }) : () -> ()"""
+    with pytest.raises(InputError, match=r":1:1: error: 'my.use'"):
+        optimize(text)

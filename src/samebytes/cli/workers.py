@@ -11,7 +11,6 @@ import signal
 import sys
 from collections import deque
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing import Pipe, Process
 from multiprocessing.connection import Connection, wait
@@ -26,18 +25,18 @@ _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 _PR_SET_PDEATHSIG = 1
 
 
-@dataclass(frozen=True)
 class _Outcome:
-    result: Result | InputError
-    messages: list[str] = field(default_factory=list)
+    def __init__(self, result: Result | InputError, messages: list[str] | None = None) -> None:
+        self.result = result
+        self.messages = messages or []
 
 
-@dataclass
 class _Task:
-    path: str
-    data: bytes = b""
-    outcome: _Outcome | None = None
-    has_lost_a_worker: bool = False
+    def __init__(self, path: str, data: bytes = b"", outcome: _Outcome | None = None) -> None:
+        self.path = path
+        self.data = data
+        self.outcome = outcome
+        self.has_lost_a_worker = False
 
 
 def in_order(paths: list[str], work: Work, workers: int) -> Results:

@@ -1,7 +1,8 @@
 """The data of large constants, which is hashed and copied, but is kept out of the IR's text.
 
 In place of `"0x..."` with 65,536 digits or more, an attribute or a resource has the first 4,096 of
-them, and then a digest of all between two control characters. No other text has those.
+them, and then a digest of all between two control characters. No other text has those. In a type,
+a constant is held in full.
 """
 
 import re

@@ -26,6 +26,8 @@ _DEEPEST: Final = 50
 
 def canonical(text: str, constants: LargeConstants, depth: int = 0) -> str:
     """Of any attribute, with those in its arrays and dictionaries."""
+    if not text.startswith(("[", "{", "dense<")):
+        text = constants.in_full(text)  # It may be a type, which is compared with those of values.
     try:
         if text.startswith("[") and depth < _DEEPEST:
             items = [canonical(each, constants, depth + 1) for each in syntax.split_list(text)]

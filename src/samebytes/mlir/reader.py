@@ -154,7 +154,9 @@ class _Reader:
         length = len(scanner.text[start : scanner.position].rstrip())
         rest = scanner.text[start + length : end].strip()
         header.key = _UNCACHED
-        if tag and start + length <= end and (signature is None or not rest):
+        # A span with a comment would also match a line whose comment goes on with " loc(".
+        is_whole = start + length <= end and b"//" not in scanner.text[start:end]
+        if tag and is_whole and (signature is None or not rest):
             inlined = self.speller.inlined_size - inlined_before
             meaning = _Meaning(header.properties, signature, length, inlined)
             header.key = self.remember(start, end, tag, meaning)
@@ -339,7 +341,7 @@ class _Reader:
         return tuple(types)
 
     def type(self) -> str:
-        text = self.speller.type()
+        text = self.signatures.large_constants.in_full(self.speller.type())
         return self.types.setdefault(text, text)
 
     def finish(
@@ -368,6 +370,7 @@ class _Reader:
         scanner = self.scanner
         if depth >= MAX_NESTING:
             raise scanner.error_at(header.position, TOO_DEEP)
+        began_alone = self.values.is_empty()
         regions: list[Region] = []
         while not regions or scanner.accept(ord(",")):
             regions.append(Region([]))
@@ -377,7 +380,7 @@ class _Reader:
         assert signature is not None
         self.finish(header, signature, tuple(regions), block)
         is_function = signature.is_unit and signature.facts.symbols.defines == "function"
-        if self.on_function is not None and is_function and self.values.is_empty():
+        if self.on_function is not None and is_function and began_alone and self.values.is_empty():
             self.on_function(
                 self.module, block.operations[-1], depth + 1 if self.is_wrapped else depth
             )
