@@ -19,7 +19,7 @@ import gc, importlib, pathlib, samebytes
 root = pathlib.Path(samebytes.__file__).parent
 for path in sorted(root.rglob("*.cpython-*.so")):
     parts = path.relative_to(root.parent).parts
-    if not path.name.startswith("_"):
+    if not path.name.startswith("_") and "tir" not in parts:  # That needs TVM.
         importlib.import_module(".".join([*parts[:-1], parts[-1].partition(".")[0]]))
 for kind in samebytes.InputError.__subclasses__():
     print(kind.__qualname__, flush=True)
