@@ -21,7 +21,7 @@ X = numpy.random.default_rng(0).normal(size=(4, 8, 64)).astype("float32")
 def test_the_normal_form_of_random_programs_computes_the_same(start):
     for seed in range(start, start + 10):
         program = random_stablehlo(seed)
-        normal_form = samebytes.optimize(scramble(program, seed), any_order=seed % 2)
+        normal_form = samebytes.optimize(scramble(program, seed), any_order=seed % 2 == 1)
         assert jax_runner.results_of(normal_form) == jax_runner.results_of(program), seed
 
 
