@@ -23,6 +23,7 @@ from tests.support.random_glsl import random_shader
         ["opt", "{shader}", "-p", "normalize,merge-shared-memory,normalize"],
         ["hash", "{generic}", "{shader}"],
         ["diff", "{generic}", "{other}"],
+        ["races", "--json", "-", "--", "true"],
     ],
     ids=lambda arguments: " ".join(arguments[:2]),
 )
@@ -36,8 +37,8 @@ def test_check_finds_no_difference(arguments, tmp_path):
         paths[name] = tmp_path / name
         paths[name].write_text(random_function(seed))
     command = [sys.executable, "-m", "samebytes", *(each.format(**paths) for each in arguments)]
-    if arguments[0] == "diff":  # It exits 1 here, which would count as failing every time.
-        command = ["sh", "-c", '"$@"; test $? = 1', "sh", *command]
+    if status := {"diff": 1, "races": 3}.get(arguments[0]):  # It would count as failing every time.
+        command = ["sh", "-c", f'"$@"; test $? = {status}', "sh", *command]
     report = check(command)
     assert report.verdict == "no-difference", str(report)
 

@@ -6,7 +6,6 @@ checked. Exits 0 if no difference was found, 1 if one was, and 3 if the check wa
 """
 
 import gc
-import os
 import signal
 import sys
 from argparse import REMAINDER, Namespace
@@ -17,8 +16,9 @@ from samebytes.check.causes.catalogue import CAUSE_NAMED
 from samebytes.check.command import DEFAULT_TIMEOUT
 from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.system.interrupts import ENDINGS
-from samebytes.cli.common import emit, report, show_status
+from samebytes.cli.common import report, show_status
 from samebytes.cli.parser import Parser
+from samebytes.cli.suites import emit_reports, parse_with_command
 
 if TYPE_CHECKING:
     from samebytes.check.suite.suite_report import SuiteReport
@@ -37,35 +37,17 @@ def run(arguments: list[str]) -> int:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     result = _sweep(options) if options.each else _investigate(options)
-    if options.json:
-        emit(result.to_json(), options.json)
-    if options.junit and not isinstance(result, CheckReport):
-        emit(result.to_junit(), options.junit)
-    if "-" not in (options.json, options.junit):
-        emit(str(result))
+    emit_reports(result, options)
     return _EXIT_STATUS[result.verdict]
 
 
 def _parse(arguments: list[str]) -> Namespace:
     parser = _parser()
-    options = parser.parse_args(arguments)
-    if options.command[:1] == ["--"]:
-        del options.command[0]
-    if not options.command:
-        parser.error("name a command after --")
-    for name in ("output", "each", "json", "junit", "keep", "known", "reduce", "replay"):
-        given = getattr(options, name)
-        if "" in (given if isinstance(given, list) else [given]):  # As from an unset variable.
-            parser.error(f"--{name} is empty")
+    options = parse_with_command(parser, arguments, "output", "each", "keep", "reduce", "replay")
     if not options.timeout > 0:
         parser.error("--timeout must be above 0")
     if options.replay and options.replay.count(",") != 1:
         parser.error("--replay takes two runs, such as held,heap:1")
-    for path in filter(None, [options.json, options.junit]):
-        if not os.path.isdir(os.path.dirname(path) or "."):
-            parser.error(f"the folder of {path} does not exist")
-        if path != "-" and os.path.isdir(path):
-            parser.error(f"{path} is a folder; name a file")
     for mode, others in _EXCLUDED_BY.items():
         for other in others:
             if getattr(options, mode) and getattr(options, other):

@@ -37,6 +37,12 @@ def capacity_of(gpu: str) -> int:
     return CAPACITIES[name]
 
 
+def check_nvidia_name(gpu: str) -> None:
+    gpus = [each for each in CAPACITIES if each.startswith("sm_")]
+    if re.sub("[af]$", "", str(gpu)) not in gpus:
+        raise InputError(f"no GPU is called {gpu!r}; give sm_90a or one of {', '.join(gpus)}")
+
+
 def static_capacity_of(gpu: str, is_shader: bool = False) -> int | None:
     """How much of that a kernel can declare, unless it is all. The rest is for dynamic shared
     memory, except in code for one architecture alone, such as `sm_90a`. A shader is never that."""

@@ -1,5 +1,6 @@
 """What the plug-ins for other compilers share.
 
-Patches that can be undone, the releases that each works with, and a journal of hits and misses. It
-imports `program`, and no compiler.
+Patches that can be undone, the releases that each works with, a journal of hits and misses, and the
+way into the Python processes of a command. It imports `program`. Only `stand_in_gpu` imports a
+framework, and only within such a process.
 """

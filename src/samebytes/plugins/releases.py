@@ -54,10 +54,12 @@ class Release:
         """`0.27.0.post1` and `0.27.0+cuda` count as `0.27`."""
         if any(f"{found.partition('+')[0]}.".startswith(f"{each}.") for each in self.versions):
             return ""
-        return f"samebytes needs {self.title} {' or '.join(self.versions)}, not {found}"
+        first, *others = self.versions
+        wanted = f"{first} to {others[-1]}" if len(others) > 1 else " or ".join(self.versions)
+        return f"samebytes needs {self.title} {wanted}, not {found}"
 
 
-TILELANG = Release("TileLang", "tilelang", "tilelang", ("0.1.8", "0.1.9", "0.1.16"))
+TILELANG = Release("TileLang", "tilelang", "tilelang", tuple(f"0.1.{n}" for n in range(8, 17)))
 TVM = Release("TVM", "apache-tvm", "tvm", ("0.27",))
 TRITON = Release("Triton", "triton", "triton", ("3.8", "3.9"))
 JAX = Release("JAX", "jax", "jax", ("0.9", "0.10"))

@@ -32,7 +32,7 @@ def test_enable_lasts_for_a_with_and_only_on_the_tested_version(monkeypatch):
 
 def test_another_version_warns_and_a_report_says_why_it_cannot_work(tmp_path):
     warnings, refusal = releases.on_another(tmp_path, "tilelang", "tilelang", "0.1.7", "report(0)")
-    reason = "samebytes needs TileLang 0.1.8 or 0.1.9 or 0.1.16, not 0.1.7"
+    reason = "samebytes needs TileLang 0.1.8 to 0.1.16, not 0.1.7"
     assert warnings == [f"{reason}, so it changes nothing"] * 2
     assert refusal == f"report cannot work here: {reason}"
 

@@ -1,14 +1,13 @@
 """Telling that two calls show one fault, also where one is from an earlier report."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from samebytes.check.command import Argument
 from samebytes.check.suite.checked_call import CheckedCall
-from samebytes.errors import InputError
+from samebytes.ci_reports import read_findings
 
 _PLACE_FRAMES = 3
 _WHERE_IN_A_BINARY = re.compile(r" \([^()]*\)$|:\d+$")
@@ -58,19 +57,9 @@ def _shape(words: list[str]) -> list[str]:
 
 
 def read_known(path: Argument) -> list[KnownFinding]:
-    try:
-        text = Path(path).read_bytes()
-        return [
-            KnownFinding(
-                FaultIdentity(
-                    each["program"], tuple(each["causes"]), each["first_pass"], each["place"]
-                ),
-                [_shape(call["command"]) for call in each["calls"]],
-            )
-            for each in (json.loads(text)["findings"] if text.strip() else [])
-        ]
-    except OSError as error:
-        raise InputError(f"cannot read: {error.strerror}", os.fspath(path)) from None
-    except (KeyError, TypeError, ValueError) as error:
-        message = f"expected the JSON that --json writes for a suite ({error})"
-        raise InputError(message, os.fspath(path)) from None
+    return read_findings(path, _known_finding, "a suite")
+
+
+def _known_finding(data: Any) -> KnownFinding:
+    fault = FaultIdentity(data["program"], tuple(data["causes"]), data["first_pass"], data["place"])
+    return KnownFinding(fault, [_shape(call["command"]) for call in data["calls"]])

@@ -1,15 +1,16 @@
 """What the checks of a suite's calls found: for a person, as JSON, and as JUnit XML."""
 
 import json
+import os
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from samebytes.check.report.check_report import DIFFERS, INCONCLUSIVE, NO_DIFFERENCE
 from samebytes.check.suite.checked_call import CheckedCall
-from samebytes.check.suite.junit import junit_xml
 from samebytes.check.suite.known_findings import FaultIdentity, KnownFinding
 from samebytes.check.system.terminal import ending, printable
+from samebytes.ci_reports import FAILURE, SKIPPED, JunitCase, junit_xml
 
 _CALLS_SHOWN = 3
 
@@ -84,7 +85,17 @@ class SuiteReport:
         return json.dumps(data, indent=2) + "\n"
 
     def to_junit(self) -> str:
-        return junit_xml(self.calls, self._is_new)
+        """A call is a test. One that is inconclusive, or whose finding is known, is skipped."""
+        cases = []
+        for call in self.calls:
+            program, text = os.path.basename(call.words[0]), f"in {call.cwd}\n{call.report}"
+            outcome = FAILURE if self._is_new(call) else SKIPPED
+            if call.report.verdict == NO_DIFFERENCE:
+                outcome = ""
+            cases.append(
+                JunitCase(call.line, program, call.seconds, outcome, call.report.summary, text)
+            )
+        return junit_xml(cases)
 
     def __str__(self) -> str:
         sections = [self._section(number, each) for number, each in enumerate(self.findings, 1)]

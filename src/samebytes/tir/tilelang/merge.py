@@ -14,7 +14,6 @@ from samebytes.alignment import aligned
 from samebytes.memory.sharing import Arena
 from samebytes.tir.tilelang.layout.arena import arena_of
 from samebytes.tir.tilelang.layout.live_ranges import StepLiveness
-from samebytes.tir.tilelang.races import find_races
 from samebytes.tir.tilelang.read import versions
 from samebytes.tir.tilelang.read.kernel import TirKernel
 from samebytes.tir.tilelang.read.nodes import key_of
@@ -24,7 +23,6 @@ STOCK_MERGE = tilelang.transform.MergeSharedMemoryAllocations
 STOCK_SYNC = tilelang.transform.ThreadSync
 
 _GAP_BYTES = 1 << 20
-_STEPS_TO_WARN = 15  # For each statement, which keeps the search a small part of lowering.
 
 
 @dataclass(frozen=True)
@@ -123,27 +121,38 @@ def sync_pass(scope: Any) -> Any:
 
 def _sync(stock: Callable[[Any], Any], module: Any) -> Any:
     module, layouts = _copy(module), vars(_under_way).pop("kernels", {})
+    finished = {}
     for name, function in list(module.functions.items()):
         if (layout := layouts.get(name.name_hint)) is None:
             module[name] = stock(function)
-        elif syncs_automatically():
+            continue
+        if syncs_automatically():
             module[name] = layout.mended(layout.synchronised(function, stock))
-        elif races := find_races(laid_out(function, layout.kernel), _STEPS_TO_WARN).shown:
-            warnings.warn(f"{name.name_hint} has a race: {races[0]}", stacklevel=1)
+        finished[name.name_hint] = laid_out(module[name], layout.kernel)
+    _under_way.finished = finished
     return module
 
 
-_under_way = threading.local()  # The layouts between the two passes, which nothing else carries.
+def last_finished() -> dict[str, TirKernel]:
+    """The kernels that this thread's last lowering gave their barriers, by name."""
+    return dict(vars(_under_way).pop("finished", {}))
+
+
+_under_way = threading.local()  # What passes hand on, which nothing else carries.
 
 
 def _copy(module: Any) -> Any:
     return tvm.IRModule(dict(module.functions), module.attrs, module.global_infos)
 
 
+def is_cuda_kernel(function: Any) -> bool:
+    target = function.attrs.get("target")
+    return target is not None and target.kind.name == "cuda" and target.host is None
+
+
 def kernel_of(function: Any) -> TirKernel | None:
     """None for the host's functions, and for those of other targets."""
-    target = function.attrs.get("target")
-    if target is None or target.kind.name != "cuda" or target.host is not None:
+    if not is_cuda_kernel(function):
         return None
     try:
         return TirKernel(function)

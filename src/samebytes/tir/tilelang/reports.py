@@ -1,60 +1,62 @@
 """A kernel's shared memory explained to a person, with no GPU."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import tilelang
 from tilelang import tvm
 
 from samebytes.dataflow import members
 from samebytes.errors import InputError
-from samebytes.memory.devices import CAPACITIES, NVIDIA_STATIC_BYTES, capacity_of
+from samebytes.memory.devices import NVIDIA_STATIC_BYTES, capacity_of, check_nvidia_name
 from samebytes.memory.sharing import Arena
 from samebytes.planning import Plan, draw_plans
 from samebytes.planning.explaining import TimeAxis, explain, told_apart
-from samebytes.plugins.patches import Patches
 from samebytes.plugins.releases import TILELANG
+from samebytes.races.findings import Doubt, Fault, Findings
+from samebytes.tir.tilelang.examination import Examination, barriers_of, module_of, passes_for
 from samebytes.tir.tilelang.layout.live_ranges import StepLiveness
-from samebytes.tir.tilelang.merge import (
-    Merge,
-    fenced_and_synchronised,
-    kernel_of,
-    laid_out,
-)
-from samebytes.tir.tilelang.races import Doubt, Findings, Race, find_races
-from samebytes.tir.tilelang.read import intrinsics
-from samebytes.tir.tilelang.read.kernel import TirKernel
-from samebytes.tir.tilelang.read.statements import nested
 from samebytes.tir.tilelang.read.versions import tir
-from samebytes.tir.tilelang.sync.barriers import unproved_pairs
-
-_MOST_SHOWN = 5
-_UNPROVED = "no run showed a race, but we cannot prove that none would"
 
 
 @dataclass(frozen=True)
 class KernelReport:
     """`stock_overlaps` are the buffers that TileLang overlaps although both may be live. The
-    capacity of `plan` is what `static_bytes` leave. `why_live` is for the buffers of its peak."""
+    capacity of `plan` is what `static_bytes` leave. `why_live` is for the buffers of its peak. The
+    plug-in may compile it `without` one of TileLang's transforms."""
 
     plan: Plan
     bytes: int
     static_bytes: int
     barriers: int
     why_live: dict[str, str]
-    races: list[Race]
-    open_races: list[Doubt]
+    findings: Findings
+    without: str
     stock_bytes: int
     stock_barriers: int
     stock_overlaps: list[tuple[str, str]]
-    stock_races: list[Race]
-    stock_open_races: list[Doubt]
+    stock_findings: Findings
     stock_is_aggressive: bool
 
     @property
     def fits(self) -> bool:
         return self.plan.fits and self.static_bytes <= NVIDIA_STATIC_BYTES
+
+    @property
+    def races(self) -> list[Fault]:
+        return self.findings.races
+
+    @property
+    def stock_races(self) -> list[Fault]:
+        return self.stock_findings.races
+
+    @property
+    def open_races(self) -> list[Doubt]:
+        return self.findings.open
+
+    @property
+    def stock_open_races(self) -> list[Doubt]:
+        return self.stock_findings.open
 
     def __str__(self) -> str:
         lines = [
@@ -64,28 +66,17 @@ class KernelReport:
             lines.append(f"Static shared memory takes {self.static_bytes:,} bytes more.")
         if self.static_bytes > NVIDIA_STATIC_BYTES:
             lines.append(f"That does not fit: the limit for it is {NVIDIA_STATIC_BYTES:,}.")
-        lines += _verdict("With the plug-in", self.races, self.open_races)
+        if self.without:
+            lines.append(f"The plug-in compiles it without TileLang's {self.without}.")
+        lines.append(self.findings.told("With the plug-in, it"))
         kind = "aggressive" if self.stock_is_aggressive else "default"
         lines += ["", f"TileLang's {kind} layout takes {self.stock_bytes:,} bytes."]
         harmed = [{each.buffer, each.other_buffer} for each in self.stock_races]
         for a, b in self.stock_overlaps:
             proof = "a race below shows it" if {a, b} in harmed else "we can show no harm"
             lines.append(f"It overlaps {a} and {b}, which may both be live: {proof}.")
-        lines += _verdict("With TileLang alone", self.stock_races, self.stock_open_races)
+        lines.append(self.stock_findings.told("With TileLang alone, it"))
         return f"{self.plan}\n" + "".join(f"{line}\n" for line in lines)
-
-
-def _verdict(whose: str, races: list[Race], doubts: list[Doubt]) -> list[str]:
-    def listed(heading: str, entries: Sequence[object]) -> list[str]:
-        if not entries:
-            return []
-        lines = [heading, *[f"  {each}" for each in entries[:_MOST_SHOWN]]]
-        if len(entries) > _MOST_SHOWN:
-            lines.append(f"  and {len(entries) - _MOST_SHOWN} more")
-        return lines
-
-    lines = listed(f"{whose}, it races:", races) or [f"{whose}, we find no race."]
-    return lines + listed("We can neither show nor rule out a race:", doubts)
 
 
 @dataclass(frozen=True)
@@ -99,6 +90,14 @@ class MemoryReport:
         return all(each.fits for each in self.kernels)
 
     @property
+    def findings(self) -> Findings:
+        return Findings.of_all([each.findings for each in self.kernels])
+
+    @property
+    def stock_findings(self) -> Findings:
+        return Findings.of_all([each.stock_findings for each in self.kernels])
+
+    @property
     def barriers(self) -> int:
         return sum(each.barriers for each in self.kernels)
 
@@ -107,11 +106,11 @@ class MemoryReport:
         return sum(each.stock_barriers for each in self.kernels)
 
     @property
-    def races(self) -> list[Race]:
+    def races(self) -> list[Fault]:
         return [race for each in self.kernels for race in each.races]
 
     @property
-    def stock_races(self) -> list[Race]:
+    def stock_races(self) -> list[Fault]:
         return [race for each in self.kernels for race in each.stock_races]
 
     @property
@@ -130,11 +129,6 @@ class MemoryReport:
         return "\n".join([*map(str, self.kernels), f"The source has {counts}.\n"])
 
 
-class _MergeReachedError(Exception):
-    def __init__(self, merge: Merge, module: Any) -> None:
-        self.merge, self.module = merge, module
-
-
 def report(
     function: Any, gpu: str = "sm_80", pass_configs: Mapping[str, Any] | None = None
 ) -> MemoryReport:
@@ -143,87 +137,39 @@ def report(
     if not isinstance(function, tir.PrimFunc):
         advice = "report(f.get_tir(...), pass_configs=f.pass_configs)"
         raise InputError(f"a report needs a T.prim_func; for a jit function f, call {advice}")
-    gpus = [each for each in CAPACITIES if each.startswith("sm_")]
-    if str(gpu).rstrip("af") not in gpus:
-        raise InputError(f"no GPU is called {gpu!r}; give sm_90a or one of {', '.join(gpus)}")
+    check_nvidia_name(gpu)
     configs = {**function.attrs.get("tilelang_pass_configs", {}), **(pass_configs or {})}
     target = tvm.target.Target({"kind": "cuda", "arch": gpu})
     with tvm.transform.PassContext(opt_level=3, config=configs), target:
-        merge, module = _lowered_to_the_merge(function, target)
-        functions = sorted(module.functions.items(), key=lambda item: item[0].name_hint)
-        kernels = [(name.name_hint, kernel_of(each)) for name, each in functions]
-        return MemoryReport([_kernel_report(name, k, merge, gpu) for name, k in kernels if k])
+        examination = Examination(module_of(function), passes_for(target))
+        return MemoryReport(
+            [_kernel_report(each, examination, gpu) for each in examination.kernels]
+        )
 
 
-def _lowered_to_the_merge(function: Any, target: Any) -> tuple[Merge, Any]:
-    def stop(*options: Any, **named: Any) -> Any:
-        def on(module: Any) -> Any:
-            raise _MergeReachedError(Merge(*options, **named), module)
-
-        return on
-
-    try:
-        with Patches([(tilelang.transform, "MergeSharedMemoryAllocations", stop)]):
-            tilelang.lower(function, target=target)
-    except _MergeReachedError as reached:
-        return reached.merge, reached.module
-    raise InputError("TileLang lowered it without its merge of shared memory")
-
-
-def _kernel_report(title: str, kernel: TirKernel, merge: Merge, gpu: str) -> KernelReport:
-    if not kernel.has_constant_sizes:
-        raise InputError(f"{title} has a shared buffer whose size is not constant")
-    liveness = StepLiveness(kernel)
-    arena = merge.arena(liveness)
-    stock = laid_out(fenced_and_synchronised(merge.stock(kernel.function)), kernel)
-    ours = laid_out(merge.layout(kernel, arena).lowered(), kernel)
-    theirs_found = _findings(stock)
-    found = theirs_found if _shape(ours) == _shape(stock) else _findings(ours)
-    plan, why_live = _plan(title, liveness, arena, merge.ban_on_sharing(), gpu)
-    buffers = told_apart(list(arena.buffers.values()))
-    offsets = [stock.buffers[number].offset or 0 for number in arena.buffers]
-    pairs = [(buffers[a], buffers[b]) for a, b in arena.overlaps(offsets)]
+def _kernel_report(name: str, examination: Examination, gpu: str) -> KernelReport:
+    theirs = examination.kernels[name]
+    if not theirs.kernel.has_constant_sizes:
+        raise InputError(f"{name} has a shared buffer whose size is not constant")
+    ours = examination.mended.kernels[name]
+    plan, why_live = _plan(name, ours.liveness, ours.arena, ours.merge.ban_on_sharing(), gpu)
+    buffers = told_apart(list(theirs.arena.buffers.values()))
+    offsets = [theirs.stock.buffers[number].offset or 0 for number in theirs.arena.buffers]
+    pairs = [(buffers[a], buffers[b]) for a, b in theirs.arena.overlaps(offsets)]
     return KernelReport(
         plan,
-        ours.arena_bytes or arena.layout.height,
-        kernel.static_bytes,
-        len(_barriers(ours)),
+        ours.ours.arena_bytes or ours.arena.layout.height,
+        ours.kernel.static_bytes,
+        len(barriers_of(ours.ours)),
         why_live,
-        found.shown,
-        found.open,
-        stock.arena_bytes or arena.layout.height,
-        len(_barriers(stock)),
+        examination.findings(name, with_plugin=True),
+        examination.remedy.transform if examination.remedy else "",
+        theirs.stock.arena_bytes or theirs.arena.layout.height,
+        len(barriers_of(theirs.stock)),
         [(a.name, b.name) for a, b in pairs if a.live & b.live],
-        theirs_found.shown,
-        theirs_found.open,
-        merge.enable_aggressive_merge,
+        examination.findings(name, with_plugin=False),
+        theirs.merge.enable_aggressive_merge,
     )
-
-
-def _findings(kernel: TirKernel) -> Findings:
-    """Runs that show no race prove nothing of other trips and arguments."""
-    found = find_races(kernel)
-    if found.shown or found.open:
-        return found
-    doubts = [
-        Doubt(
-            _UNPROVED,
-            tuple(dict.fromkeys(site.access.buffer.variable.name for site in sites)),
-            tuple(dict.fromkeys(site.statement.text for site in sites)),
-        )
-        for sites in [(each.first, each.second) for each in unproved_pairs(kernel)]
-    ]
-    return Findings(open=list(dict.fromkeys(doubts)))
-
-
-def _barriers(kernel: TirKernel) -> list[tuple[int, ...]]:
-    statements = nested(kernel.body)
-    return [s.path for s in statements if any(name == intrinsics.SYNC for name, _, _ in s.calls)]
-
-
-def _shape(kernel: TirKernel) -> object:
-    """What two merges of a kernel must agree on to have the same races."""
-    return [each.offset for each in kernel.buffers], _barriers(kernel)
 
 
 def _plan(

@@ -2,16 +2,18 @@
 
 import random
 import runpy
+import warnings
 
 import numpy as np
 
+from samebytes.races.findings import NEVER_WRITTEN, RACES
 from samebytes.tir.tilelang import report
 from tests.tir.support import block
 from tests.tir.tilelang.support.lowering import ours, stock
 
 ROWS, WIDTH = 64, 512
 SOURCE = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
-COUNTS = range(4)
+COUNTS = (0, 1, 2, 3, 7, 64)
 
 _HEAD = f"""import tilelang.language as T
 @T.prim_func
@@ -30,6 +32,10 @@ class RandomKernel:
         self.tilelang, self.numpy, self.rows = [_HEAD], [], 0
         for name, size in self.sizes.items():
             self.emit(0, f"{name} = T.alloc_shared({size}, 'float32')", f"{name} = full({size})")
+        self.slots = self.random.choice([2, 3, 5, 16, 32, 64])
+        shape = f"({self.slots}, 128)"
+        self.emit(0, f"ring = T.alloc_shared({shape}, 'float32')", f"ring = zeros({shape})")
+        self.emit(0, "T.clear(ring)", "pass")
         self.write(0, "s0", "0", self.sizes["s0"])
         self.control(0, "0", self.random.choice(["for", "for", "while"]))
         self.statements(0, "0")
@@ -43,7 +49,22 @@ class RandomKernel:
         self.emit(depth + 1, statement)
 
     def write(self, depth, name, trip, extent):
-        self.each(depth, extent, f"{name}[i] = source[{self.random.randrange(32)} + {trip}, i] + 1")
+        self.each(depth, extent, f"{name}[i] = source[{self.row(trip)}, i] + 1")
+
+    def row(self, trip):
+        return f"({self.random.randrange(ROWS)} + {trip}) % {ROWS}"
+
+    def slot(self, trip):
+        first, step = self.random.randrange(64), self.random.choice([1, 1, -1, -1, 2, 7])
+        return f"ring[({first} + {step} * {trip}) % {self.slots}"
+
+    def use_ring(self, depth, trip):
+        """Two of its accesses may meet in just one trip, and a late one."""
+        self.rows = (self.rows + 1) % ROWS
+        put = f"{self.slot(trip)}, i] = source[{self.row(trip)}, i]"
+        get = f"out[{self.rows}, i] += {self.slot(trip)}, 127 - i]"
+        for statement in self.random.sample([put, get], self.random.randint(1, 2)):
+            self.each(depth, 128, statement)
 
     def read(self, depth, name):
         self.rows, size = (self.rows + 1) % ROWS, self.sizes[name]
@@ -53,10 +74,13 @@ class RandomKernel:
         for _ in range(self.random.randint(1, 3)):
             name, other = self.random.sample(list(self.sizes), 2)
             size = self.sizes[name]
-            kinds = ["whole"] * 8 + "half read copy async guarded".split()
+            kinds = ["whole"] * 8 + ["ring"] * 5 + "half read copy async guarded".split()
             kind = self.random.choice(kinds + "for if if while".split() * (depth < 2))
             if kind in ("for", "if", "while"):
                 self.control(depth, trip, kind)
+                continue
+            if kind == "ring":
+                self.use_ring(depth, trip)
                 continue
             if kind in ("whole", "half"):
                 self.write(depth, name, trip, size // (1 + (kind == "half")))
@@ -66,7 +90,7 @@ class RandomKernel:
             elif kind == "copy":
                 self.each(depth, size, f"{name}[i] = {other}[(i + 77) % {self.sizes[other]}]")
             elif kind == "async":
-                row = f"source[{trip}, 0:{size}]"
+                row = f"source[{self.row(trip)}, 0:{size}]"
                 self.emit(depth, f"T.async_copy({row}, {name})", f"{name}[:] = {row}")
                 self.write(depth, other, trip, self.sizes[other])
                 self.read(depth, other)
@@ -76,8 +100,9 @@ class RandomKernel:
 
     def control(self, depth, trip, kind):
         counter = f"k{len(self.tilelang)}"
+        count = "count % 4" if depth else "count"
         if kind == "for":
-            extent = self.random.choice(["3", "3", "count"])
+            extent = self.random.choice(["3", count, count, "3" if depth else "64"])
             self.emit(depth, f"for {counter} in range({extent}):")
             self.statements(depth + 1, counter)
             if self.random.random() < 0.15:
@@ -86,11 +111,13 @@ class RandomKernel:
             self.statements(depth + 1, counter)
         elif kind == "while":
             self.emit(depth, f"{counter} = T.alloc_var('int32', init=0)", f"{counter} = 0")
-            self.emit(depth, f"while {counter} < count:")
-            self.statements(depth + 1, trip)
+            self.emit(depth, f"while {counter} < {count}:")
+            self.statements(depth + 1, counter)
             self.emit(depth + 1, f"{counter} += 1")
         else:
-            for line in [f"if ({trip} + count) % 2 == 0:", "else:"][: self.random.randint(1, 2)]:
+            late = f"{trip} == {self.random.randrange(64)}"
+            condition = self.random.choice([f"({trip} + count) % 2 == 0"] * 2 + [late])
+            for line in [f"if {condition}:", "else:"][: self.random.randint(1, 2)]:
                 self.emit(depth, line)
                 self.statements(depth + 1, trip)
 
@@ -100,7 +127,7 @@ class RandomKernel:
 
     def expected(self, count):
         out = np.zeros_like(SOURCE)
-        names = {"full": lambda size: np.full(size, np.nan), "arange": np.arange}
+        names = {"full": lambda size: np.full(size, np.nan), "arange": np.arange, "zeros": np.zeros}
         exec("\n".join(self.numpy), names | {"source": SOURCE, "out": out, "count": count})
         return out
 
@@ -134,7 +161,8 @@ def judge(seed, folder):
     """What is true of one kernel, and which of our promises that breaks."""
     kernel = RandomKernel(seed)
     function = kernel.function(folder)
-    found, theirs, mended = report(function), stock(function), ours(function)
+    with warnings.catch_warnings(action="ignore"):
+        found, theirs, mended = report(function), stock(function), ours(function)
     stock_is_right = kernel.is_computed_by(theirs.source, folder / "stock")
     is_same = mended.source == theirs.source
     promises = {
@@ -143,6 +171,10 @@ def judge(seed, folder):
         else kernel.is_computed_by(mended.source, folder / "ours"),
         "no race": not found.races,
         "race shown": stock_is_right or found.stock_races,
+        "no other fault": all(
+            each.kind in (*RACES, NEVER_WRITTEN)
+            for each in found.findings.shown + found.stock_findings.shown
+        ),
         "replays": not found.stock_races
         or replays(found.stock_races, theirs.source, folder / "log"),
         "no larger": mended.bytes <= theirs.bytes or found.stock_races,

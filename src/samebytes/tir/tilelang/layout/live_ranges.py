@@ -10,7 +10,12 @@ from operator import or_
 from samebytes.dataflow import Flow, members, or_all
 from samebytes.tir.tilelang.layout.whole_writes import overwrites
 from samebytes.tir.tilelang.read.kernel import TirKernel
-from samebytes.tir.tilelang.read.statements import Statement, nested, side_by_side
+from samebytes.tir.tilelang.read.statements import (
+    Statement,
+    nested,
+    producer_and_consumer,
+    side_by_side,
+)
 from samebytes.tir.tilelang.read.versions import tir
 from samebytes.tir.tilelang.solve.async_lifetimes import prolong_accesses
 from samebytes.tir.tilelang.solve.contexts import Contexts
@@ -159,14 +164,6 @@ def _with_handshakes_joined(body: list[Statement]) -> list[Statement]:
     return [*body[:first], joined, *body[last + 1 :]]
 
 
-def roles_of(step: Statement) -> tuple[list[Statement], list[Statement]]:
-    """The producer's statements, and the consumer's steps."""
-    producer, consumer = sorted(
-        step.bodies, key=lambda role: or_all([each.reads for each in role]).bit_count()
-    )
-    return producer, _with_handshakes_joined(consumer)
-
-
 def _moments(step: Statement, written: int, needed: int) -> list[int]:
     """`written` may have been written before `step`, and `needed` may be read after it."""
     live = step.touches | step.busy | (written & needed)
@@ -174,7 +171,8 @@ def _moments(step: Statement, written: int, needed: int) -> list[int]:
         return [live] if step.touches or step.busy else []
     # Roles run side by side. Only the consumer's order counts: a buffer that the producer writes
     # may be written from the start, and one that it reads may be read to the end.
-    producer, consumer = roles_of(step)
+    producer, consumer = producer_and_consumer(step)
+    consumer = _with_handshakes_joined(consumer)
     used = [each.touches | each.busy for each in consumer]
     unseen = live & ~or_all([each.touches for each in consumer])
     fed = or_all([each.writes for each in producer])

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from samebytes.races.footprints import Footprint, repeated
+from samebytes.races.kernels import Extent
+from samebytes.races.terms import THREAD, Term, UnknownError
 from samebytes.tir.tilelang.read import intrinsics
-from samebytes.tir.tilelang.read.accesses import Access, Allocation, Extent
-from samebytes.tir.tilelang.read.expressions import THREAD, Term, UnknownError
-from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.accesses import Access, Allocation
 from samebytes.tir.tilelang.read.statements import Statement
 from samebytes.tir.tilelang.solve.contexts import Contexts
 
@@ -132,9 +133,10 @@ class _Prover:
             if only_writes or not statement.reads & self._buffer.bit:
                 return fresh
             raise _StaleError from None
+        starts = repeated(starts, happens, access.repeats)
         footprint = Footprint(starts, happens, access.length, self._threads, self._buffer.size)
         grain = gcd(footprint.grain, len(fresh))
-        cells = footprint.cells(grain)[0]
+        cells = footprint.cells(grain)
         if only_writes:
             fresh = fresh.copy()
             fresh.reshape(-1, grain)[cells] = True

@@ -1,62 +1,56 @@
 """Which bytes of shared memory a statement reads and writes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import Any
 
+from samebytes.races.findings import WARP
+from samebytes.races.footprints import Repeats
+from samebytes.races.kernels import Buffer, Extent
+from samebytes.races.terms import THREAD, TRUE, UNKNOWN, Term, apply, constant, variable
 from samebytes.tir.tilelang.read import intrinsics
-from samebytes.tir.tilelang.read.expressions import (
-    THREAD,
-    TRUE,
-    UNKNOWN,
-    WARP,
-    WARP_GROUP,
-    Term,
-    apply,
-    constant,
-    term_of,
-    variable,
+from samebytes.tir.tilelang.read.expressions import WARP_GROUP, term_of
+from samebytes.tir.tilelang.read.nodes import (
+    constant_of,
+    key_of,
+    name_of,
+    nodes_in,
+    operands_of,
+    scope_of,
 )
-from samebytes.tir.tilelang.read.nodes import constant_of, key_of, name_of, nodes_in
+from samebytes.tir.tilelang.read.operand_tiles import Descriptor, tile_of
 from samebytes.tir.tilelang.read.versions import IMPLIES_QUEUES, tir
 
 _READ, _WRITE = 1, 2
 _ROW_BYTES = 16  # Of a matrix, for `ldmatrix`, `stmatrix` and the tensor cores.
-_CHILDREN = ("a", "b", "value", "base", "condition", "true_value", "false_value")
 
 
 @dataclass(eq=False)
-class Allocation:
-    """`size` is None if it is no constant. Two share bytes only if both are dynamic and `offset`,
-    which a layout gives them, says so."""
+class Allocation(Buffer):
+    """Only a dynamic one has a `bit` in a set of buffers, and gets an offset from a layout."""
 
-    variable: Any
-    size: int | None
-    bit: int = 0  # In a set of dynamic buffers.
+    variable: Any = None
+    bit: int = 0
     is_swizzled: bool = False
-    offset: int | None = None
-
-    def overlaps(self, other: "Allocation") -> bool:
-        if self.offset is None or other.offset is None:
-            return self is other
-        ends = self.offset + (self.size or 0), other.offset + (other.size or 0)
-        return max(self.offset, other.offset) < min(ends)
 
 
-class Extent(Enum):
-    EXACT = auto()
-    AT_LEAST = auto()  # It may touch other bytes of the buffer too.
-    UNKNOWN = auto()  # It may touch any of them, or none.
+@dataclass(frozen=True)
+class Cover:
+    """All that an access may touch: `length` bytes from each `start`, in place of its own."""
+
+    start: Term
+    length: int
 
 
 @dataclass(eq=False)
 class Access:
-    """Each thread for which `guard` holds touches `length` bytes from `start` in `buffer`.
+    """Each thread for which `guard` holds touches `length` bytes from `start` in `buffer`, and
+    again at each of `repeats`.
 
-    One of a `queue` goes on until it is waited for. The threads of a `team` make it together.
+    One of a `queue` goes on until it is waited for. The threads of a `team` make it together. If it
+    touches `AT_LEAST` those bytes, it may have a `cover`.
     """
 
     buffer: Allocation
@@ -68,6 +62,8 @@ class Access:
     queue: str = ""
     team: int = 1
     is_atomic: bool = False
+    repeats: Repeats = ()
+    find_cover: Callable[[Term], Cover | None] = lambda _: None
 
     @cached_property
     def start(self) -> Term:
@@ -76,6 +72,12 @@ class Access:
     @cached_property
     def guard(self) -> Term:
         return self.find_guard()
+
+    @cached_property
+    def cover(self) -> Cover | None:
+        if self.extent is Extent.EXACT:
+            return Cover(self.start, self.length)
+        return self.find_cover(self.start)
 
     def may_clash_with(self, other: "Access") -> bool:
         is_harmless = not (self.is_write or other.is_write) or (self.is_atomic and other.is_atomic)
@@ -89,9 +91,10 @@ class _Pointer:
     size: int  # Of an element, and 0 if that is no whole number of bytes.
     count: int | None = 1
     mask: int = _READ | _WRITE
+    shift: Any = 0  # In bytes.
 
     def start(self, lane: int = 0) -> Term:
-        return apply("mul", term_of(self.index, lane), self.size)
+        return apply("add", apply("mul", term_of(self.index, lane), self.size), term_of(self.shift))
 
 
 class AccessReader:
@@ -99,7 +102,7 @@ class AccessReader:
 
     def __init__(self, buffers: dict[int, Allocation]) -> None:
         self._buffers = buffers
-        self._descriptors: dict[int, tuple[Allocation, Callable[[], Term]]] = {}
+        self._descriptors: dict[int, tuple[Allocation, Callable[[], Term], Descriptor | None]] = {}
 
     def accesses(self, node: Any, inside: list[Any]) -> list[Access]:
         """`inside` are its loads and calls, each after those inside it. Reads come first."""
@@ -119,10 +122,12 @@ class AccessReader:
     def _plain(self, node: Any, is_write: bool, guard: Callable[[], Term]) -> list[Access]:
         if not (pointer := self._element(node)):
             return []
-        if not pointer.size or node.predicate is not None:
-            return [Access(pointer.buffer, is_write, Extent.UNKNOWN)]
         index, lanes = pointer.index, pointer.index.dtype.lanes
         run = lanes if isinstance(index, tir.Ramp) and constant_of(index.stride) == 1 else 1
+        if node.buffer.dtype.bits * node.buffer.dtype.lanes == 4 and not run % 2:  # Two to a byte.
+            pointer, lanes, run = _Pointer(pointer.buffer, index.base // 2, 1), run // 2, run // 2
+        if not pointer.size or node.predicate is not None:
+            return [Access(pointer.buffer, is_write, Extent.UNKNOWN)]
         access = partial(Access, pointer.buffer, is_write, Extent.EXACT, run * pointer.size)
         return [access(partial(pointer.start, lane), guard) for lane in range(0, lanes, run)]
 
@@ -133,10 +138,12 @@ class AccessReader:
         is_flat = len(node.indices) == 1 and constant_of(view.elem_offset) == 0
         return _Pointer(buffer, node.indices[0], _bytes_of(view.dtype) if is_flat else 0)
 
-    def _pointer(self, argument: Any) -> _Pointer | None:
+    def pointer(self, argument: Any) -> _Pointer | None:
         name = name_of(argument)
         if name == "address_of":
             return self._element(argument.args[0])
+        if name == "handle_add_byte_offset" and (base := self.pointer(argument.args[0])):
+            return replace(base, shift=base.shift + argument.args[1], count=None)
         if name == "tvm_access_ptr" and (buffer := self._buffers.get(key_of(argument.args[1]))):
             annotation, _, index, count, mask = argument.args
             return _Pointer(
@@ -149,10 +156,14 @@ class AccessReader:
         arguments, queue = list(call.args), intrinsics.queue_of(name)
         if name in intrinsics.DESCRIPTORS or name == intrinsics.DESCRIPTOR_STEP:
             return self._describe(name, arguments)
-        found = self._operands(arguments, queue) if queue in intrinsics.MULTIPLYING else []
-        for pointer in filter(None, map(self._pointer, arguments)):
+        found = self._operands(name, arguments) if queue in intrinsics.MULTIPLYING else []
+        for position, pointer in enumerate(map(self.pointer, arguments)):
+            if pointer is None:
+                continue
             if pointer.size and name.startswith(intrinsics.ALL_REDUCE):
                 found += _reduction(name, pointer)
+            elif pointer.size and (lines := intrinsics.scanned_lines(name, arguments, position)):
+                found += _scan(lines, pointer, is_write=position == 2)
             elif pointer.size and (length := _length(name, call, pointer)):
                 found.append(_stated(name, arguments, pointer, length, guard))
             else:
@@ -164,23 +175,48 @@ class AccessReader:
         key = key_of(arguments[0].buffer.data)
         old = self._descriptors.pop(key, None)
         if name in intrinsics.DESCRIPTORS:
-            if (pointer := self._pointer(arguments[1])) and pointer.size:
-                self._descriptors[key] = pointer.buffer, pointer.start
+            if (pointer := self.pointer(arguments[1])) and pointer.size:
+                self._descriptors[key] = (
+                    pointer.buffer,
+                    pointer.start,
+                    Descriptor.of(name, arguments),
+                )
         elif old:
-            self._descriptors[key] = old[0], partial(_advanced, old[1], arguments[1], 1)
+            self._descriptors[key] = old[0], partial(_advanced, old[1], arguments[1], 1), old[2]
         return []
 
-    def _operands(self, arguments: list[Any], queue: str) -> list[Access]:
-        """Each descriptor is followed by an offset. We know only the first row of its tile."""
-        found = []
-        for argument, offset in pairwise(arguments):
-            if isinstance(argument, tir.Var) and key_of(argument) in self._descriptors:
-                buffer, base = self._descriptors[key_of(argument)]
-                is_group = queue == intrinsics.PRODUCTS
-                start = partial(_advanced, base, offset, _ROW_BYTES if is_group else 1)
-                found.append(Access(buffer, False, Extent.AT_LEAST, _ROW_BYTES, start, queue=queue))
-                found[-1].team = WARP_GROUP if is_group else 1
+    def _operands(self, name: str, arguments: list[Any]) -> list[Access]:
+        """Each descriptor is followed by an offset. The first lane of a warp stands for it."""
+        places = [
+            (self._descriptors.get(key_of(argument)), offset)
+            for argument, offset in pairwise(arguments)
+            if isinstance(argument, tir.Var) and "descriptor" in scope_of(argument)
+        ]
+        queue, found = intrinsics.queue_of(name), []
+        is_group = queue == intrinsics.PRODUCTS
+        for number, (known, offset) in enumerate(places, 1):
+            if known is None:  # The kernel's reader gives it unknown bytes.
+                continue
+            buffer, base, descriptor = known
+            start = partial(_advanced, base, offset, _ROW_BYTES if is_group else 1)
+            found.append(access := Access(buffer, False, Extent.AT_LEAST, _ROW_BYTES, start))
+            access.queue, access.team, access.guard = (
+                queue,
+                WARP_GROUP if is_group else 1,
+                FIRST_LANE,
+            )
+            if descriptor and (tile := tile_of(name, arguments, descriptor, number == len(places))):
+                access.repeats = tile
+                access.find_cover = partial(_atom, descriptor.row_bytes)
         return found
+
+
+FIRST_LANE = apply("eq", apply("floormod", variable(THREAD), WARP), 0)
+
+
+def _atom(row_bytes: int, start: Term) -> Cover:
+    """The eight rows that the first is among. Swizzling moves bytes only within each."""
+    return Cover(apply("mul", apply("floordiv", start, row_bytes), row_bytes), 8 * row_bytes)
 
 
 def _advanced(base: Callable[[], Term], offset: Any, unit: int) -> Term:
@@ -224,16 +260,48 @@ def _stated(
 
 
 def _reduction(name: str, workspace: _Pointer) -> list[Access]:
-    """After a barrier each thread writes its place, and after another it reads some of another
-    warp's. We give only the first lanes' reads, which every version makes."""
-    width, scale, first = intrinsics.reduction_shape(name)
+    """After a barrier each thread writes its place, and after another it reads some of those that
+    it is joined with. The first lanes' reads are those that every version makes."""
+    (width, scale, first), size = intrinsics.reduction_shape(name), workspace.size
+    batch, stride = intrinsics.reduction_batch(name)
     own = apply("sub", variable(THREAD), first)
-    accesses = []
-    for is_write, place in [(True, own), (False, apply("bitwise_xor", own, width // 2))]:
-        accesses.append(Access(workspace.buffer, is_write, Extent.AT_LEAST, workspace.size))
-        accesses[-1].start = apply("add", workspace.start(), apply("mul", place, workspace.size))
-    accesses[1].guard = apply("lt", apply("floormod", own, WARP), scale)
-    return accesses
+
+    def at(place: Term) -> Term:
+        return apply("add", workspace.start(), apply("mul", place, size))
+
+    access = partial(Access, workspace.buffer, length=size, repeats=((batch, stride * size),))
+    write = access(True, Extent.EXACT, find_start=lambda: at(own))
+    read = access(
+        False, Extent.AT_LEAST, find_start=lambda: at(apply("bitwise_xor", own, width // 2))
+    )
+    read.guard = apply("lt", apply("floormod", own, WARP), scale)
+    joined = at(apply("mul", apply("floordiv", own, width), width))
+    read.find_cover = lambda _: Cover(joined, width * size)
+    return [write, read]
+
+
+def _scan(lines: intrinsics.Lines, pointer: _Pointer, is_write: bool) -> list[Access]:
+    """Warps take the lines in turn, and lanes the elements of a line."""
+    own, size, found = apply("sub", variable(THREAD), lines.first_thread), pointer.size, []
+    warp, lane = apply("floordiv", own, WARP), apply("floormod", own, WARP)
+    for line, rounds, warps in _turns(lines.number, lines.warps):
+        for element, segments, lanes in _turns(lines.length, WARP):
+            along = apply("mul", apply("add", lane, element), lines.step * size)
+            across = apply("mul", apply("add", warp, line), lines.stride * size)
+            found.append(access := Access(pointer.buffer, is_write, Extent.EXACT, size))
+            access.start = apply("add", pointer.start(), apply("add", along, across))
+            access.guard = apply("and", apply("lt", warp, warps), apply("lt", lane, lanes))
+            access.repeats = (
+                (rounds, lines.warps * lines.stride * size),
+                (segments, WARP * lines.step * size),
+            )
+    return found
+
+
+def _turns(count: int, takers: int) -> list[tuple[int, int, int]]:
+    """For the full turns and then the rest: the first item, the turns, and the takers."""
+    full, rest = divmod(count, takers)
+    return [each for each in [(0, full, takers), (count - rest, 1, rest)] if each[1] and each[2]]
 
 
 def _guard(node: Any, target: Any) -> Term:
@@ -275,6 +343,4 @@ def _children(node: Any) -> list[tuple[Any, Any, bool]]:
         ]
     if isinstance(node, (tir.And, tir.Or)):
         return [(node.a, None, True), (node.b, node.a, isinstance(node, tir.And))]
-    lists = [each for field in ("args", "indices", "vectors") for each in getattr(node, field, ())]
-    single = [getattr(node, field) for field in _CHILDREN if hasattr(node, field)]
-    return [(each, None, True) for each in [*lists, *single] if isinstance(each, tir.PrimExpr)]
+    return [(each, None, True) for each in operands_of(node)]

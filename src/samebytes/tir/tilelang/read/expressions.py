@@ -1,114 +1,13 @@
-"""TileLang's expressions in a form that NumPy can compute for many threads and trips at once."""
+"""TileLang's expressions as terms. A variable or a buffer goes by its key."""
 
-import operator
-from collections.abc import Callable, Mapping
-from functools import reduce
 from typing import Any
 
-import numpy as np
-
+from samebytes.races.findings import WARP
+from samebytes.races.terms import LOAD, THREAD, UNKNOWN, Term, apply, constant, variable
 from samebytes.tir.tilelang.read.nodes import constant_of, key_of, name_of
 from samebytes.tir.tilelang.read.versions import tir
 
-# Variables go by their keys. No variable has these.
-THREAD = -1  # A thread's number within its block.
-_UNKNOWABLE = 0
-
-CONSTANT, VARIABLE, LOAD = "constant", "variable", "load"
-WARP, WARP_GROUP = 32, 128
-
-Values = Mapping[int, Any]  # A number or an array, and for a buffer a function of the index.
-
-
-class UnknownError(Exception):
-    """A term has no value that we know."""
-
-
-class Term:
-    """`datum` is a constant's value, or the key of a variable or of the buffer of a load."""
-
-    __slots__ = ("datum", "op", "parts", "variables")
-
-    def __init__(self, op: str, *parts: "Term", datum: Any = None) -> None:
-        self.op, self.parts, self.datum = op, parts, datum
-        self.variables: frozenset[int] = frozenset([datum] if op in (VARIABLE, LOAD) else [])
-        for part in parts:
-            self.variables |= part.variables
-
-    @property
-    def is_known(self) -> bool:
-        return _UNKNOWABLE not in self.variables
-
-    def value(self, values: Values) -> Any:
-        if self.op == CONSTANT:
-            return self.datum
-        if self.op not in (VARIABLE, LOAD):
-            return _FUNCTIONS[self.op](*[part.value(values) for part in self.parts])
-        if (found := values.get(self.datum)) is None:
-            raise UnknownError
-        return found(self.parts[0].value(values)) if self.parts else found
-
-    def bounds(self, values: Values) -> tuple[Any, Any]:
-        """Where it is sure to hold, and where it may."""
-        if self.op in ("and", "or"):
-            combine, (a, b) = _FUNCTIONS[self.op], [part.bounds(values) for part in self.parts]
-            return combine(a[0], b[0]), combine(a[1], b[1])
-        if self.op == "not":
-            sure, possible = self.parts[0].bounds(values)
-            return np.logical_not(possible), np.logical_not(sure)
-        try:
-            holds = self.value(values) != 0
-        except UnknownError:
-            return False, True
-        return holds, holds
-
-    def replacing(self, others: "Mapping[int, Term]") -> "Term":
-        """With `others` for some variables, and for all loads from some buffers."""
-        if self.variables.isdisjoint(others):
-            return self
-        if self.op in (VARIABLE, LOAD) and self.datum in others:
-            return others[self.datum]
-        parts = [part.replacing(others) for part in self.parts]
-        return Term(LOAD, *parts, datum=self.datum) if self.op == LOAD else apply(self.op, *parts)
-
-    def conjuncts(self) -> "list[Term]":
-        return [c for part in self.parts for c in part.conjuncts()] if self.op == "and" else [self]
-
-    def subterms(self) -> "list[Term]":
-        found = [self]
-        for term in found:  # Grows as it is read.
-            found += term.parts
-        return found
-
-    def spelling(self) -> tuple[Any, ...]:
-        return self.op, self.datum, *[part.spelling() for part in self.parts]
-
-
-def constant(value: Any) -> Term:
-    return Term(CONSTANT, datum=value)
-
-
-def variable(key: int) -> Term:
-    return Term(VARIABLE, datum=key)
-
-
-UNKNOWN, TRUE = variable(_UNKNOWABLE), constant(True)
-
-
-def apply(op: str, *operands: Term | int) -> Term:
-    parts = [each if isinstance(each, Term) else constant(each) for each in operands]
-    if any(part.op != CONSTANT for part in parts):
-        datum = parts[-1].datum if parts[-1].op == CONSTANT else None
-        is_idle = isinstance(datum, int) and _IDENTITIES.get(op) == datum
-        return parts[0] if is_idle else Term(op, *parts)
-    try:
-        return constant(_FUNCTIONS[op](*[part.datum for part in parts]))
-    except UnknownError:
-        return UNKNOWN
-
-
-def all_of(terms: list[Term]) -> Term:
-    return reduce(lambda a, b: apply("and", a, b), terms) if terms else TRUE
+WARP_GROUP = 128
 
 
 def term_of(node: Any, lane: int = 0) -> Term:
@@ -164,7 +63,6 @@ def _call(call: Any, lane: int) -> Term:
 
 
 def _converted(term: Term, dtype: Any) -> Term:
-    """We follow neither rounding nor wrapping, so a value is known only if it needs none."""
     kind, bits = str(dtype), dtype.bits
     if kind.startswith("bool"):
         return apply("ne", term, 0)
@@ -173,27 +71,7 @@ def _converted(term: Term, dtype: Any) -> Term:
     return apply("to_unsigned" if kind.startswith("uint") else "to_signed", term, bits)
 
 
-def _dividing(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def divide(a: Any, b: Any) -> Any:
-        if not (b if type(b) is int else np.all(b)):
-            raise UnknownError
-        return function(a, b)
-
-    return divide
-
-
-def _within(value: Any, lowest: int, highest: int) -> Any:
-    if np.min(value) < lowest or np.max(value) > highest or np.any(value % 1):
-        raise UnknownError
-    return np.asarray(value).astype(np.int64) if np.ndim(value) else int(value)
-
-
-def _shifting(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda value, places: function(value, _within(places, 0, 62))
-
-
 _INDICES = ("int32", "int64")
-_IDENTITIES = {"add": 0, "sub": 0, "mul": 1, "and": True}
 _BINARY = {
     getattr(tir, name): name.lower()
     for name in "Add Sub Mul Div Mod FloorDiv FloorMod Min Max EQ NE LT LE GT GE And Or".split()
@@ -204,28 +82,4 @@ _THREAD_GROUPS = {
     "get_warp_idx_sync": ("floordiv", WARP),
     "get_warp_group_idx": ("floordiv", WARP_GROUP),
 }
-_CALLS: dict[str, Callable[..., Any]] = {
-    "bitwise_and": operator.and_,
-    "bitwise_or": operator.or_,
-    "bitwise_xor": operator.xor,
-    "shift_left": _shifting(operator.lshift),
-    "shift_right": _shifting(operator.rshift),
-    "if_then_else": lambda c, a, b: np.where(c, a, b) if np.ndim(c) else a if c else b,
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(operator, name) for name in "add sub mul eq ne lt le gt ge".split()},
-    **_CALLS,
-    "floordiv": _dividing(operator.floordiv),
-    "floormod": _dividing(operator.mod),
-    "div": _dividing(lambda a, b: (a - np.fmod(a, b)) // b),
-    "mod": _dividing(np.fmod),
-    "ratio": _dividing(operator.truediv),
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.logical_and,
-    "or": np.logical_or,
-    "not": np.logical_not,
-    "to_float": lambda value: _within(value, -256, 256),
-    "to_signed": lambda value, bits: _within(value, -(1 << bits - 1), (1 << bits - 1) - 1),
-    "to_unsigned": lambda value, bits: _within(value, 0, (1 << min(bits, 63)) - 1),
-}
+_CALLS = "bitwise_and bitwise_or bitwise_xor shift_left shift_right if_then_else".split()

@@ -7,10 +7,11 @@ import numpy as np
 
 from samebytes.alignment import aligned
 from samebytes.dataflow import members, or_all
+from samebytes.races.kernels import Extent
+from samebytes.races.terms import THREAD, Term, apply, constant
 from samebytes.tir.tilelang.read import intrinsics, versions
-from samebytes.tir.tilelang.read.accesses import Access, AccessReader, Allocation, Extent
+from samebytes.tir.tilelang.read.accesses import Access, AccessReader, Allocation
 from samebytes.tir.tilelang.read.divergence import Divergence
-from samebytes.tir.tilelang.read.expressions import THREAD, Term, apply, constant
 from samebytes.tir.tilelang.read.nodes import (
     constant_of,
     header_of,
@@ -26,6 +27,7 @@ from samebytes.tir.tilelang.read.versions import SCOPES, Allocate, Bind, tir
 _READ, _WRITE = 1, 2
 _ADDRESSES = ("handle", "uint64", "int64", "uint32")
 _FIELDS = ("a", "b", "value", "true_value", "false_value", "body")
+_ARENA_ALIGNMENT, _STATIC_ALIGNMENT = 1024, 16
 END = -1  # In a path, the place after a statement.
 _CONTROL = (tir.For, tir.While, tir.IfThenElse)
 
@@ -47,18 +49,21 @@ class TirKernel:
         self.assumptions: list[Any] = []
         self.named_barriers: set[int | None] = set()
         self.may_lose_threads = False
-        self.reaches_other_blocks = False
+        self.reaches_other_blocks = self.loses_warp_syncs = False
+        self.loses_static_addresses = False  # We follow only those of dynamic buffers.
         self.written_remotely = self.read_remotely = 0  # By other blocks of a cluster.
         self.static_bytes = self.arena_bytes = 0
         self.divergence = Divergence(function.body)
         self._original = original
-        self._shared: dict[int, Allocation] = {}
-        self._reader = AccessReader(self._shared)
+        self.shared: dict[int, Allocation] = {}
+        self._reader = AccessReader(self.shared)
         self._pointees: dict[int, int] = {}  # For a variable, the buffers that it may lead to.
         self._is_copying = False
         for each in original.buffers if original else []:
             self._add_buffer(each.variable, each.size)
         self.body = self._sequence(function.body, (), None, False)
+        if self.buffers:  # ptxas puts the arena after the static buffers.
+            self.static_bytes = aligned(self.static_bytes, _ARENA_ALIGNMENT)
 
     @property
     def has_constant_sizes(self) -> bool:
@@ -120,7 +125,7 @@ class TirKernel:
             statement.is_specialised = is_specialised and not statement.is_loop
             statement.may_spin |= self._may_spin(statement)
             statement.has_divergent_handshake |= statement.may_spin
-        elif not (isinstance(node, Bind) and key_of(node.var) in self._shared):
+        elif not (isinstance(node, Bind) and key_of(node.var) in self.shared):
             self._scan(header_of(node) if isinstance(node, SCOPES) else node, statement)
             self._define(node, statement)
         return statement
@@ -128,16 +133,19 @@ class TirKernel:
     def _allocate(self, node: Any, statement: Statement) -> None:
         variable, dtype, shape = versions.allocated_by(node)
         if scope_of(variable) == "shared.dyn":
-            if key_of(variable) not in self._shared and self._original is None:
+            if key_of(variable) not in self.shared and self._original is None:
                 statement.allocates = self._add_buffer(variable, _size_of(dtype, shape)).bit
         elif scope_of(variable).startswith("shared"):
-            self.static_bytes += (size := _size_of(dtype, shape)) or 0
+            stated = self.function.attrs.get("tl.smem_alignment_map", {}).get(variable.name, 1)
+            size, start = _size_of(dtype, shape), aligned(self.static_bytes, int(stated))
+            self.static_bytes = aligned(start + (size or 0), _STATIC_ALIGNMENT)
             if scope_of(variable) == "shared":
-                self._shared[key_of(variable)] = Allocation(variable, size)
+                self.shared[key_of(variable)] = Allocation(variable.name, size, None, variable)
 
     def _add_buffer(self, variable: Any, size: int | None) -> Allocation:
-        self.buffers.append(buffer := Allocation(variable, size, 1 << len(self.buffers)))
-        self._shared[key_of(variable)], self._pointees[key_of(variable)] = buffer, buffer.bit
+        buffer = Allocation(variable.name, size, None, variable, 1 << len(self.buffers))
+        self.buffers.append(buffer)
+        self.shared[key_of(variable)], self._pointees[key_of(variable)] = buffer, buffer.bit
         return buffer
 
     def _control(self, node: Any, statement: Statement) -> None:
@@ -179,14 +187,22 @@ class TirKernel:
             data = node.buffer.data
             statement.writes |= self._pointees.get(key_of(data), 0) & self._own(data)
             self._point(data, self._pointed_at(node.value))
-            if key_of(data) not in self._shared:
+            if key_of(data) not in self.shared:
                 self.stores.setdefault(key_of(data), []).append(statement)
             elif self._is_copying:
                 statement.accesses[-1].queue, statement.has_queues = intrinsics.COPIES, True
                 statement.calls.append(("ptx_cp_async", None, statement.writes))
         elif not isinstance(node, (tir.Evaluate, tir.AssertStmt)):
             raise NotImplementedError(type(node).__name__)
+        if isinstance(node, Bind | tir.BufferStore) and not statement.calls:
+            self.loses_static_addresses |= self._keeps_static_address(node.value)
         self._add_hidden_accesses(statement)
+
+    def _keeps_static_address(self, value: Any) -> bool:
+        if not str(value.dtype).startswith(_ADDRESSES) or len(self.shared) == len(self.buffers):
+            return False
+        calls = nodes_in(tir.Evaluate(value), "Call")
+        return any(p and not p.buffer.bit for p in map(self._reader.pointer, [value, *calls]))
 
     def _own(self, data: Any) -> int:
         """A store to a local changes only that, whatever it points to."""
@@ -221,6 +237,9 @@ class TirKernel:
         if name.startswith(intrinsics.INERT):
             return
         if name == intrinsics.SYNC and not call.args[0].value.startswith("shared"):
+            if call.args[0].value == "warp" and not versions.SYNCS_WARPS:
+                self.loses_warp_syncs = True
+                return
             name = "sync_warp" if call.args[0].value == "warp" else "cluster_sync"
         pointed = self._follow_pointers(name, call, statement)
         statement.calls.append((name, call, pointed))
@@ -277,7 +296,7 @@ class TirKernel:
             return 0
         if isinstance(expression, tir.BufferLoad):  # Only an address that was stored there.
             key = key_of(expression.buffer.data)
-            own = self._shared[key].bit if key in self._shared else 0
+            own = self.shared[key].bit if key in self.shared else 0
             return self._pointees.get(key, 0) & ~own
         name = name_of(expression)
         if name == "address_of":

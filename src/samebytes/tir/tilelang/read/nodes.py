@@ -7,6 +7,7 @@ from tilelang import tvm
 from samebytes.tir.tilelang.read.versions import SCOPES, tir, transformed, with_body
 
 _LONGEST_TEXT = 160
+_OPERANDS = ("a", "b", "value", "base", "stride", "condition", "true_value", "false_value")
 _WITH_A_BODY: Any = (tir.For, tir.While, tir.AttrStmt, *SCOPES)
 
 
@@ -62,6 +63,12 @@ def parts_of(node: Any) -> list[Any]:
     if isinstance(node, tir.IfThenElse):
         return [node.then_case] + ([] if node.else_case is None else [node.else_case])
     return [node.body] if isinstance(node, _WITH_A_BODY) else []
+
+
+def operands_of(expression: Any) -> list[Any]:
+    lists = [e for field in ("args", "indices", "vectors") for e in getattr(expression, field, ())]
+    single = [getattr(expression, field) for field in _OPERANDS if hasattr(expression, field)]
+    return [each for each in [*lists, *single] if isinstance(each, tir.PrimExpr)]
 
 
 def with_parts(node: Any, parts: list[Any]) -> Any:

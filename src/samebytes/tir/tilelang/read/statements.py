@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from samebytes.dataflow import or_all
+from samebytes.races.terms import Term
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.accesses import Access
-from samebytes.tir.tilelang.read.expressions import Term, term_of
+from samebytes.tir.tilelang.read.expressions import term_of
 from samebytes.tir.tilelang.read.nodes import bounds_of, constant_of, mbarrier_of, name_of, text_of
+
+PRODUCER, CONSUMER = "a producer", "a consumer"
 
 
 class Mbarrier(NamedTuple):
@@ -104,6 +108,14 @@ class Statement:
                     return name, Mbarrier(array, *bounds_of(index))
         return None
 
+    @property
+    def role(self) -> str:
+        """That which TileLang's warp specialisation has given the threads that run it, or ""."""
+        for each in self.ancestry():
+            if each.parent and each.parent.is_specialised:
+                return PRODUCER if each in producer_and_consumer(each.parent)[0] else CONSUMER
+        return ""
+
     @cached_property
     def text(self) -> str:
         return text_of(self.node)
@@ -133,6 +145,11 @@ def nested(body: list[Statement]) -> list[Statement]:
     for statement in found:  # Grows as it is read.
         found += [each for inner in statement.bodies for each in inner]
     return found
+
+
+def producer_and_consumer(branch: Statement) -> list[list[Statement]]:
+    """The bodies of one that `is_specialised`."""
+    return sorted(branch.bodies, key=lambda role: or_all([each.reads for each in role]).bit_count())
 
 
 def side_by_side(body: list[Statement]) -> range:

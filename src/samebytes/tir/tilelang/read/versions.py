@@ -1,29 +1,78 @@
-"""What differs between TileLang 0.1.16, and 0.1.8 and 0.1.9.
+"""What differs between the releases of TileLang.
 
-In the older ones a binding or an allocation holds the statements that follow it, and the merge adds
-each buffer's offset to its indices, where the newer one binds an alias.
+In the *older* ones, before 0.1.10, a binding or an allocation holds the statements that follow it.
+Their merge adds each buffer's offset to its indices, where later ones bind an alias.
 """
 
+import re
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import tilelang
 from tilelang import tvm
 
-IS_OLDER = not hasattr(tvm, "tirx")
+RELEASE = int(re.split(r"\D", tilelang.__version__)[2])  # After "0.1."
+IS_OLDER = RELEASE < 10
 NAMESPACE = "tir" if IS_OLDER else "tirx"
 tir = getattr(tvm, NAMESPACE)
 
 Bind = tir.LetStmt if IS_OLDER else tir.Bind
 Allocate = tir.Allocate if IS_OLDER else tir.AllocBuffer
 SCOPES = (Bind, Allocate, tir.DeclBuffer, tir.AssertStmt) if IS_OLDER else ()
-SYNC_SCOPES = ["shared", "shared.dyn"] if IS_OLDER else [["shared", "shared.dyn"]]
+SYNC_SCOPES = ["shared", "shared.dyn"] if RELEASE < 16 else [["shared", "shared.dyn"]]
+TARGETS = "tilelang.utils.target" if RELEASE < 12 else "tilelang.backend.target"
 InjectFenceProxy = import_module(
-    f"tilelang.{'' if IS_OLDER else 'cuda.'}transform"
+    "tilelang.transform" if RELEASE < 11 else "tilelang.cuda.transform"
 ).InjectFenceProxy
 
 # In 0.1.8, attributes stand for `cp.async` and its queue, and a later pass awaits each TMA store.
-IMPLIES_QUEUES = tilelang.__version__.startswith("0.1.8")
+IMPLIES_QUEUES = RELEASE == 8
+SYNCS_WARPS = RELEASE >= 14  # Or no code comes of `tvm_storage_sync("warp")`.
+
+# In 0.1.8, only warp specialisation gives a TMA load its mbarrier.
+WITHOUT_SPECIALISATION = {"tl.disable_warp_specialized": True}
+if RELEASE == 8:
+    WITHOUT_SPECIALISATION["tl.disable_tma_lower"] = True
+
+_SPANS = import_module("tilelang.ir")
+_HAS_SPANS = RELEASE >= 13
+
+
+def line_of(statement: Any) -> tuple[str, int] | None:
+    """The file and the line of Python that made it, in the releases that keep those."""
+    return _line_at(_SPANS.get_stmt_span(statement)) if _HAS_SPANS else None
+
+
+def line_of_function(function: Any) -> tuple[str, int] | None:
+    return _line_at(_SPANS.get_prim_func_span(function)) if _HAS_SPANS else None
+
+
+def _line_at(span: Any) -> tuple[str, int] | None:
+    return None if span is None else (str(span.source_name.name), int(span.line))
+
+
+def determine_target(target: Any) -> Any:
+    return import_module(TARGETS).determine_target(target)
+
+
+def around_the_passes(wrapper: Callable[[Callable[[Any], Any], Any], Any]) -> list[Any]:
+    """Patches under which `wrapper` gets TileLang's passes as one function, and their module."""
+    if RELEASE >= 11:
+        pipeline = import_module("tilelang.backend.pass_pipeline.pipeline").PassPipeline
+        usual = pipeline.lower
+
+        def lower(self: Any, module: Any, target: Any) -> Any:
+            return wrapper(lambda each: usual(self, each, target), module)
+
+        return [(pipeline, "lower", lower)]
+    engine: Any = import_module("tilelang.engine.lower")
+    legalize, optimize = engine.LowerAndLegalize, engine.OptimizeForTarget
+
+    def both(module: Any, target: Any) -> Any:
+        return wrapper(lambda each: optimize(legalize(each, target), target), module)
+
+    return [(engine, "LowerAndLegalize", lambda m, _: m), (engine, "OptimizeForTarget", both)]
 
 
 def allocated_by(node: Any) -> tuple[Any, Any, list[Any]]:
@@ -40,6 +89,10 @@ def initial_stores(allocation: Any) -> list[Any]:
     variable, dtype, shape = allocated_by(allocation)
     value = tir.Cast(dtype, allocation.annotations.get("tl.local_var_init", 0))
     return [tir.BufferStore(tir.decl_buffer(shape, dtype, variable.name, variable), value, [0])]
+
+
+def bound(variable: Any, value: Any, body: Any) -> Any:
+    return Bind(variable, value, body) if IS_OLDER else tir.SeqStmt([Bind(variable, value), body])
 
 
 def with_body(scope: Any, body: Any) -> Any:

@@ -4,7 +4,7 @@ from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from samebytes.dataflow import members, or_all
-from samebytes.tir.tilelang.read.expressions import Term, apply
+from samebytes.races.terms import Term, apply
 from samebytes.tir.tilelang.read.intrinsics import (
     COMMITS,
     COPIES,

@@ -8,17 +8,9 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 from typing import Any
 
-from samebytes.tir.tilelang.read.expressions import (
-    CONSTANT,
-    LOAD,
-    THREAD,
-    UNKNOWN,
-    VARIABLE,
-    Term,
-    apply,
-    term_of,
-    variable,
-)
+from samebytes.races.solver import Solver
+from samebytes.races.terms import CONSTANT, LOAD, THREAD, UNKNOWN, VARIABLE, Term, apply, variable
+from samebytes.tir.tilelang.read.expressions import term_of
 from samebytes.tir.tilelang.read.kernel import TirKernel
 from samebytes.tir.tilelang.read.nodes import constant_of, key_of
 from samebytes.tir.tilelang.read.statements import Statement, nested
@@ -43,6 +35,7 @@ class Loop:
 class Contexts:
     def __init__(self, kernel: TirKernel) -> None:
         self.kernel = kernel
+        self.solver = Solver()
         self.trips: dict[int, int | None] = {}  # For each variable that counts them, how many.
         self.blocks = {
             key_of(index): constant_of(extent)

@@ -13,6 +13,7 @@ from samebytes.tir.tilelang.sync.cp_async_waits import drains_needed
 from samebytes.tir.tilelang.sync.hazards import Hazard, Hazards
 from samebytes.tir.tilelang.sync.roles import Barrier, Roles
 from samebytes.tir.tilelang.sync.tma_waits import waits_needed
+from samebytes.tir.tilelang.sync.updates import with_updates_split
 
 Path = tuple[int, ...]
 _Orders = dict[Path, list[tuple[Any, Path]]]  # For each place, barriers and their levels.
@@ -24,28 +25,16 @@ def with_all_barriers(function: Any, read: Callable[[Any], TirKernel]) -> Any:
     kernel = read(function)
     if (indices := kernel.thread_indices()) is None:
         return None
-    unawaited = prolong_accesses(contexts := Contexts(kernel))
+    contexts = Contexts(kernel)
+    if (split := with_updates_split(function, contexts, indices)) is not None:
+        function, contexts = split, Contexts(kernel := read(split))
+    unawaited = prolong_accesses(contexts)
     if drains := drains_needed(kernel.body, unawaited):  # They move the ends of accesses.
         function = _with_barriers(function, _for_who_comes(drains))
         prolong_accesses(contexts := Contexts(read(function)))
     waits = _for_who_comes(waits_needed(contexts))
     barriers = _Placer(contexts, Roles(contexts, indices)).place()
     return None if barriers is None else _with_barriers(function, [*waits, *barriers.items()])
-
-
-def unproved_pairs(kernel: TirKernel) -> list[Hazard]:
-    """The accesses that are not proved to be ordered or apart."""
-    if (indices := kernel.thread_indices()) is None:
-        return []
-    prolong_accesses(contexts := Contexts(kernel))
-    found: dict[object, Hazard] = {}
-
-    def note(hazard: Hazard) -> bool:
-        found.setdefault((hazard.first, hazard.second), hazard)
-        return False
-
-    Hazards(contexts, Roles(contexts, indices)).first({}, note)
-    return list(found.values())
 
 
 def _for_who_comes(waits: Iterable[tuple[Statement, Any]]) -> list[tuple[Statement, Barrier]]:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from samebytes.races.findings import WARP
+from samebytes.races.terms import Term, apply, variable
 from samebytes.tir.tilelang.read import intrinsics
-from samebytes.tir.tilelang.read.expressions import WARP, Term, apply, variable
 from samebytes.tir.tilelang.read.nodes import constant_of
 from samebytes.tir.tilelang.read.statements import Statement, nested
 from samebytes.tir.tilelang.read.versions import tir

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from samebytes.races.findings import WARP
+from samebytes.races.terms import THREAD, UnknownError
 from samebytes.tir.tilelang.read import intrinsics
-from samebytes.tir.tilelang.read.expressions import THREAD, WARP, UnknownError
 from samebytes.tir.tilelang.read.nodes import constant_of
 from samebytes.tir.tilelang.read.statements import Mbarrier, Statement, nested, side_by_side
 from samebytes.tir.tilelang.read.versions import NAMESPACE, Allocate, Bind, tir

@@ -1,31 +1,37 @@
 """An access where it stands in a kernel, and whether two of them can come to one byte."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from samebytes.tir.tilelang.read.accesses import Access, Extent
-from samebytes.tir.tilelang.read.expressions import (
+from samebytes.races.block.choices import Choices
+from samebytes.races.block.suspicions import StuckError
+from samebytes.races.findings import WARP
+from samebytes.races.footprints import Footprint, repeated
+from samebytes.races.kernels import Extent
+from samebytes.races.models import Model, holds_in_all_cases
+from samebytes.races.terms import (
+    CONSTANT,
     THREAD,
-    WARP,
+    UNKNOWN,
+    ZERO,
     Term,
-    UnknownError,
     all_of,
     apply,
     constant,
     variable,
 )
-from samebytes.tir.tilelang.read.footprints import Footprint
+from samebytes.tir.tilelang.read.accesses import Access, Cover
 from samebytes.tir.tilelang.read.statements import Statement, nested
 from samebytes.tir.tilelang.read.versions import tir
-from samebytes.tir.tilelang.solve.conditions import can_hold, solutions, usable
+from samebytes.tir.tilelang.solve.conditions import can_hold, usable, with_ranges
 from samebytes.tir.tilelang.solve.contexts import Contexts
-from samebytes.tir.tilelang.solve.proofs import is_impossible
 
 _MOST_POINTS = 1 << 18
-_MOST_PAIRS = 64
+_MOST_CASES = 64
 
 
 def is_flat(statement: Statement, contexts: Contexts) -> bool:
@@ -46,7 +52,7 @@ class Site:
         self.statement = statement
         self._contexts = contexts
         self._indices = indices
-        self._footprints: dict[tuple[int, ...], Footprint | None] = {}
+        self._footprints: dict[bytes, tuple[Footprint, int]] = {}
 
     @cached_property
     def _axes(self) -> dict[int, Term]:
@@ -60,6 +66,18 @@ class Site:
         return {key: constant(value) for key, value in values.items()}
 
     @cached_property
+    def _cover(self) -> Cover:
+        """A reduction orders its own accesses, so a few of its reads can stand for all."""
+        access = self.access
+        if access.extent is Extent.AT_LEAST and not access.queue:
+            return Cover(access.start, access.length)
+        return access.cover or Cover(UNKNOWN, 0)
+
+    @cached_property
+    def _span(self) -> int:
+        return self._cover.length + sum((times - 1) * step for times, step in self.access.repeats)
+
+    @cached_property
     def _all_conditions(self) -> list[Term]:
         own = self._contexts.resolve(self.access.guard, self.statement.parent)
         return [*self._contexts.conditions_around(self.statement), own]
@@ -68,9 +86,9 @@ class Site:
     def _conditions(self) -> list[Term]:
         return usable(self._all_conditions)
 
-    def has_known_conditions(self) -> bool:
+    def is_exact(self) -> bool:
         """Otherwise `touches` holds for more threads than do."""
-        return all(each.is_known for each in self._all_conditions)
+        return not self.access.repeats and all(each.is_known for each in self._all_conditions)
 
     @cached_property
     def facts(self) -> list[Term]:
@@ -79,17 +97,32 @@ class Site:
 
     @cached_property
     def _terms(self) -> tuple[Term, Term]:
-        start = self._contexts.resolve(self.access.start, self.statement.parent)
+        start = self._contexts.resolve(self._cover.start, self.statement.parent)
         guard = all_of([each for each in self._conditions if each not in self.facts])
         return start.replacing(self._axes), guard.replacing(self._axes)
 
     @cached_property
-    def parameters(self) -> list[int] | None:
-        """The variables that its footprint depends on, or None if we cannot compute that."""
-        if self.access.extent is Extent.UNKNOWN or not self._terms[0].is_known:
-            return None
-        keys = [each.datum for term in self._terms for each in term.subterms() if each.variables]
-        return list(dict.fromkeys(key for key in keys if key is not None))
+    def _parts(self) -> tuple[Term, Term]:
+        """Its start as a sum: what is alike in all threads and flat trips, and the rest."""
+        addends = self._terms[0].addends()
+        moving = [each for each in addends if each.is_scalar and each.variables]
+        rest = [each for each in addends if each not in moving]
+        return reduce(partial(apply, "add"), moving, ZERO), reduce(
+            partial(apply, "add"), rest, ZERO
+        )
+
+    @property
+    def shift(self) -> Term:
+        return self._parts[0]
+
+    @property
+    def is_computed(self) -> bool:
+        return self._terms[0].is_known
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether each thread touches the same bytes every time."""
+        return not any(each.variables for each in self._terms)
 
     def new_axes(self) -> dict[int, Term]:
         """A variable of its own for the trip of each flat loop around it."""
@@ -99,34 +132,35 @@ class Site:
     def reaches(self, byte: Term) -> Term:
         """As a condition, with an array of values wherever threads or flat trips differ."""
         start = self._terms[0]
-        return _within(byte, start, apply("add", start, self.access.length))
+        return _within(byte, start, apply("add", start, self._span))
 
     def touches(self, byte: Term, thread: Term, trips: dict[int, Term]) -> Term:
         """As a condition, on the thread of that number in those trips."""
         others = trips | self._contexts.kernel.indices_of(thread)
-        start = self._contexts.resolve(self.access.start, self.statement.parent).replacing(others)
-        end = apply("add", start, self.access.length)
+        start = self._contexts.resolve(self._cover.start, self.statement.parent).replacing(others)
+        end = apply("add", start, self._span)
         holds = [each.replacing(others) for each in self._conditions if each not in self.facts]
         holds += [_within(thread, 0, len(self._indices[THREAD])), _within(byte, start, end)]
         if self.access.buffer.size is not None:
             holds += [apply("ge", start, 0), apply("le", end, self.access.buffer.size)]
         return all_of(holds)
 
-    def footprint(self, values: tuple[int, ...]) -> Footprint | None:
-        """For those of `parameters`."""
-        if values not in self._footprints:
-            (start, guard), named = (
-                self._terms,
-                dict(zip(self.parameters or [], values, strict=True)),
-            )
-            try:
-                shape = self.access.length, len(self._indices[THREAD]), self.access.buffer.size
-                self._footprints[values] = Footprint(
-                    start.value(named), guard.bounds(named)[1], *shape
-                )
-            except UnknownError:
-                self._footprints[values] = None
-        return self._footprints[values]
+    def footprint(self, trips: dict[int, Term], choices: Choices) -> tuple[Footprint, int] | None:
+        """Without its `shift`, and moved so that it begins at 0. Then where it really begins."""
+        start = choices.settled(self._parts[1].replacing(trips), lambda _: True)
+        if start.op != CONSTANT:
+            return None
+        if (key := np.asarray(start.datum).tobytes()) not in self._footprints:
+            happens = self._terms[1].bounds({})[1]
+            starts = repeated(start.datum, happens, self.access.repeats)
+            lowest, shape = int(np.min(starts)), (self._cover.length, len(self._indices[THREAD]))
+            self._footprints[key] = Footprint(starts - lowest, happens, *shape, None), lowest
+        return self._footprints[key]
+
+    @property
+    def has_fixed_threads(self) -> bool:
+        """Otherwise its footprint has all that may run it."""
+        return not self._terms[1].variables
 
 
 @dataclass(frozen=True)
@@ -152,32 +186,48 @@ class Visit:
 
 
 def clash(first: Visit, second: Site, contexts: Contexts) -> bool | None:
-    """Whether two threads can come to one byte. None if we cannot compute their addresses.
-
-    A no is a proof. Small values are tried first, since that finds most that do meet.
-    """
+    """Whether two threads can come to one byte. None if we cannot compute their addresses. A no is
+    a proof."""
     site, trips = first.site, dict(first.trips)
     is_handover = site.access.buffer is not second.access.buffer
-    is_computed = site.parameters is not None and second.parameters is not None
-    is_fixed = site.parameters == [] == second.parameters
+    is_fixed = site.is_fixed and second.is_fixed
     if is_handover:
         is_fixed &= site.access.extent is Extent.EXACT and second.access.extent is Extent.EXACT
-    if is_fixed and not _threads_meet(first, (), second, ()):
+    if is_fixed and not _threads_meet(first, second, Choices({})):
         return False
     facts = [*first.facts, *[each.replacing(trips) for each in site.facts], *second.facts]
-    if is_handover:
+    if is_handover or is_fixed:
         return can_hold(contexts, facts)
-    if not is_computed:
+    if not (site.is_computed and second.is_computed):
         return None if can_hold(contexts, facts) else False
-    earlier = [trips.get(key, variable(key)) for key in site.parameters or []]
-    rows = solutions(contexts, facts, [*earlier, *map(variable, second.parameters or [])])
-    pairs = [(row[: len(earlier)], row[len(earlier) :]) for row in rows[:_MOST_PAIRS]]
-    if any(_threads_meet(first, a, second, b) for a, b in pairs):
-        return True
     byte = variable(contexts.new_key())
-    if is_impossible([*facts, site.reaches(byte).replacing(trips), second.reaches(byte)]):
-        return False  # As for two stages of a pipeline, which is far quicker to prove.
-    return not is_impossible([*facts, *_meeting(first, second, contexts)])
+    near = with_ranges(
+        contexts, [*facts, site.reaches(byte).replacing(trips), second.reaches(byte)]
+    )
+    if contexts.solver.is_impossible(near):
+        return False  # As for two stages of a pipeline.
+    if (answer := _clash_by_cases(first, second, contexts, near)) is not None:
+        return answer
+    return can_hold(contexts, [*facts, *_meeting(first, second, contexts)])
+
+
+def _clash_by_cases(
+    first: Visit, second: Site, contexts: Contexts, facts: list[Term]
+) -> bool | None:
+    """NumPy is far quicker than z3 with the indices of threads, so z3 only lists the distances that
+    the two may have. None if those are too many, or if arguments decide which threads take part."""
+    solver, tries = contexts.solver, count()
+
+    def are_apart(model: Model) -> bool:
+        return next(tries) < _MOST_CASES and not _threads_meet(first, second, model)
+
+    try:
+        if holds_in_all_cases(solver, facts, partial(Model, solver), are_apart):
+            return False
+    except StuckError:
+        return None
+    is_exact = first.site.has_fixed_threads and second.has_fixed_threads
+    return True if is_exact and next(tries) <= _MOST_CASES else None
 
 
 def _meeting(first: Visit, second: Site, contexts: Contexts) -> list[Term]:
@@ -191,7 +241,7 @@ def _meeting(first: Visit, second: Site, contexts: Contexts) -> list[Term]:
         *[apply("ge", each, 0) for each in [*old_axes.values(), *new_axes.values()]],
     ]
     before, after = first.site.access, second.access
-    if before.is_write and not after.is_write and first.site.has_known_conditions():
+    if before.is_write and not after.is_write and first.site.is_exact():
         # One that wrote the byte itself may read it.
         holds.append(apply("not", first.site.touches(byte, other, trips | old_axes)))
     team = max(first.team, min(after.team, WARP))
@@ -199,8 +249,7 @@ def _meeting(first: Visit, second: Site, contexts: Contexts) -> list[Term]:
     for members in first.met:
         have_met = np.frombuffer(members, bool)
         holds.append(apply("not", apply("and", _among(one, have_met), _among(other, have_met))))
-    counters = {key for each in holds for key in each.variables if key in contexts.trips}
-    return holds + [apply("ge", variable(key), 0) for key in sorted(counters)]
+    return holds
 
 
 def _among(thread: Term, members: Any) -> Term:
@@ -213,20 +262,17 @@ def _within(number: Term, start: Term | int, end: Term | int) -> Term:
     return apply("and", apply("ge", number, start), apply("lt", number, end))
 
 
-def _threads_meet(first: Visit, a: tuple[int, ...], second: Site, b: tuple[int, ...]) -> bool:
-    old, new, before, after = (
-        first.site.footprint(a),
-        second.footprint(b),
-        first.site.access,
-        second.access,
-    )
-    if old is None or new is None:
+def _threads_meet(first: Visit, second: Site, choices: Choices) -> bool:
+    site, trips = first.site, dict(first.trips)
+    old, new = site.footprint(trips, choices), second.footprint({}, choices)
+    shift = choices.settled(apply("sub", second.shift, site.shift.replacing(trips)), lambda _: True)
+    if old is None or new is None or shift.number is None:
         return True
-    distance = (after.buffer.offset or 0) - (before.buffer.offset or 0)
-    if before.is_write:
-        ones, others, _ = old.meetings(new, distance, but_own=not after.is_write)
-    else:
-        ones, others, _ = new.meetings(old, -distance, but_own=False)
+    before, after = site.access, second.access
+    distance = before.buffer.distance_to(after.buffer) + shift.number + new[1] - old[1]
+    is_read_back = before.is_write and not after.is_write
+    is_read_back &= site.is_exact() and site.has_fixed_threads
+    ones, others, _ = old[0].meetings(new[0], distance, is_read_back)
     team = max(first.team, min(after.team, WARP)) if before.buffer is after.buffer else 1
     strangers = ones // team != others // team
     for members in first.met:

@@ -9,9 +9,9 @@ wait is safe.
 from collections.abc import Iterator
 from typing import Any
 
+from samebytes.races.terms import Term, apply, variable
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.accesses import Allocation
-from samebytes.tir.tilelang.read.expressions import Term, apply, variable
 from samebytes.tir.tilelang.read.nodes import constant_of
 from samebytes.tir.tilelang.read.statements import Mbarrier, Statement, nested
 from samebytes.tir.tilelang.solve.conditions import can_hold, usable

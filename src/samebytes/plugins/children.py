@@ -1,0 +1,53 @@
+"""Running a command so that each of its Python processes loads a part of samebytes."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from samebytes.errors import InputError
+
+_HOOK = Path(__file__).parent / "hook"
+_MAILBOX = "SAMEBYTES_MAILBOX"
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+def run_with_hooks(
+    command: Sequence[str],
+    hooks: Mapping[str, str],
+    variables: Mapping[str, str],
+    on_line: Callable[[bytes], None],
+    stdout: int | None = None,
+) -> int:
+    """`hooks` has, for a package, the module whose `install` is called once that has been imported.
+    `on_line` gets each line that the processes `send`. Returns the command's exit status."""
+    with tempfile.NamedTemporaryFile(prefix="samebytes-") as mailbox:
+        environment = {**os.environ, **variables, _MAILBOX: mailbox.name}
+        environment["SAMEBYTES_ON_IMPORT"] = " ".join(map("=".join, hooks.items()))
+        paths = [str(_HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
+        environment["PYTHONPATH"] = os.pathsep.join(paths)
+        try:
+            process = subprocess.Popen(command, env=environment, stdout=stdout)
+        except OSError as error:
+            raise InputError(f"cannot run '{command[0]}': {error.strerror}") from None
+        unfinished = b""
+        try:
+            while process.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_SECONDS_BETWEEN_LOOKS)
+                *lines, unfinished = (unfinished + mailbox.read()).split(b"\n")
+                for line in lines:
+                    on_line(line)
+        finally:
+            process.terminate()
+        return process.returncode
+
+
+def send(line: str) -> None:
+    """From a process of the command. One write, so that no other's line comes between."""
+    with suppress(FileNotFoundError):  # It has outlived the command.
+        descriptor = os.open(os.environ[_MAILBOX], os.O_WRONLY | os.O_APPEND)
+        with open(descriptor, "wb", buffering=0) as mailbox:
+            mailbox.write(line.encode())

@@ -1,0 +1,54 @@
+"""Calls a function of samebytes as soon as this Python has imported some package.
+
+Python imports this at start-up, because `plugins/children.py` puts its folder on PYTHONPATH. Until
+then it imports nothing that Python has not.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+_WORDS = os.environ.get("SAMEBYTES_ON_IMPORT", "").split()
+_PENDING = dict(each.split("=") for each in _WORDS)  # For a package, a module with an `install`.
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, *where: "Any") -> "Any":
+        if name not in _PENDING:
+            return None
+        finders = [each for each in sys.meta_path if each is not _Finder]
+        spec = next(filter(None, (each.find_spec(name, *where) for each in finders)), None)
+        if spec and spec.loader:
+            usual = spec.loader.exec_module
+
+            def exec_module(module: "Any") -> None:
+                usual(module)
+                if module.__name__ in _PENDING:
+                    _install(_PENDING.pop(module.__name__))
+
+            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+
+def _install(name: str) -> None:
+    from importlib import import_module, util
+
+    if util.find_spec("samebytes") is None:  # It is in another environment than the command's.
+        sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(_FOLDER))))
+    import_module(name).install()
+
+
+# Run the sitecustomize that this one hides.
+_ours = sys.modules.pop(__name__)
+sys.path[:] = [each for each in sys.path if os.path.abspath(each) != _FOLDER]
+try:
+    __import__(__name__)
+except ImportError:
+    sys.modules[__name__] = _ours
+
+sys.meta_path.insert(0, _Finder)
