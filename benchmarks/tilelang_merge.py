@@ -6,6 +6,7 @@ sources repeat.
 """
 
 import argparse
+import gc
 import hashlib
 import json
 import time
@@ -18,14 +19,21 @@ from prerequisites import modules_of
 with modules_of(".tools/tilelang/bin/python", "tools/test-plugins"):
     from tilelang import tvm
 
+    from samebytes.races.findings import Findings
     from samebytes.tir.tilelang import report
     from tests.tir.tilelang.support.lowering import ours, stock
+
+
+def verdict(findings: Findings) -> str:
+    return " and ".join(dict.fromkeys(each.kind for each in findings.shown)) or findings.verdict
 
 
 def compare(path: Path) -> None:
     saved = json.loads(path.read_text())
     results, seconds = [], []
     for work in (stock, ours, report):
+        gc.collect()
+        gc.freeze()  # Or one of the three would pay for a walk through all of PyTorch.
         kernel, start = tvm.ir.load_json(saved["ir"]), time.process_time()
         results.append(work(kernel, saved["arch"], saved["config"]))
         seconds.append(time.process_time() - start)
@@ -34,7 +42,7 @@ def compare(path: Path) -> None:
         path.stem,
         f"{theirs.bytes:,} to {mended.bytes:,}",
         f"{found.stock_barriers} to {found.barriers}",
-        f"{len(found.stock_races)} to {len(found.races)}",
+        f"{verdict(found.stock_findings)} to {verdict(found.findings)}",
         f"{seconds[0]:.3f}",
         *[f"{each / seconds[0]:.2f}x" for each in seconds[1:]],
         hashlib.sha256(mended.source.encode()).hexdigest()[:12],
@@ -47,8 +55,8 @@ def main() -> None:
     paths = parser.parse_args().kernels
     if not paths or not all(map(Path.is_file, paths)):
         parser.error(f"name files of saved kernels; a clone has none.\n\n{__doc__}")
-    warnings.filterwarnings("ignore", ".*has a race")
-    print_row("kernel", "bytes", "barriers", "races", "its s", "lowering", "report", "source")
+    warnings.simplefilter("ignore")
+    print_row("kernel", "bytes", "barriers", "verdict", "its s", "lowering", "report", "source")
     print_row(*["---"] * 8)
     for path in paths:
         compare(path)

@@ -17,7 +17,6 @@ from samebytes.races.terms import Term, apply, variable
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.nodes import constant_of
 from samebytes.tir.tilelang.read.statements import Statement, nested
-from samebytes.tir.tilelang.read.versions import tir
 from samebytes.tir.tilelang.solve.conditions import usable
 from samebytes.tir.tilelang.solve.contexts import Contexts, Loop
 from samebytes.tir.tilelang.sync.roles import Roles
@@ -30,14 +29,13 @@ _MOST_PATHS = 6  # From one site. More are joined, and what is known of them is 
 class _Pending:
     """`depth` is that of the outermost body that it has been in since.
 
-    It `is_overlooked` on a path that `ThreadSync` does not follow. Once a handshake may have
-    ordered it, or a barrier was passed while it was in flight, it `is_only_for_others`: we still
-    keep other buffers off its bytes, but leave its own buffer to the kernel's author.
+    Once a handshake may have ordered it, or a barrier was passed while it was in flight, it
+    `is_only_for_others`: we still keep other buffers off its bytes, but leave its own buffer to the
+    kernel's author.
     """
 
     visit: Visit
     depth: int
-    is_overlooked: bool = False
     is_only_for_others: bool = False
 
     def knowing(self, *facts: Term) -> "_Pending":
@@ -133,7 +131,7 @@ class Hazards:
         leaves = all(name != "continue_loop" for name, _, _ in statement.calls)
         facts = self._uniform(self._contexts.conditions_around(statement))
         for each in pending if statement.has_jump else []:
-            self._jumping.append((leaves, replace(each.knowing(*facts), is_overlooked=True)))
+            self._jumping.append((leaves, each.knowing(*facts)))
         return pending if any(each.diverges for each in statement.ancestry()) else []
 
     def _control(
@@ -168,26 +166,23 @@ class Hazards:
                 elif not self._roles.is_role(branch):  # Or the other arm has it, with who has met.
                     facts = self._uniform([self._contexts.condition(branch, arm)])
                     skips = branch.has_barrier or branch.has_jump or branch.has_return
-                    yield replace(each.knowing(*facts), is_overlooked=True) if skips else each
+                    yield each.knowing(*facts) if skips else each
 
     def _loop(
         self, statement: Statement, pending: list[_Pending], depth: int, is_new: bool
     ) -> Iterator[_Pending]:
         """Follows the first trip, the one after any trip, and one that is later still."""
         loop, body = self._contexts.loop(statement), statement.bodies[0]
-        is_while = isinstance(statement.node, tir.While)
         if not statement.orders:  # All that is pending meets every trip.
             passed = self._body(body, pending, depth, False)
             yield from passed if loop.trips else pending
             begun = self._body(body, [], depth, is_new)
-            self._body(
-                body, [self._later(each, loop, False, is_while) for each in begun], depth, False
-            )
+            self._body(body, [self._later(each, loop, False) for each in begun], depth, False)
             yield from (self._left(each, loop, False) for each in begun)
             return
         skipped = self._uniform([apply("not", loop.runs(0))])
         for each in [] if loop.trips else pending:
-            yield replace(each.knowing(*skipped), is_overlooked=True)
+            yield each.knowing(*skipped)
         pending = [each.knowing(apply("eq", variable(loop.trip), 0)) for each in pending]
         for turn in range(min(3, loop.trips or 3)):
             outer, self._jumping = self._jumping, []
@@ -197,7 +192,7 @@ class Hazards:
             ended = [each.knowing(*self._uniform([loop.goes_on])) for each in ended]
             yield from (self._left(each, loop, False) for leaves, each in jumping if leaves)
             yield from (self._left(each, loop, True) for each in ended)
-            pending = [self._later(each, loop, not turn, is_while) for each in ended]
+            pending = [self._later(each, loop, not turn) for each in ended]
 
     def _left(self, pending: _Pending, loop: Loop, is_from_last_trip: bool) -> _Pending:
         last = variable(self._contexts.new_trip(loop.trips))
@@ -205,14 +200,13 @@ class Hazards:
         ends = apply("not", loop.runs(apply("add", last, 1)))
         return pending.knowing(*self._uniform([ends] if is_from_last_trip else []))
 
-    def _later(self, pending: _Pending, loop: Loop, is_next: bool, is_while: bool) -> _Pending:
+    def _later(self, pending: _Pending, loop: Loop, is_next: bool) -> _Pending:
         trip = variable(loop.trip)
         earlier = (
             apply("sub", trip, 1) if is_next else variable(self._contexts.new_trip(loop.trips))
         )
         visit = pending.visit.replacing(loop.trip, earlier)
-        pending = replace(pending, visit=visit, is_overlooked=pending.is_overlooked or is_while)
-        return pending.knowing(apply("gt", trip, 0 if is_next else earlier))
+        return replace(pending, visit=visit).knowing(apply("gt", trip, 0 if is_next else earlier))
 
     def _after_barrier(
         self, statement: Statement, busy: int, pending: list[_Pending]
@@ -249,9 +243,8 @@ class Hazards:
         trips = tuple((each.trip, variable(contexts.new_trip(each.trips))) for each in loops)
         met = tuple(m for m in paths[0].visit.met if all(m in each.visit.met for each in paths))
         visit = Visit(site, trips, (), min(each.visit.team for each in paths), met)
-        is_overlooked = any(each.is_overlooked for each in paths)
         is_only_for_others = all(each.is_only_for_others for each in paths)
-        return [_Pending(visit, max(p.depth for p in paths), is_overlooked, is_only_for_others)]
+        return [_Pending(visit, max(p.depth for p in paths), is_only_for_others)]
 
     def _left_to_the_author(self, pending: list[_Pending], handshake: Statement) -> list[_Pending]:
         """What every thread did stays with us, but for the threads that `handshake` may order."""
@@ -284,8 +277,7 @@ class Hazards:
                     continue
                 if each.visit.met and self._have_met(each.visit, site):
                     continue
-                answer = clash(each.visit, site, self._contexts)
-                if each.is_overlooked if answer is None else answer:
+                if clash(each.visit, site, self._contexts):
                     hazard = Hazard(earlier, site, site.statement.ancestry()[each.depth])
                     if self._is_wanted(hazard):
                         raise _FoundError(hazard)

@@ -185,9 +185,8 @@ class Visit:
         return Visit(self.site, changed, facts, self.team, self.met)
 
 
-def clash(first: Visit, second: Site, contexts: Contexts) -> bool | None:
-    """Whether two threads can come to one byte. None if we cannot compute their addresses. A no is
-    a proof."""
+def clash(first: Visit, second: Site, contexts: Contexts) -> bool:
+    """Whether two threads may come to one byte. A no is a proof."""
     site, trips = first.site, dict(first.trips)
     is_handover = site.access.buffer is not second.access.buffer
     is_fixed = site.is_fixed and second.is_fixed
@@ -196,10 +195,8 @@ def clash(first: Visit, second: Site, contexts: Contexts) -> bool | None:
     if is_fixed and not _threads_meet(first, second, Choices({})):
         return False
     facts = [*first.facts, *[each.replacing(trips) for each in site.facts], *second.facts]
-    if is_handover or is_fixed:
+    if is_handover or is_fixed or not (site.is_computed and second.is_computed):
         return can_hold(contexts, facts)
-    if not (site.is_computed and second.is_computed):
-        return None if can_hold(contexts, facts) else False
     byte = variable(contexts.new_key())
     near = with_ranges(
         contexts, [*facts, site.reaches(byte).replacing(trips), second.reaches(byte)]

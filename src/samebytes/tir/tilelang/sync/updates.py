@@ -35,6 +35,8 @@ def _races_with_itself(statement: Statement, contexts: Contexts, indices: dict[i
     if not pairs or any(is_flat(each, contexts) for each in statement.ancestry()[:-1]):
         return False
     sites = {each: Site(each, statement, contexts, indices) for each in statement.accesses}
+    if not all(each.is_computed for each in sites.values()):  # As in a histogram of each thread's.
+        return False
     return any(clash(Visit(sites[read]), sites[write], contexts) for read, write in pairs)
 
 
