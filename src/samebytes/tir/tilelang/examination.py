@@ -168,7 +168,9 @@ class Examination:
         """None if there is no such transform to do without, or if we trust the result less."""
         if remedy not in self._variants:
             variant = None
-            if has_pipelines(self._module):
+            statements = [s for each in self.kernels.values() for s in nested(each.kernel.body)]
+            changes = not remedy.keeps_pipelines or any(each.is_specialised for each in statements)
+            if changes and has_pipelines(self._module):
                 with suppress(Exception), remedy.applied_to(self._module) as module:
                     variant = Examination(module, self._passes)
             is_trusted = variant is not None and variant._doubts() <= self._doubts()

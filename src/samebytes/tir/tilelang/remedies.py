@@ -7,7 +7,7 @@ from typing import Any
 
 from tilelang import tvm
 
-from samebytes.tir.tilelang.read.nodes import nodes_in
+from samebytes.tir.tilelang.read.nodes import constant_of, nodes_in
 from samebytes.tir.tilelang.read.versions import WITHOUT_SPECIALISATION, tir, transformed
 
 _PIPELINING = ("num_stages", "tl_pipeline_", "software_pipeline_")  # Annotations of a loop.
@@ -41,7 +41,8 @@ REMEDIES = (
 
 def has_pipelines(module: Any) -> bool:
     loops = [loop for each in module.functions.values() for loop in nodes_in(each.body, "For")]
-    return any(key.startswith(_PIPELINING) for each in loops for key in each.annotations)
+    notes = [item for each in loops for item in each.annotations.items()]
+    return any(key.startswith(_PIPELINING) and constant_of(value) != 0 for key, value in notes)
 
 
 def _without_pipelines(function: Any) -> Any:

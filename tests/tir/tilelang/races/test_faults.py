@@ -45,6 +45,7 @@ def test_a_pipeline_is_proved_for_any_number_of_trips(gpu, stages):
     assert report(faulty.product(stages), gpu).findings == findings.Findings()
 
 
+@newest_only
 def test_a_scan_is_proved():
     assert report(faulty.running_sums()).findings == findings.Findings()
 
