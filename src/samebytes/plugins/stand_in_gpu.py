@@ -40,12 +40,18 @@ def install() -> None:
 
     torch.Generator = Generator
     torch.library.CustomOpDef.register_kernel = register_kernel
+    backward = torch.autograd.function.BackwardCFunction
+    for name in {"apply", "apply_boxed"} & vars(backward).keys():
+        setattr(backward, name, _pretending(getattr(backward, name)))
+    torch.set_default_device = _giving(None)
+    for name in "range_push", "range_pop", "mark":
+        setattr(torch.cuda.nvtx, name, _giving(None))
     threading.Thread.run = _pretending(threading.Thread.run)  # type: ignore[method-assign]
     _OnTheCpu().__enter__()
 
 
 def _pretending(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A mode holds neither in another thread nor within an op."""
+    """A mode holds neither in another thread nor within an op or a backward pass."""
 
     @wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> Any:
@@ -129,6 +135,8 @@ class _OnTheCpu(TorchFunctionMode):  # type: ignore[misc]
             return _ANSWERS[function](*args, **kwargs)
         if function is not torch.device:
             args = [_on_the_cpu(each) for each in args]
+            if function is torch.Tensor.to and len(args) > 1 and type(args[1]) is int:
+                args[1] = "cpu"
             if "device" in kwargs:
                 kwargs["device"] = (
                     "cpu" if isinstance(kwargs["device"], int) else _on_the_cpu(kwargs["device"])

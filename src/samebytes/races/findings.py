@@ -155,7 +155,7 @@ class Findings:
     def told(self, subject: str) -> str:
         """As a sentence about `subject`, with its first faults and doubts."""
         if self.verdict == PROVED:
-            return f"{subject} is proved free of races, hangs and stray accesses."
+            return f"{subject} is proved free of races, deadlocks and stray accesses."
         lines = [f"{subject} has {each}" for each in self.shown[:_MOST_TOLD]]
         if self.open:
             lines.append(f"{subject} is open:")

@@ -78,6 +78,7 @@ class Access(Step):
     team: int = 1
     is_atomic: bool = False
     only_stores: bool = False  # Or else an atomic access reads too.
+    is_indexed_by_data: Callable[[], bool] = lambda: False  # We then take it to be in bounds.
     stored: Callable[[], list[Term]] = lambda: [UNKNOWN]
 
 
@@ -144,7 +145,9 @@ class Barrier(Step):
 
 @dataclass(eq=False)
 class Converge(Step):
-    """The threads of each warp come together."""
+    """The threads of each warp come together. If it names them by a `mask`, all those must."""
+
+    mask: Term | None = None
 
 
 @dataclass(eq=False)

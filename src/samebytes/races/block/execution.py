@@ -12,10 +12,12 @@ from samebytes.races.block.accesses import carry_out, out_of_bounds
 from samebytes.races.block.choices import Choices
 from samebytes.races.block.groups import AFTER_TRIP, BEFORE_TEST, Frame, Group, Local, in_any_trip
 from samebytes.races.block.memory import Record
+from samebytes.races.block.ordering import by_team
 from samebytes.races.block.program import Program, is_bounded
 from samebytes.races.block.state import State
 from samebytes.races.block.suspicions import Event, Reason, StuckError, Suspicion
 from samebytes.races.block.synchronization import Synchronization
+from samebytes.races.findings import WARP
 from samebytes.races.kernels import (
     Access,
     Assign,
@@ -38,6 +40,7 @@ from samebytes.races.kernels import (
 )
 from samebytes.races.terms import CONSTANT, LOAD, UNKNOWN, Table, Term, all_of, apply, constant
 
+_ALL_LANES = (1 << WARP) - 1
 _GUESSED_TRIPS = 2
 _PIECES_PER_STEP, _RECORDS_PER_STEP = 1000, 20  # So many take about as long as a step.
 _TRIPS_TO_RUN = {False: 16, True: 256}  # Of a loop that needs no choice, by whether we are precise.
@@ -307,7 +310,7 @@ class Run:
         )
         self._budget.spend(pieces // _PIECES_PER_STEP + earlier // _RECORDS_PER_STEP)
         if footprint is None:
-            self._check_bounds(record, start, group, frame)
+            self._check_bounds(record, group, frame)
         for each in carry_out(record, state, group, partial(self._evaluate, group, frame)):
             self._suspect(each)
         if footprint and footprint.stray and not (choices.is_plain or len(footprint.starts)):
@@ -325,10 +328,13 @@ class Run:
             return choices.settled(start, lambda _: True) if choices.is_precise else start
         return start
 
-    def _check_bounds(self, record: Record, start: Term, group: Group, frame: Frame) -> None:
-        """An index that comes from memory is taken to be within its buffer."""
+    def _check_bounds(self, record: Record, group: Group, frame: Frame) -> None:
         access = record.access
-        if not start.is_known or _has_loads(start) or access.buffer.size is None:
+        if (
+            access.extent is Extent.UNKNOWN
+            or access.buffer.size is None
+            or access.is_indexed_by_data()
+        ):
             return
         last = access.length + sum((count - 1) * stride for count, stride in access.repeats)
         within = [
@@ -352,8 +358,16 @@ class Run:
         self._sync.barrier(step, group, number, count)
 
     def _converge(self, step: Converge, group: Group, frame: Frame) -> None:
-        if not self._sync.converge(step, group):
-            raise _RetryError
+        mask = step.mask and self._evaluate(group, frame, step.mask)
+        if mask is None or mask.number == _ALL_LANES:
+            if mask and not frame.doubt and (by_team(frame.threads, WARP) & ~frame.threads).any():
+                self._split(group, frame.threads)
+            if not self._sync.converge(step, group):
+                raise _RetryError
+        elif mask.op == CONSTANT and np.all((mask.datum == _lanes(frame.threads)) | ~frame.threads):
+            self._state.ordering.converge(frame.threads)
+        else:
+            self._blind_spot(step, group, frame)
 
     def _setup(self, step: Setup, group: Group, frame: Frame) -> None:
         index, count = (self._number(step, group, frame, t) for t in (step.index, step.count))
@@ -384,7 +398,7 @@ class Run:
             left = self._number(step, group, frame, step.left)
             state.records.end(step.queue, frame.active, state.ordering.time, left)
 
-    def _blind_spot(self, step: BlindSpot, group: Group, frame: Frame) -> None:
+    def _blind_spot(self, step: Step, group: Group, frame: Frame) -> None:
         self._state.blind_spots += (Reason("`{}` may order them", step.origin),)
 
     def _obstacle(self, step: Obstacle, group: Group, frame: Frame) -> None:
@@ -416,6 +430,12 @@ def _among(active: Any, holds: Any) -> Any:
         return active if holds else None
     both = active & holds
     return None if not both.any() else active if np.array_equal(both, active) else both
+
+
+def _lanes(active: Any) -> Any:
+    """For each thread, the active lanes of its warp as bits."""
+    threads = np.arange(len(active))
+    return np.bincount(threads // WARP, active << threads % WARP)[threads // WARP]
 
 
 def _has_loads(term: Term) -> bool:

@@ -35,6 +35,7 @@ class Gate:
     released: Any
     due: Any
     arrivals: int = 0
+    arrived: Any = np.False_  # For each thread, at a barrier.
     bytes_due: int = 0
     parity: int = 0
     ended: int = 0
@@ -44,7 +45,7 @@ class Gate:
     def key(self) -> object:
         """But for its clocks."""
         counts = self.count, self.arrivals, self.bytes_due, self.parity
-        return counts, self.ended, self.ended_before, self.due.tobytes()
+        return counts, self.ended, self.ended_before, self.due.tobytes(), self.arrived.tobytes()
 
 
 class Ordering:
@@ -93,7 +94,8 @@ class Ordering:
         gate.released[gate.column] = self.time
         gate.gathered, gate.due = self.blank, self.blank[: self.threads]
         gate.ended_before, gate.ended = gate.ended, self.time
-        gate.arrivals, gate.parity, gate.first = 0, 1 - gate.parity, None
+        gate.arrivals, gate.arrived, gate.first = 0, np.False_, None
+        gate.parity = 1 - gate.parity
         return late
 
     def clocks(self) -> list[Any]:

@@ -220,7 +220,9 @@ def _either_write(branch: Branch) -> list[Step]:
 
 
 def _shape(access: Access) -> list[object]:
-    fields = [each for name, each in vars(access).items() if name not in ("origin", "stored")]
+    fields = [
+        each for name, each in vars(access).items() if name != "origin" and not callable(each)
+    ]
     return [each.spelling() if isinstance(each, Term) else each for each in fields]
 
 
@@ -239,10 +241,11 @@ def _traits(control: Step) -> Traits:
     inside = nested([control])
     accesses = [each for each in inside if isinstance(each, Access)]
     steers = any(isinstance(each, Assign) or not isinstance(each, _PASSIVE) for each in inside)
+    waits_for_lanes = any(isinstance(each, Converge) and each.mask for each in inside)
     buffers = dict.fromkeys(each.buffer for each in accesses)
     converges = any(isinstance(each, Converge | BlindSpot) for each in inside)
     is_flat = (
-        not steers
+        not (steers or waits_for_lanes)
         and all(each.trips for each in inside if isinstance(each, Loop))
         and not any(a is not b and a.overlaps(b) for a in buffers for b in buffers)
         and not (converges and any(each.is_write and each.team == 1 for each in accesses))

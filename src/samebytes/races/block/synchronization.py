@@ -20,6 +20,8 @@ from samebytes.races.kernels import Await, Barrier, Converge, Signal
 
 _EARLY = Reason("a thread may come to this barrier a phase early, and no run showed it")
 _LATE = Reason("a phase of this barrier may end before a thread is ready, and no run showed it")
+_LANES = Reason("some lanes that its mask names may not come")
+_BARRIERS = 16
 _WHOLE_BLOCK = "barrier", 0
 
 
@@ -33,9 +35,13 @@ class Synchronization:
         name, event = ("barrier", number), group.event(step.origin)
         gate = self._ordering.gates.get(name) or self._ordering.set_up(name, count)
         self._check_warps_are_whole(step, group, event)
+        if count % WARP or not 0 <= number < _BARRIERS:
+            raise StuckError(
+                Reason("the GPU has no barrier of the number or count in `{}`", step.origin)
+            )
         if gate.first and gate.count != count:
             raise StuckError(Reason("threads disagree on how many `{}` is for", step.origin))
-        gate.count = count
+        gate.count, gate.arrived = count, gate.arrived | group.frames[-1].active
         self._check_not_early(gate, group, event)
         self._arrive(gate, group, event)
         group.waiting = name if step.waits else None
@@ -52,7 +58,7 @@ class Synchronization:
                     self._suspect(Suspicion(DIVERGENT_BARRIER, (earlier, event), detail=detail))
                     raise StuckError(None)
 
-    def open_if_complete(self, name: object = _WHOLE_BLOCK) -> None:
+    def open_if_complete(self, name: tuple[object, int] = _WHOLE_BLOCK) -> None:
         state, gate = self._state, self._ordering.gates.get(name)
         if gate is None or gate.first is None:
             return
@@ -62,6 +68,13 @@ class Synchronization:
         missing = self._ordering.threads - living - int(np.count_nonzero(state.returned))
         if not gate.count and missing > 0:
             detail = f"{missing} threads of the block end without coming to it."
+            self._suspect(Suspicion(DIVERGENT_BARRIER, (gate.first,), detail=detail))
+        if (
+            name[0] == "barrier"
+            and gate.count
+            and (by_team(gate.arrived, WARP) != gate.arrived).any()
+        ):
+            detail = "Only some lanes of its warp come, and the GPU counts whole warps."
             self._suspect(Suspicion(DIVERGENT_BARRIER, (gate.first,), detail=detail))
         self._end_phase(gate, gate.first)
         gate.parity = gate.ended_before = 0  # Nobody asks.
@@ -100,6 +113,11 @@ class Synchronization:
         """Where nothing else can happen, lanes stop waiting for others that do not come."""
         for name, gate in self._ordering.gates.items():
             if isinstance(name, tuple) and name[0] == "warp" and gate.arrivals:
+                for each in self._state.groups:
+                    if each.waiting == name and getattr(step := each.last_step(), "mask", None):
+                        self._suspect(
+                            Suspicion(DIVERGENT_BARRIER, (each.event(step.origin),), doubt=_LANES)
+                        )
                 gate.count = gate.arrivals
                 self.open_if_complete(name)
                 return True

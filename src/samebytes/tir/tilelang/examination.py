@@ -29,7 +29,7 @@ from samebytes.tir.tilelang.merge import (
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.kernel import TirKernel
 from samebytes.tir.tilelang.read.statements import nested
-from samebytes.tir.tilelang.remedies import REMEDIES, Remedy, has_pipelines
+from samebytes.tir.tilelang.remedies import REMEDIES, Patient, Remedy
 
 Passes = Callable[[Any], Any]  # All of TileLang's, on a module.
 
@@ -140,18 +140,15 @@ class Examination:
         return replace(found, shown=[self._blamed(name, each, with_plugin) for each in found.shown])
 
     def _blamed(self, name: str, fault: Fault, with_plugin: bool) -> Fault:
-        kernel = self.kernels[name].kernel
-        if with_plugin:
-            return left_in(kernel, fault)
-        if _identity(name, fault) not in self._faults():
+        identity = _identity(name, fault)
+        if not with_plugin and identity not in self._faults():
             return _of_tilelangs_barriers(fault)
-        for remedy in REMEDIES:
-            if (variant := self._variant(remedy)) and _identity(
-                name, fault
-            ) not in variant._faults():
+        for remedy in [] if with_plugin and self.remedy else REMEDIES:
+            if (variant := self._variant(remedy)) and identity not in variant._faults():
                 cause = f"TileLang's {remedy.transform} made this."
-                return replace(fault, cause=cause, advice=f"{_ENABLE}, or {remedy.advice}.")
-        return left_in(kernel, fault)
+                advice = f"{_ENABLE}, or" if remedy is self.remedy else "You could"
+                return replace(fault, cause=cause, advice=f"{advice} {remedy.advice}.")
+        return left_in(self.kernels[name].kernel, fault)
 
     def _faults(self) -> set[object]:
         """Those that our layout and our barriers leave."""
@@ -168,9 +165,9 @@ class Examination:
         """None if there is no such transform to do without, or if we trust the result less."""
         if remedy not in self._variants:
             variant = None
-            statements = [s for each in self.kernels.values() for s in nested(each.kernel.body)]
-            changes = not remedy.keeps_pipelines or any(each.is_specialised for each in statements)
-            if changes and has_pipelines(self._module):
+            pairs = self.kernels.values()
+            faults = [fault for each in pairs for fault in each.findings(with_plugin=True).shown]
+            if remedy.may_help(Patient(self._module, [each.kernel for each in pairs], faults)):
                 with suppress(Exception), remedy.applied_to(self._module) as module:
                     variant = Examination(module, self._passes)
             is_trusted = variant is not None and variant._doubts() <= self._doubts()

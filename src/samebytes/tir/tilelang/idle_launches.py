@@ -1,6 +1,7 @@
 """Compiling TileLang's kernels for a GPU that is not there. A launch only makes its results."""
 
 import sys
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -22,8 +23,13 @@ def compile_for(gpu: str) -> None:
         return usual(target, *arguments, **options)
 
     def par_compile(functions: Any, *arguments: Any, **options: Any) -> list[Any]:
-        options = {k: v for k, v in options.items() if k not in ("num_workers", "ignore_error")}
-        return [tilelang.compile(each, *arguments, **options) for each in functions]
+        options.pop("num_workers", None)
+        ignored, kernels = [Exception] if options.pop("ignore_error", False) else [], list[Any]()
+        for each in functions:
+            kernels.append(None)
+            with suppress(*ignored):
+                kernels[-1] = tilelang.compile(each, *arguments, **options)
+        return kernels
 
     jit = sys.modules["tilelang.jit"]
     _replace_everywhere(usual, determine_target)

@@ -18,7 +18,7 @@ from samebytes.tir.tilelang.describe.steps import described
 from samebytes.tir.tilelang.examination import Examination, Passes, left_in
 from samebytes.tir.tilelang.merge import Merge, last_finished, sync_pass
 from samebytes.tir.tilelang.read.versions import around_the_passes
-from samebytes.tir.tilelang.remedies import has_pipelines
+from samebytes.tir.tilelang.remedies import REMEDIES, Patient
 
 _JIT: Any = sys.modules["tilelang.jit"]  # The attribute of that name is the decorator.
 _MARK = f"samebytes {samebytes.__version__}"
@@ -57,7 +57,8 @@ def _lowered_and_examined(passes: Passes, module: Any) -> Any:
     found = {name: examine(described(each, module)) for name, each in kernels.items()}
     if not any(each.shown for each in found.values()):
         return lowered
-    if not has_pipelines(module):
+    faults = [fault for each in found.values() for fault in each.shown]
+    if not any(each.may_help(Patient(module, [*kernels.values()], faults)) for each in REMEDIES):
         for name, each in found.items():
             _warn_of(name, [left_in(kernels[name], fault) for fault in each.shown])
         return lowered

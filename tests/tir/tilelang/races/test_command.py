@@ -29,6 +29,11 @@ def reversal(length, shift):
 
     return reverse
 
+class Reversal(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x.clone())
+    backward = staticmethod(lambda _, x: x + torch.zeros(1, device="cuda"))
+
+Reversal.apply(torch.ones(1, device="cuda", requires_grad=True)).backward()
 assert torch.cuda.get_device_capability() == (9, 0)
 for length in (64, 128):
     source = torch.randn(3, length, device="cuda")

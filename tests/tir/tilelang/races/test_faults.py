@@ -26,6 +26,8 @@ with_lines = pytest.mark.skipif(RELEASE < 13, reason="this TileLang keeps no lin
         (faulty.no_arrival_in_a_late_trip, findings.DEADLOCK, {"count": 51}),
         (faulty.stage_released_before_its_read, findings.UNORDERED, {"count": 4}),
         (faulty.one_past_the_end, findings.OUT_OF_BOUNDS, {"count": 41}),
+        (faulty.assumption_in_a_branch, findings.OUT_OF_BOUNDS, {"count": 5, "flag": 0}),
+        (faulty.half_of_each_warp, findings.DIVERGENT_BARRIER, {}),
         (faulty.unwritten_without_trips, findings.NEVER_WRITTEN, {"count": 0}),
         (faulty.different_values_in_one_place, findings.UNORDERED, {}),
     ],
@@ -57,6 +59,35 @@ def test_a_transform_that_breaks_a_kernel_is_blamed_and_left_out():
     with pytest.warns(UserWarning, match="without TileLang's warp specialisation"):
         assert "mbarrier" not in ours(faulty.use_then_refill(), "sm_90a").source
     assert "mbarrier" in ours(faulty.product(), "sm_90a").source
+
+
+@newest_only
+@pytest.mark.parametrize(
+    ("case", "transform"),
+    [
+        (faulty.pipeline_with_a_break, "pipelining"),
+        (faulty.roles_one_after_another, "placing of barriers"),
+    ],
+)
+def test_a_hang_of_tilelangs_making_is_mended(case, transform):
+    (found,) = report(case(), "sm_90a").kernels
+    assert found.stock_findings.shown[0].kind == findings.DEADLOCK
+    assert (found.without, found.findings) == (transform, findings.Findings())
+
+
+def test_only_an_index_from_memory_is_taken_to_be_in_bounds():
+    assert report(faulty.reading(lambda t, places: places[t])).findings.verdict == findings.PROVED
+    assert (
+        report(faulty.reading(lambda t, _: T.popcount(t) + 200)).findings.verdict == findings.OPEN
+    )
+
+
+@newest_only
+def test_a_barrier_within_a_choice_may_not_be_passed():
+    (race,) = report(
+        faulty.barrier_in_a_choice(), "sm_80", {"tl.disable_thread_storage_sync": True}
+    ).races
+    assert race.arguments == {"count": 0}
 
 
 @with_lines

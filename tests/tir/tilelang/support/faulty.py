@@ -117,6 +117,107 @@ def different_values_in_one_place(is_mended):
     return kernel
 
 
+def assumption_in_a_branch(is_mended):
+    @T.prim_func
+    def kernel(data: ROW, count: T.int32, flag: T.int32):
+        with T.Kernel(1, threads=128):
+            t = T.get_thread_binding()
+            tile = T.alloc_shared((4, 128), "float32")
+            T.clear(tile)
+            if flag > 0:
+                T.assume(count <= 4)
+                data[t] = 0
+            if flag > (0 if is_mended else -1):
+                for k in T.serial(count):
+                    tile[k, t] = data[t]
+            data[t] = tile[0, 127 - t]
+
+    return kernel
+
+
+def half_of_each_warp(is_mended):
+    @T.prim_func
+    def kernel(data: ROW):
+        with T.Kernel(1, threads=128):
+            t = T.get_thread_binding()
+            if t % (128 if is_mended else 32) < (64 if is_mended else 16):
+                T.sync_threads(1, 64)
+            data[t] = 0
+
+    return kernel
+
+
+def reading(index):
+    @T.prim_func
+    def kernel(data: ROW, places: T.Tensor((128,), "int32")):
+        with T.Kernel(1, threads=128):
+            t = T.get_thread_binding()
+            tile = T.alloc_shared(128, "float32")
+            T.copy(data, tile)
+            data[t] = tile[index(t, places)]
+
+    return kernel
+
+
+def barrier_in_a_choice():
+    @T.prim_func
+    def kernel(data: ROW, count: T.int32):
+        with T.Kernel(1, threads=128):
+            t = T.get_thread_binding()
+            tile = T.alloc_shared(128, "float32")
+            tile[t] = data[t]
+            vote = T.if_then_else(count > 0, T.syncthreads_or(data[t] > 0), 0)
+            data[t] = tile[127 - t] + vote
+
+    return kernel
+
+
+def roles_one_after_another():
+    """TileLang puts a barrier between the two, which each can reach only with the other's help."""
+
+    @T.prim_func
+    def kernel(data: T.Tensor((4, 128), "float32"), out: ROW):
+        with T.Kernel(1, threads=256):
+            t = T.get_thread_binding()
+            tile = T.alloc_shared(128, "float32")
+            full, empty = T.alloc_barrier(128), T.alloc_barrier(128)
+            with T.ws(1):
+                for k in T.serial(4):
+                    T.barrier_wait(empty, (k + 1) % 2)
+                    tile[t - 128] = data[k, t - 128]
+                    T.barrier_arrive(full)
+            with T.ws(0):
+                for k in T.serial(4):
+                    T.barrier_wait(full, k % 2)
+                    out[t] += tile[127 - t]
+                    T.barrier_arrive(empty)
+
+    return kernel
+
+
+def pipeline_with_a_break():
+    @T.prim_func
+    def kernel(
+        a: T.Tensor((64, 1024), "float16"),
+        b: T.Tensor((1024, 64), "float16"),
+        goes_on: T.Tensor((16,), "int32"),
+        c: T.Tensor((64, 64), "float32"),
+    ):
+        with T.Kernel(1, threads=128):
+            left, right = T.alloc_shared((64, 64), "float16"), T.alloc_shared((64, 64), "float16")
+            total = T.alloc_fragment((64, 64), "float32")
+            T.clear(total)
+            for step in T.Pipelined(16, num_stages=3):
+                T.copy(a[0, step * 64], left)
+                T.copy(b[step * 64, 0], right)
+                T.gemm(left, right, total)
+                if goes_on[step] == 0:
+                    T.loop_break()
+            T.copy(total, c)
+
+    return kernel
+
+
 def use_then_refill():
     """On Hopper, TileLang lets its producer refill the one buffer while consumers read it."""
 

@@ -37,16 +37,13 @@ class SourceLines:
         self._functions = list(written.functions.values()) if written else []
 
     def place(self, statement: Statement) -> Place:
+        """One that the compiler has made gets the line of the loop or the branch around it."""
+        text, role = statement.text, statement.role
+        if line := _line_of(statement.node) or self._looked_up(statement):
+            return Place(text, *line, linecache.getline(*line).strip() or text, role)
         around = (_line_of(each.node) for each in reversed(statement.ancestry()))
-        line = (
-            _line_of(statement.node)
-            or self._looked_up(statement)
-            or next(filter(None, around), None)
-        )
-        if line is None:
-            return Place(statement.text, role=statement.role)
-        source = linecache.getline(*line).strip() or statement.text
-        return Place(statement.text, *line, source, statement.role)
+        line = next(filter(None, around), None)
+        return Place(text, *line, text, role) if line else Place(text, role=role)
 
     def _looked_up(self, statement: Statement) -> Line | None:
         """Among those that touch its buffers as it does, the first after the statement before."""

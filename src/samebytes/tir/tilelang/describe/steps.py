@@ -11,13 +11,15 @@ from samebytes.races.terms import THREAD, TRUE, ZERO, Term, apply, constant, var
 from samebytes.tir.tilelang.describe.source_lines import SourceLines
 from samebytes.tir.tilelang.describe.variables import Variables
 from samebytes.tir.tilelang.read import intrinsics
-from samebytes.tir.tilelang.read.accesses import FIRST_LANE, Access
+from samebytes.tir.tilelang.read.accesses import FIRST_LANE, Access, guard_of
 from samebytes.tir.tilelang.read.expressions import term_of
 from samebytes.tir.tilelang.read.kernel import TirKernel
-from samebytes.tir.tilelang.read.nodes import mbarrier_of
+from samebytes.tir.tilelang.read.nodes import header_of, mbarrier_of
 from samebytes.tir.tilelang.read.statements import PRODUCER, Statement
 from samebytes.tir.tilelang.read.versions import Bind, tir
 
+_WARP_SYNCS = ("sync_warp", "__syncwarp")
+_ALL_LANES = constant(0xFFFFFFFF)
 _HARMLESS = ("ptx_fence_barrier_init", "get_mbarrier", "tcgen05_before", "tcgen05_after")
 
 
@@ -32,7 +34,9 @@ def described(kernel: TirKernel, written: Any = None) -> Kernel:
     gaps = ["other blocks of its cluster were not run"] if kernel.reaches_other_blocks else []
     if kernel.loses_static_addresses:
         gaps.append("it keeps the address of a static buffer in a variable")
-    return Kernel(len(indices[THREAD]), body, variables.inputs, variables.assumptions(), gaps)
+    return Kernel(
+        len(indices[THREAD]), body, variables.inputs, variables.assumptions(written), gaps
+    )
 
 
 class _Describer:
@@ -88,12 +92,18 @@ class _Statement:
             found.append(steps.BlindSpot(self._origin))
 
     def _add_calls(self) -> None:
+        """One within a choice, such as `a and f()`, may not be made."""
+        origin = self._origin
         for name, call, _ in self._statement.calls:
-            self._found += list(self._call(name, call))
+            made = list(self._call(name, call))
             if name.startswith(intrinsics.CONVERGING):
-                self._found.append(steps.Converge(self._origin))
+                masks = [*self._numbers(call), _ALL_LANES] if name.endswith(_WARP_SYNCS) else [None]
+                made.append(steps.Converge(origin, masks[0]))
             if call is not None and intrinsics.is_foreign(getattr(call.op, "name", ""), name):
-                self._found.append(steps.BlindSpot(self._origin))
+                made.append(steps.BlindSpot(origin))
+            if made and (guard := guard_of(header_of(self._statement.node), call)) is not TRUE:
+                made = [steps.Branch(origin, self._resolved(guard), made, [])]
+            self._found += made
 
     def _resolved(self, term: Term) -> Term:
         return self._variables.resolve(term, self._found, self._origin)
@@ -166,6 +176,7 @@ class _Statement:
             access.team,
             access.is_atomic,
             any(name.startswith("atomic_store") for name, _, _ in self._statement.calls),
+            cache(partial(self._variables.is_of_data, access.start)),
             cache(self._stored),
         )
         yield step
@@ -185,7 +196,9 @@ class _Statement:
 
     def _call(self, name: str, call: Any) -> Iterator[Step]:
         origin = self._origin
-        if name in intrinsics.EXITS:
+        if name in intrinsics.JUMPS and not any(e.is_loop for e in self._statement.ancestry()):
+            yield steps.Obstacle(origin, "`{}` has come to stand outside its loop")
+        elif name in intrinsics.EXITS:
             target = Target.END_OF_KERNEL if name in intrinsics.RETURNS else Target.END_OF_LOOP
             yield steps.Jump(origin, Target.NEXT_TRIP if name == "continue_loop" else target)
         elif name in (intrinsics.SYNC, "named_barrier_arrive"):

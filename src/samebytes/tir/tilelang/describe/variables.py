@@ -9,7 +9,7 @@ from samebytes.races.terms import LOAD, THREAD, UNKNOWN, VARIABLE, ZERO, Term, a
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.expressions import term_of
 from samebytes.tir.tilelang.read.kernel import TirKernel
-from samebytes.tir.tilelang.read.nodes import constant_of, key_of, name_of, operands_of
+from samebytes.tir.tilelang.read.nodes import constant_of, key_of, name_of, nodes_in, operands_of
 from samebytes.tir.tilelang.read.versions import tir
 
 _LARGEST_LOCAL = 16
@@ -41,8 +41,15 @@ class Variables:
         if not is_tensor:
             self._meanings[key_of(node)] = _as_its_type(variable(key_of(node)), dtype)
 
-    def assumptions(self) -> list[Term]:
-        facts = [self.resolve(term_of(each)) for each in self._kernel.assumptions]
+    def assumptions(self, written: Any) -> list[Term]:
+        """The module as it was `written` says which arguments are the sizes of tensors."""
+        facts = [self.resolve(each) for each in self._kernel.assumptions]
+        functions = written.functions.values() if written else []
+        tensors = [each for function in functions for each in function.buffer_map.values()]
+        sizes = {size.name for each in tensors for size in each.shape if isinstance(size, tir.Var)}
+        facts += [
+            apply("ge", variable(k), 0) for k, each in self.inputs.items() if each.name in sizes
+        ]
         for tag, (index, extent) in self._kernel.extents.items():
             if tag.startswith("blockIdx"):
                 at = term_of(index)
@@ -125,6 +132,23 @@ class Variables:
             self._elements[key] = [self.new_key() for _ in range(count)]
             self._locals.update(self._elements[key])
         return self._elements[key]
+
+    def is_of_data(self, term: Term) -> bool:
+        """Whether something that is loaded from shared or global memory goes into it."""
+        kernel, pending = self._kernel, sorted(term.variables)
+        for key in pending:  # Grows as it is read.
+            if key in kernel.tensors and not kernel.tensors[key].scope().startswith("local"):
+                return True
+            setters = (
+                [kernel.definitions[key]]
+                if key in kernel.definitions
+                else kernel.stores.get(key, [])
+            )
+            for value in [each.node.value for each in setters]:
+                loads = [each.buffer.data for each in nodes_in(tir.Evaluate(value), "BufferLoad")]
+                keys = map(key_of, [*loads, *tir.analysis.undefined_vars(value)])
+                pending += [each for each in dict.fromkeys(keys) if each not in pending]
+        return False
 
     def deciders(self, node: Any) -> list[Term]:
         """Two threads that agree on all these get the same from the expression `node`."""

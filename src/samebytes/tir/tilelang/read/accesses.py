@@ -111,10 +111,10 @@ class AccessReader:
         addressed = [key_of(call.args[0]) for name, call in calls if name == "address_of"]
         for each in inside:
             if isinstance(each, tir.BufferLoad) and key_of(each) not in addressed:
-                found += self._plain(each, False, partial(_guard, node, each))
+                found += self._plain(each, False, partial(guard_of, node, each))
         for name, call in calls:
             if not name.startswith(intrinsics.INERT):
-                found += self._call(name, call, partial(_guard, node, call))
+                found += self._call(name, call, partial(guard_of, node, call))
         if isinstance(node, tir.BufferStore):
             found += self._plain(node, True, lambda: TRUE)
         return found
@@ -237,6 +237,8 @@ def _length(name: str, call: Any, pointer: _Pointer) -> int | None:
     if name == "ptx_cp_async" and len(call.args) in (3, 4):
         unit = pointer.size if call.op.name.startswith("tl.") and not IMPLIES_QUEUES else 1
         return (constant_of(call.args[2]) or 0) * unit
+    if name in intrinsics.OF_TENSOR_MEMORY:
+        return pointer.size
     if name == "ptx_st_bulk_shared":
         return constant_of(call.args[1])
     if name.startswith("atomic_"):
@@ -249,13 +251,15 @@ def _length(name: str, call: Any, pointer: _Pointer) -> int | None:
 def _stated(
     name: str, arguments: list[Any], pointer: _Pointer, length: int, guard: Callable[[], Term]
 ) -> Access:
-    is_write = not name.startswith(("ptx_ldmatrix", "tma_store", "atomic_load"))
+    is_write = not name.startswith(("ptx_ldmatrix", "tma_store", "atomic_load", "ptx_deallocate"))
     access = Access(pointer.buffer, is_write, Extent.EXACT, length, pointer.start, guard)
     access.queue, access.is_atomic = intrinsics.queue_of(name), name.startswith("atomic_")
     if name in ("ptx_ldmatrix", "ptx_stmatrix"):  # Eight lanes name the rows of each matrix.
         access.team = WARP
         lane = apply("floormod", variable(THREAD), WARP)
         access.guard = apply("lt", lane, 8 * int(arguments[1]))
+    elif name in intrinsics.OF_TENSOR_MEMORY:
+        access.team, access.guard = WARP, FIRST_LANE
     return access
 
 
@@ -304,7 +308,7 @@ def _turns(count: int, takers: int) -> list[tuple[int, int, int]]:
     return [each for each in [(0, full, takers), (count - rest, 1, rest)] if each[1] and each[2]]
 
 
-def _guard(node: Any, target: Any) -> Term:
+def guard_of(node: Any, target: Any) -> Term:
     """Few statements choose at all, and for the others this saves a walk."""
     choices = nodes_in(node, "Call", "Select", "And", "Or")
     if all(name_of(each) not in ("", "if_then_else") for each in choices):

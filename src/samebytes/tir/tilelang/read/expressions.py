@@ -50,6 +50,8 @@ def _call(call: Any, lane: int) -> Term:
     if name in _CALLS:
         result = apply(name, *[term_of(each, lane) for each in call.args])
         return _converted(result, call.dtype) if str(call.dtype).startswith("uint") else result
+    if name == "bitwise_not" and str(call.dtype).startswith("int"):
+        return apply("sub", -1, term_of(call.args[0], lane))
     if name == "likely":
         return term_of(call.args[0], lane)
     if name == "tl_shuffle_elect" and (among := constant_of(call.args[0])) is not None:

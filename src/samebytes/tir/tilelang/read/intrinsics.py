@@ -47,6 +47,7 @@ SYNCHRONOUS = (
     *"ptx_ldmatrix ptx_stmatrix ptx_st_bulk_shared atomic_ tma_store tl::Cum".split(),
     *(ALL_REDUCE, DESCRIPTOR_STEP, *DESCRIPTORS),
 )
+OF_TENSOR_MEMORY = ("ptx_init_tensor_memory", "ptx_deallocate_tensor_memory")  # Of its handle.
 POINTERS = ("tvm_access_ptr", "address_of", "handle_add_byte_offset")
 
 # All threads of a warp are at one of these together.

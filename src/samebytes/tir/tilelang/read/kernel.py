@@ -12,6 +12,7 @@ from samebytes.races.terms import THREAD, Term, apply, constant
 from samebytes.tir.tilelang.read import intrinsics, versions
 from samebytes.tir.tilelang.read.accesses import Access, AccessReader, Allocation
 from samebytes.tir.tilelang.read.divergence import Divergence
+from samebytes.tir.tilelang.read.expressions import term_of
 from samebytes.tir.tilelang.read.nodes import (
     constant_of,
     header_of,
@@ -46,7 +47,7 @@ class TirKernel:
         self.definitions: dict[int, Statement] = {}
         self.stores: dict[int, list[Statement]] = {}  # To each local buffer.
         self.tensors: dict[int, Any] = {}  # The buffers that are loaded from, by their variables.
-        self.assumptions: list[Any] = []
+        self.assumptions: list[Term] = []
         self.named_barriers: set[int | None] = set()
         self.may_lose_threads = False
         self.reaches_other_blocks = self.loses_warp_syncs = False
@@ -98,6 +99,8 @@ class TirKernel:
         if isinstance(node, tir.AttrStmt):
             is_specialised |= node.attr_key == "kWarpSpecializationScope"
             self._attribute(node)
+            if node.attr_key == "tl.assume":
+                self._assume(node.node, path, parent)
             before, after = versions.implied_by(node)
         elif not isinstance(node, (tir.SeqStmt, tir.DeclBuffer)):
             before = [node, *(versions.initial_stores(node) if isinstance(node, Allocate) else [])]
@@ -110,9 +113,17 @@ class TirKernel:
     def _attribute(self, node: Any) -> None:
         if node.attr_key == "thread_extent":
             self.extents[node.node.thread_tag] = node.node.var, node.value
-        elif node.attr_key == "tl.assume":
-            self.assumptions.append(node.node)
         self._is_copying |= versions.IMPLIES_QUEUES and node.attr_key == "async_scope"
+
+    def _assume(self, condition: Any, path: tuple[int, ...], parent: Statement | None) -> None:
+        """It holds only where it is reached."""
+        around, fact = parent.ancestry() if parent else [], term_of(condition)
+        if self.may_lose_threads or not all(isinstance(e.node, tir.IfThenElse) for e in around):
+            return
+        for each in around:
+            is_elsewhere = each.condition if path[len(each.path)] else apply("not", each.condition)
+            fact = apply("or", is_elsewhere, fact)
+        self.assumptions.append(fact)
 
     def _statement(
         self, node: Any, path: tuple[int, ...], parent: Statement | None, is_specialised: bool
@@ -241,6 +252,8 @@ class TirKernel:
                 self.loses_warp_syncs = True
                 return
             name = "sync_warp" if call.args[0].value == "warp" else "cluster_sync"
+        if name.startswith("device_assert"):
+            self._assume(call.args[0], statement.path, statement.parent)
         pointed = self._follow_pointers(name, call, statement)
         statement.calls.append((name, call, pointed))
         statement.calls_foreign |= intrinsics.is_foreign(getattr(call.op, "name", ""), name)
