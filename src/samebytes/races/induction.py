@@ -172,7 +172,7 @@ class Induction:
         key = state.key(), frozenset(locals)
         if node := self._nodes.get(key):
             if node.invariant.weaken(update, self.solver) and node not in self._pending:
-                self._pending.append(node)
+                self._pending.appendleft(node)  # Before what would follow from its old one.
             return
         inputs = self.program.kernel.inputs.keys()
         known = list({e.spelling(): e for e in facts if e.variables <= inputs}.values())

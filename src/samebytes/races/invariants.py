@@ -106,7 +106,8 @@ def _atoms_of(step: Step, program: Program) -> list[Term]:
     if isinstance(step, Loop):
         if program.traits[step].is_flat:
             return []
-        terms.append(step.goes_on.replacing({step.trip: apply("sub", variable(step.trip), 1)}))
+        neighbours = [apply("add", variable(step.trip), each) for each in (-1, 1)]
+        terms += [step.goes_on.replacing({step.trip: each}) for each in neighbours]
     found = [terms[0]] if isinstance(step, Branch) else []
     found += [each for term in terms for each in term.subterms() if is_bounded(each)]
     counters = program.counters

@@ -9,7 +9,7 @@ from typing import Any
 from samebytes.races.findings import WARP
 from samebytes.races.footprints import Repeats
 from samebytes.races.kernels import Buffer, Extent
-from samebytes.races.terms import THREAD, TRUE, UNKNOWN, Term, apply, constant, variable
+from samebytes.races.terms import THREAD, TRUE, UNKNOWN, ZERO, Term, apply, constant, variable
 from samebytes.tir.tilelang.read import intrinsics
 from samebytes.tir.tilelang.read.expressions import WARP_GROUP, term_of
 from samebytes.tir.tilelang.read.nodes import (
@@ -24,6 +24,7 @@ from samebytes.tir.tilelang.read.operand_tiles import Descriptor, tile_of
 from samebytes.tir.tilelang.read.versions import IMPLIES_QUEUES, tir
 
 _READ, _WRITE = 1, 2
+_HANDLE_BYTES = 4
 _ROW_BYTES = 16  # Of a matrix, for `ldmatrix`, `stmatrix` and the tensor cores.
 
 
@@ -160,7 +161,9 @@ class AccessReader:
         for position, pointer in enumerate(map(self.pointer, arguments)):
             if pointer is None:
                 continue
-            if pointer.size and name.startswith(intrinsics.ALL_REDUCE):
+            if "tcgen05" in name and pointer.buffer.size == _HANDLE_BYTES:  # Of tensor memory.
+                found.append(Access(pointer.buffer, False, Extent.EXACT, _HANDLE_BYTES, lambda: ZERO))
+            elif pointer.size and name.startswith(intrinsics.ALL_REDUCE):
                 found += _reduction(name, pointer)
             elif pointer.size and (lines := intrinsics.scanned_lines(name, arguments, position)):
                 found += _scan(lines, pointer, is_write=position == 2)
