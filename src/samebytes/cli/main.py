@@ -23,7 +23,7 @@ COMMANDS = {
     "run": "run an MLIR kernel on NumPy arrays, on any Vulkan device",
     "plan": "lay out buffers in one arena, from a CSV or a kernel",
     "check": "find non-determinism in any compiler",
-    "races": "prove the TileLang kernels of a script free of races, or show the lines",
+    "races": "prove Triton and TileLang kernels free of races, or show the lines",
 }
 
 _INTERRUPTED = 130

@@ -1,10 +1,12 @@
-"""Prove that the TileLang kernels of a script or a test suite are free of races, or show the lines.
+"""Prove that Triton and TileLang kernels are free of races, or show the lines.
 
 The command runs unchanged, and each kernel that any of its Python processes compiles is examined.
-Exits 0 if all are proved, 1 if a fault is shown, and 3 if some are open or none was seen.
+Or name files of TTGIR, which Triton keeps in its cache. Exits 0 if all kernels are proved, 1 if a
+fault is shown, and 3 if some are open or none was seen.
 """
 
 import gc
+import os
 from argparse import REMAINDER
 
 from samebytes.cli.common import report
@@ -17,26 +19,48 @@ _EXIT_STATUS = {PROVED: 0, FAULTY: 1, OPEN: 3}
 
 
 def run(arguments: list[str]) -> int:
-    options = parse_with_command(_parser(), arguments, "gpu")
+    parser = _parser()
+    options = parse_with_command(parser, arguments, "gpu")
     gc.enable()
-    result = find_races(
-        options.command,
-        gpu=options.gpu,
-        known=options.known,
-        progress=lambda message: None if options.quiet else report(f"samebytes: {message}"),
-        stdout=2 if "-" in (options.json, options.junit) else None,
-    )
+    if "--" not in arguments and _is_ttgir(options.command[0]):
+        from samebytes.triton.files import races_in_files
+
+        options = _parser(of_files=True).parse_intermixed_args(arguments)
+        if options.gpu:
+            parser.error("--gpu is for a command: a file names its own target")
+        result = races_in_files(options.command, options.known)
+    else:
+        result = find_races(
+            options.command,
+            gpu=options.gpu,
+            known=options.known,
+            progress=lambda message: None if options.quiet else report(f"samebytes: {message}"),
+            stdout=2 if "-" in (options.json, options.junit) else None,
+        )
     emit_reports(result, options)
     return _EXIT_STATUS[result.verdict]
 
 
-def _parser() -> Parser:
+def _is_ttgir(name: str) -> bool:
+    """Rather than a command."""
+    is_data = os.path.isfile(name) and not os.access(name, os.X_OK) and not name.endswith(".py")
+    return is_data or name == "-" or name.endswith((".ttgir", ".mlir"))
+
+
+def _parser(of_files: bool = False) -> Parser:
     parser = Parser("races", __doc__)
-    parser.usage = "samebytes races [options] -- COMMAND..."
+    parser.usage = (
+        "samebytes races [options] -- COMMAND...\n       samebytes races [options] FILE.ttgir..."
+    )
     add = parser.add_argument
-    add("command", nargs=REMAINDER, metavar="COMMAND", help="such as: python train.py")
+    add(
+        "command",
+        nargs="+" if of_files else REMAINDER,
+        metavar="COMMAND",
+        help="such as: python train.py",
+    )
     for flag, metavar, meaning in [
-        ("--gpu", "NAME", "compile for this GPU, such as sm_90a, and launch nothing"),
+        ("--gpu", "NAME", "compile for this GPU, such as sm_90a or gfx942, and launch nothing"),
         ("--json", "FILE", "also write the report as JSON; - is standard output"),
         ("--junit", "FILE", "also write JUnit XML"),
         ("--known", "FILE", "accept the findings in the JSON of an earlier report"),

@@ -23,6 +23,9 @@ _KIB = {
 
 CAPACITIES = {name: kib * 1024 for names, kib in _KIB.items() for name in names.split()}
 
+# Of each kind's best known model.
+_PROCESSORS = {"sm_80": 108, "sm_86": 82, "sm_89": 128, "sm_100": 148, "sm_120": 170, "gfx942": 304}
+
 NVIDIA_STATIC_BYTES = 48 * 1024
 
 
@@ -35,6 +38,11 @@ def capacity_of(gpu: str) -> int:
             f"no GPU is called '{gpu}'; give --capacity, or one of {', '.join(CAPACITIES)}"
         )
     return CAPACITIES[name]
+
+
+def processors_of(gpu: str) -> int:
+    """An H100's, unless we know better."""
+    return _PROCESSORS.get(gpu if gpu.startswith("gfx") else gpu.rstrip("af"), 132)
 
 
 def check_nvidia_name(gpu: str) -> None:

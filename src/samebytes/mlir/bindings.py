@@ -118,12 +118,8 @@ class Triton(Bindings):
 
         if form == "bytecode":
             raise FailedError("Triton cannot write bytecode")
-        context = library.ir.context()
-        for part in ("ir", "nvidia", "amd"):
-            if hasattr(library, part):  # A build may leave a back end out.
-                getattr(library, part).load_dialects(context)
         try:
-            module = triton_modules.parse_quietly(data, context)
+            module = triton_modules.parse_quietly(data, triton_modules.new_context(library))
         except SyntaxError as error:
             raise RejectedError(error.msg) from None
         return triton_modules.printed(module, form == "generic", locations).encode()

@@ -12,6 +12,14 @@ _MARK: Final = "a_mark_of_samebytes"
 _MARKED: Final = lazy_pattern(rf" \{{{_MARK}\}}|{_MARK}, |, {_MARK}")
 
 
+def new_context(library: Any) -> Any:
+    context = library.ir.context()
+    for part in ("ir", "nvidia", "amd"):
+        if hasattr(library, part):  # A build may leave a back end out.
+            getattr(library, part).load_dialects(context)
+    return context
+
+
 def parse(text: bytes, context: Any) -> Any:
     """Raises `RuntimeError`, and Triton says why on standard error."""
     with tempfile.TemporaryDirectory() as folder:

@@ -4,11 +4,15 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from samebytes.memory.devices import check_nvidia_name
-from samebytes.plugins.children import run_with_hooks
+from samebytes.memory.devices import CAPACITIES, check_nvidia_name
+from samebytes.plugins.children import run_with_hooks, send
+from samebytes.plugins.releases import Release
+from samebytes.races.findings import Doubt, Findings
 from samebytes.races.suite import ExaminedKernel, RacesReport, read_known
 
 GPU_VARIABLE = "SAMEBYTES_STAND_IN_GPU"
+
+_PROVISIONAL = b"provisional"
 
 
 def find_races(
@@ -20,20 +24,44 @@ def find_races(
     stdout: int | None = None,
 ) -> RacesReport:
     """With a `gpu`, such as "sm_90a", kernels are compiled for that, and launches do nothing."""
-    hooks, variables = {"tilelang": "samebytes.tir.tilelang.watching"}, {}
+    hooks = {"tilelang": "samebytes.tir.tilelang.watching", "triton": "samebytes.triton.watching"}
+    variables = {"TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0"}  # That one goes around Triton's.
     if gpu is not None:
-        check_nvidia_name(gpu)
+        if not (gpu.startswith("gfx") and gpu in CAPACITIES):
+            check_nvidia_name(gpu)
         hooks["torch"] = "samebytes.plugins.stand_in_gpu"
-        variables = {GPU_VARIABLE: gpu, "TILELANG_DISABLE_CACHE": "1"}
+        variables |= {GPU_VARIABLE: gpu, "TILELANG_DISABLE_CACHE": "1"}
     accepted = frozenset() if known is None else read_known(known)
-    kernels: dict[tuple[str, int, str], ExaminedKernel] = {}
+    kernels: dict[bytes, ExaminedKernel] = {}
+    settled: set[bytes] = set()
 
     def on_line(line: bytes) -> None:
-        digest, _, data = line.partition(b" ")
-        kernel = ExaminedKernel.from_line(data)
-        key = kernel.file, kernel.line, f"{replace(kernel, seconds=0)} {digest.decode()}"
-        if kernels.setdefault(key, kernel) is kernel:
-            progress(f"kernel {len(kernels)}, {kernel.title}: {kernel.findings.verdict}")
+        digest, standing, data = line.split(b" ", 2)
+        kernel, earlier = ExaminedKernel.from_line(data), kernels.get(digest)
+        if digest in settled and earlier:
+            if standing == _PROVISIONAL:
+                return
+            kernel = earlier.joined(kernel)
+        elif standing != _PROVISIONAL:
+            settled.add(digest)
+        kernels[digest] = kernel
+        if earlier is None or earlier.findings.verdict != kernel.findings.verdict:
+            number = list(kernels).index(digest) + 1
+            progress(f"kernel {number}, {kernel.title}: {kernel.findings.verdict}")
 
     status = run_with_hooks(command, hooks, variables, on_line, stdout)
-    return RacesReport([kernels[key] for key in sorted(kernels)], status, accepted)
+    ordered = sorted(kernels.values(), key=lambda e: (e.file, e.line, str(replace(e, seconds=0))))
+    return RacesReport(ordered, status, accepted)
+
+
+def report_kernel(digest: str, kernel: ExaminedKernel, is_provisional: bool = False) -> None:
+    """From a process of the command. What is provisional holds only until a launch is reported."""
+    send(f"{digest} {_PROVISIONAL.decode() if is_provisional else 'settled'} {kernel.to_line()}")
+
+
+def report_mismatch(release: Release) -> bool:
+    """Whether there is one."""
+    if reason := release.mismatch():
+        found = Findings(open=[Doubt(reason)])
+        report_kernel(release.title, ExaminedKernel("every kernel", "", 0, "any GPU", found, 0))
+    return bool(reason)

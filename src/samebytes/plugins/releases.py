@@ -4,10 +4,10 @@ import sys
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module, metadata
+from importlib import import_module, metadata, util
 from typing import NoReturn
 
-from samebytes.errors import InputError
+from samebytes.errors import InputError, MissingPackageError
 from samebytes.plugins.patches import Patches
 
 
@@ -57,6 +57,11 @@ class Release:
         first, *others = self.versions
         wanted = f"{first} to {others[-1]}" if len(others) > 1 else " or ".join(self.versions)
         return f"samebytes needs {self.title} {wanted}, not {found}"
+
+
+def require_solver() -> None:
+    if not all(map(util.find_spec, ["numpy", "z3"])):
+        raise MissingPackageError("finding races needs z3 and NumPy: pip install z3-solver numpy")
 
 
 TILELANG = Release("TileLang", "tilelang", "tilelang", tuple(f"0.1.{n}" for n in range(8, 17)))

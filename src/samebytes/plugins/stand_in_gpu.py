@@ -15,10 +15,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from samebytes.memory.devices import capacity_of
+from samebytes.memory.devices import capacity_of, processors_of
 from samebytes.plugins.race_search import GPU_VARIABLE
 
-_PROCESSORS = {80: 108, 86: 82, 89: 128, 90: 132, 100: 148, 120: 170}  # Of each kind's best known.
 _MEMORY = 80 << 30
 
 
@@ -26,6 +25,8 @@ def install() -> None:
     gpu = os.environ[GPU_VARIABLE]
     for name, value in _cuda_functions(gpu).items():
         setattr(torch.cuda, name, value)
+    if gpu.startswith("gfx"):
+        torch.version.hip = "7.0"
     torch.testing.assert_close = _giving(None)
     generator, register = torch.Generator, torch.library.CustomOpDef.register_kernel
 
@@ -62,19 +63,23 @@ def _pretending(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _cuda_functions(gpu: str) -> dict[str, Any]:
-    version = int(re.sub(r"\D", "", gpu))
+    is_amds = gpu.startswith("gfx")
+    version = int(gpu[len("gfx") : -1] if is_amds else re.sub(r"\D", "", gpu))
     properties = SimpleNamespace(
-        name=f"NVIDIA {gpu}",
+        name=f"AMD {gpu}" if is_amds else f"NVIDIA {gpu}",
+        gcnArchName=gpu,
         major=version // 10,
         minor=version % 10,
         total_memory=_MEMORY,
-        multi_processor_count=_PROCESSORS.get(version, 132),
+        multi_processor_count=processors_of(gpu),
         max_threads_per_multi_processor=2048,
         shared_memory_per_block=48 * 1024,
         shared_memory_per_block_optin=capacity_of(gpu),
         shared_memory_per_multiprocessor=capacity_of(gpu) + 1024,
         L2_cache_size=50 << 20,
-        warp_size=32,
+        warp_size=64 if gpu.startswith("gfx9") else 32,
+        regs_per_multiprocessor=65536,
+        max_threads_per_block=1024,
     )
     idle = "init synchronize set_device empty_cache manual_seed manual_seed_all set_rng_state_all"
     return {

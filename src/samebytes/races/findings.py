@@ -8,7 +8,8 @@ WARP = 32
 UNORDERED = "nothing orders the two"
 IN_FLIGHT = "the first is still in flight"
 OVERWRITTEN = "its value is gone"
-RACES = (UNORDERED, IN_FLIGHT, OVERWRITTEN)
+MOVED = "the read was moved before the write"
+RACES = (UNORDERED, IN_FLIGHT, OVERWRITTEN, MOVED)
 DEADLOCK = "deadlock"
 DIVERGENT_BARRIER = "divergent barrier"
 OUT_OF_BOUNDS = "out of bounds"
@@ -34,8 +35,12 @@ class Place:
     source: str = ""
     role: str = ""
 
+    @property
+    def position(self) -> str:
+        return position(self.file, self.line) if self.line else self.statement
+
     def __str__(self) -> str:
-        return f"{position(self.file, self.line)}: {self.source}" if self.line else self.statement
+        return f"{self.position}: {self.source}" if self.source else self.position
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Fault:
     race, both touch byte `address` of `buffer`, and the second does so as a byte of `other_buffer`.
     In the arena it is at `offset`. If the `kind` is `OVERWRITTEN`, the first has replaced what the
     second should have read. `cause` says who made it, and `advice` what to change.
+
+    A race in global memory also has the number of that byte's `element`, and the threads' `warps`.
     """
 
     kind: str
@@ -61,6 +68,8 @@ class Fault:
     detail: str = ""
     cause: str = ""
     advice: str = ""
+    element: int | None = None
+    warps: tuple[int, ...] = ()
 
     @property
     def statements(self) -> tuple[str, ...]:
@@ -93,23 +102,27 @@ class Fault:
 
     def _event(self, number: int) -> str:
         role, trips = self.places[number].role, self.trips[number].items()
+        role = f"of warp {self.warps[number]}" if self.warps else role
         who = f"Thread {self.threads[number]}" + (f", {role}," if role else "")
         when = "".join(f" in trip {trip} of `{loop}`" for loop, trip in reversed(trips))
         if not self.writes:
             return f"{who} waits here{when}:"
         verb = "writes" if self.writes[number] else "reads"
-        what = "it" if number else f"byte {self.address:,} of {self.buffer}"
+        part = f"byte {self.address:,}" if self.element is None else f"element {self.element:,}"
+        what = "it" if number else f"{part} of {self.buffer}"
         if number and self.other_buffer != self.buffer:
             what += f" as part of {self.other_buffer}"
         return f"{who} {verb} {what}{when}:"
 
     def _why(self) -> str:
-        if self.kind == UNORDERED and self.threads[0] // WARP == self.threads[1] // WARP:
+        warps = self.warps or [each // WARP for each in self.threads]
+        if self.kind == UNORDERED and warps[0] == warps[1]:
             return "Nothing orders the two, although they are lanes of one warp."
         return {
             UNORDERED: "Nothing makes the second wait for the first.",
             IN_FLIGHT: "The first is asynchronous, and the second does not wait for its end.",
             OVERWRITTEN: "The first has replaced the value that the second should read.",
+            MOVED: "As the loop is written, the write comes first.",
             NEVER_WRITTEN: "No thread has written it before.",
         }.get(self.kind, self.detail)
 
@@ -133,10 +146,12 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Findings:
-    """With neither, the kernel is proved free of every kind of fault."""
+    """With neither faults nor doubts, the kernel is proved. `notes` say what a proof rests on that
+    its author may not expect."""
 
     shown: list[Fault] = field(default_factory=list)
     open: list[Doubt] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def races(self) -> list[Fault]:
@@ -149,13 +164,19 @@ class Findings:
     @staticmethod
     def of_all(parts: "list[Findings]") -> "Findings":
         return Findings(
-            [f for each in parts for f in each.shown], [d for each in parts for d in each.open]
+            [fault for each in parts for fault in each.shown],
+            [doubt for each in parts for doubt in each.open],
+            [note for each in parts for note in each.notes],
         )
+
+    def __str__(self) -> str:
+        return self.told("The kernel")
 
     def told(self, subject: str) -> str:
         """As a sentence about `subject`, with its first faults and doubts."""
         if self.verdict == PROVED:
-            return f"{subject} is proved free of races, deadlocks and stray accesses."
+            notes = [f"  {each}" for each in self.notes[:_MOST_TOLD]]
+            return "\n".join([f"{subject} is proved free of races.", *notes])
         lines = [f"{subject} has {each}" for each in self.shown[:_MOST_TOLD]]
         if self.open:
             lines.append(f"{subject} is open:")

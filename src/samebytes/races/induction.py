@@ -18,10 +18,10 @@ from samebytes.races.block.program import Program
 from samebytes.races.block.state import State
 from samebytes.races.block.suspicions import Reason, StuckError, Suspicion
 from samebytes.races.invariants import Guesser, Invariant, Update
-from samebytes.races.kernels import Kernel
+from samebytes.races.kernels import facts_of_inputs
 from samebytes.races.models import Model, holds_in_all_cases
 from samebytes.races.solver import Solver
-from samebytes.races.terms import THREAD, Term, all_of, apply, constant, variable
+from samebytes.races.terms import THREAD, Term, all_of, constant, variable
 
 _MOST_LEADS = 3  # For each suspicion.
 _MOST_OPEN_CONDITIONS = 12
@@ -43,18 +43,6 @@ class Outcome:
     leads: dict[object, list[Lead]] = field(default_factory=dict)
     gaps: dict[Reason | None, None] = field(default_factory=dict)
     is_coarse: bool = False
-
-
-def facts_of_inputs(kernel: Kernel, terms: list[Term]) -> list[Term]:
-    """That each input and each element which `terms` mention is within its type."""
-    parts = [
-        p for each in terms for p in each.subterms() if p.variables and p.datum in kernel.inputs
-    ]
-    facts = []
-    for part in {each.spelling(): each for each in parts if each.is_scalar}.values():
-        limits = kernel.inputs[part.datum]
-        facts += [apply("ge", part, limits.lowest), apply("le", part, limits.highest)]
-    return facts
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from samebytes.races.findings import Place
 from samebytes.races.footprints import Repeats
-from samebytes.races.terms import TRUE, UNKNOWN, ZERO, Term
+from samebytes.races.terms import TRUE, UNKNOWN, ZERO, Term, apply
 
 
 class Origin:
@@ -225,6 +225,18 @@ class Kernel:
     inputs: dict[int, Input] = field(default_factory=dict)
     assumptions: list[Term] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+
+
+def facts_of_inputs(kernel: Kernel, terms: list[Term]) -> list[Term]:
+    """That each input and each element which `terms` mention is within its type."""
+    parts = [
+        p for each in terms for p in each.subterms() if p.variables and p.datum in kernel.inputs
+    ]
+    facts = []
+    for part in {each.spelling(): each for each in parts if each.is_scalar}.values():
+        limits = kernel.inputs[part.datum]
+        facts += [apply("ge", part, limits.lowest), apply("le", part, limits.highest)]
+    return facts
 
 
 def nested(body: list[Step]) -> list[Step]:

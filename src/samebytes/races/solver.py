@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import z3
 
+from samebytes.dataflow import runs
 from samebytes.races.terms import COMPARISONS, CONNECTIVES, CONSTANT, VARIABLE, Term
 
 # A limit that is set during a `push` would count for all that is asked until its `pop`.
@@ -15,6 +16,11 @@ _QUESTION_WORK, _COUNT_PER_WORK, _CHARACTERS_PER_WORK = 3, 150, 100
 _COMPARISONS = {"eq": "=", "ne": "distinct", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*"}
 _DIVISIONS = {"floordiv": "div", "floormod": "mod", "div": "div", "mod": "mod"}
+_BITWISE = {
+    "bitwise_and": "{common}",
+    "bitwise_or": "(- (+ a {mask}) {common})",
+    "bitwise_xor": "(- (+ a {mask}) (* 2 {common}))",
+}
 
 
 class Solver:
@@ -73,6 +79,14 @@ class Solver:
         with self.supposing(facts):
             return self.is_possible() is False
 
+    def grant(self, wish: Term) -> bool:
+        """Assume it, if it can hold."""
+        with self.supposing([wish]):
+            if not self.is_possible():
+                return False
+        self.assume(wish)
+        return True
+
     def value(self, term: Term) -> int:
         return self.values([term])[0]
 
@@ -89,7 +103,7 @@ class Solver:
 
     def _declared(self, term: Term, text: str) -> str:
         """`text`, once z3 knows the names in `term`."""
-        if term not in self._mentioned:
+        if term not in self._mentioned or not term.is_known:
             words = text.replace("(", " ").replace(")", " ").split()
             self._mentioned[term] = tuple(
                 dict.fromkeys(w for w in words if w in self._declarations)
@@ -117,7 +131,6 @@ class Solver:
 
     def _number(self, term: Term) -> str:
         if not term.is_known:  # Each is another number.
-            self._mentioned.pop(term, None)
             return self._translated(term)
         if term not in self._texts:
             self._texts[term] = self._translated(term)
@@ -174,12 +187,20 @@ def _arithmetic(term: Term, a: str, b: str) -> str:
         return f"({'*' if op == 'shift_left' else 'div'} {a} {1 << factor})"
     if op == "bitwise_and" and not factor & (factor + 1):
         return f"(mod {a} {factor + 1})"
-    if op == "bitwise_xor" and not factor & (factor + 1):
-        return f"(let ((a {a})) (+ a {factor} (* (- 2) (mod a {factor + 1}))))"
+    if op in _BITWISE:
+        return _with_mask(op, a, factor)
     if op in ("to_signed", "to_unsigned"):  # It wraps around.
         half = 1 << factor - 1 if op == "to_signed" else 0
         return f"(- (mod (+ {a} {half}) {1 << factor}) {half})"
     return ""
+
+
+def _with_mask(op: str, a: str, mask: int) -> str:
+    fields = [
+        f"(* (mod (div a {1 << low}) {1 << high - low}) {1 << low})" for low, high in runs(mask)
+    ]
+    common = f"(+ 0 {' '.join(fields)})"
+    return f"(let ((a {a})) {_BITWISE[op].format(mask=mask, common=common)})"
 
 
 def _by_any_number(op: str, a: str, b: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from samebytes.ci_reports import FAILURE, SKIPPED, JunitCase, junit_xml, read_findings
@@ -46,6 +46,17 @@ class ExaminedKernel:
         lines = sorted({each.source for each in finding.places})
         return os.path.basename(self.file), self.name, kind, *sorted({*buffers}), *lines
 
+    def joined(self, other: "ExaminedKernel") -> "ExaminedKernel":
+        """With what another launch, or another process, has found besides."""
+        ours, theirs = self.findings, other.findings
+        known = {self.identity(each) for each in ours.shown + ours.open}
+        findings = Findings(
+            ours.shown + [each for each in theirs.shown if self.identity(each) not in known],
+            ours.open + [each for each in theirs.open if self.identity(each) not in known],
+            list(dict.fromkeys(ours.notes + theirs.notes)),
+        )
+        return replace(self, findings=findings, seconds=self.seconds + other.seconds)
+
     def to_line(self) -> str:
         return json.dumps(asdict(self)) + "\n"
 
@@ -58,7 +69,9 @@ class ExaminedKernel:
         data = json.loads(line)
         shown = [Fault(**fields_of(each)) for each in data["findings"]["shown"]]
         doubts = [Doubt(**fields_of(each)) for each in data["findings"]["open"]]
-        return ExaminedKernel(**data | {"findings": Findings(shown, doubts)})
+        return ExaminedKernel(
+            **data | {"findings": Findings(shown, doubts, data["findings"]["notes"])}
+        )
 
 
 def read_known(path: str | os.PathLike[str]) -> frozenset[Identity]:
@@ -78,6 +91,7 @@ class RacesReport:
         return Findings(
             [each for each in found.shown if kernel.identity(each) not in self.known],
             [each for each in found.open if kernel.identity(each) not in self.known],
+            found.notes if found.verdict == PROVED else [],
         )
 
     @property
@@ -102,7 +116,7 @@ class RacesReport:
         """A kernel that was compiled for many shapes is told once for each set of findings."""
         told: dict[object, list[ExaminedKernel]] = {}
         for each in self.kernels:
-            if (news := self.news_of(each)).verdict != PROVED:
+            if (news := self.news_of(each)).verdict != PROVED or news.notes:
                 key = each.title, frozenset(map(each.identity, news.shown + news.open))
                 told.setdefault(key, []).append(each)
         parts = []
@@ -120,7 +134,8 @@ class RacesReport:
         kernels, findings = [], []
         for number, each in enumerate(self.kernels):
             place = {"name": each.name, "file": each.file, "line": each.line}
-            kernels.append(place | {"target": each.target, "verdict": each.findings.verdict})
+            outcome = {"verdict": each.findings.verdict, "notes": each.findings.notes}
+            kernels.append(place | {"target": each.target} | outcome)
             for finding in each.findings.shown + each.findings.open:
                 identity = each.identity(finding)
                 head = {"kernel": number, "identity": identity, "known": identity in self.known}

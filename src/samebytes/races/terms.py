@@ -132,7 +132,8 @@ def variable(key: int) -> Term:
     return Term(VARIABLE, datum=key)
 
 
-UNKNOWN, TRUE, ZERO = variable(_UNKNOWABLE), constant(True), constant(0)
+UNKNOWN, ZERO = variable(_UNKNOWABLE), constant(0)
+TRUE, FALSE = constant(True), constant(False)
 
 
 def apply(op: str, *operands: Term | int) -> Term:
@@ -170,6 +171,18 @@ def all_of(terms: list[Term]) -> Term:
     if len(terms) < 2:
         return terms[0] if terms else TRUE
     return apply("and", all_of(terms[: len(terms) // 2]), all_of(terms[len(terms) // 2 :]))
+
+
+def any_of(terms: list[Term]) -> Term:
+    if len(terms) < 2:
+        return terms[0] if terms else FALSE
+    return apply("or", any_of(terms[: len(terms) // 2]), any_of(terms[len(terms) // 2 :]))
+
+
+def sum_of(terms: list[Term]) -> Term:
+    if len(terms) < 2:
+        return terms[0] if terms else ZERO
+    return apply("add", sum_of(terms[: len(terms) // 2]), sum_of(terms[len(terms) // 2 :]))
 
 
 def _dividing(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

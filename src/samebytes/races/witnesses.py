@@ -5,7 +5,7 @@ sure to touch. So whatever it finds, with no doubt, happens.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,8 +15,8 @@ from samebytes.races.block.program import Program
 from samebytes.races.block.state import State
 from samebytes.races.block.suspicions import UNCERTAIN_PHASE, StuckError, Suspicion
 from samebytes.races.findings import DEADLOCK, NEVER_WRITTEN, Fault
-from samebytes.races.induction import Lead, facts_of_inputs
-from samebytes.races.kernels import Kernel
+from samebytes.races.induction import Lead
+from samebytes.races.kernels import Kernel, facts_of_inputs
 from samebytes.races.solver import Solver
 from samebytes.races.terms import LOAD, UNKNOWN, Table, Term, all_of, apply, constant, variable
 
@@ -53,15 +53,8 @@ def _smallest(
     parts = [part for each in [*facts, *wishes] for part in each.subterms()]
     loads = list({each.spelling(): each for each in parts if each.op == LOAD}.values())
     limits = facts_of_inputs(kernel, [*numbers, *loads])
-    with solver.supposing([*kernel.assumptions, *limits, *facts]), ExitStack() as granted:
-
-        def grant(wish: Term) -> bool:
-            with solver.supposing([wish]):
-                if not solver.is_possible():
-                    return False
-            granted.enter_context(solver.supposing([wish]))
-            return True
-
+    with solver.supposing([*kernel.assumptions, *limits, *facts]):
+        grant = solver.grant
         grant(all_of([apply("ge", each, 0) for each in [*numbers, *loads]]))
         for each in wishes:
             grant(each)

@@ -1,12 +1,15 @@
 """One kernel, from TTIR to its binary, by way of its normal form and two keys."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from triton import knobs
 from triton.runtime.cache import triton_key
 
+from samebytes.ir.core import Module
 from samebytes.mlir import triton_modules
 from samebytes.mlir.debug import forget_locations, strip_debug_information
 from samebytes.mlir.writer import generic_text
@@ -26,13 +29,21 @@ Metadata = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class Options:
+    """Those of `enable` that bear on the code."""
+
+    any_order: bool
+    line_info: bool
+    barriers: bool
+
+
+@dataclass(frozen=True)
 class Settings:
     """`mark` stands for this plug-in and any earlier hook, in every key."""
 
     journal: Journal
     mark: str
-    any_order: bool
-    line_info: bool
+    options: Options
     has_earlier_hook: bool
     has_later_hook: bool
 
@@ -71,7 +82,7 @@ class Compilation:
             kernel = _Kernel(name, text, context, settings)
             if is_watched:
                 with muted_if_failing():
-                    return {"ttir": kernel.module()}
+                    return {"ttir": self._normal_form(kernel, metadata)}
             key, trial = self._key(kernel.key, self._options, metadata), dict(metadata)
             results = self._hit(name, key, trial) or self._miss(kernel, key, trial)
             if shortcut and not kernel.keeps_lines:
@@ -87,9 +98,19 @@ class Compilation:
         settings.journal.failure(name, failure)
         return results
 
+    def _normal_form(self, kernel: "_Kernel", metadata: Metadata) -> Any:
+        if self._settings.options.barriers:
+            from samebytes.triton.mending import add_barriers
+
+            def to_ttgir(module: Any) -> Any:
+                return self._stages["ttgir"](module, dict(metadata))
+
+            return kernel.module(partial(add_barriers, to_ttgir))
+        return kernel.module(lambda _: None)
+
     def _shortcut(self, module: Any, metadata: Metadata) -> str:
         """A key for what the front end made, which comments, moves and local names leave alone."""
-        if self._settings.line_info or self._settings.has_earlier_hook:
+        if self._settings.options.line_info or self._settings.has_earlier_hook:
             return ""
         return self._key(["source", module.str_nodebug()], self._options, metadata)
 
@@ -107,7 +128,7 @@ class Compilation:
         now = snapshot(kernel.text, _settings_in(metadata) | {"lines": kernel.lines})
         cut = self._later.index("ttgir") + 1
         with muted_if_failing():
-            module = kernel.module()
+            module = self._normal_form(kernel, metadata)
             results = {"ttir": str(module), _SNAPSHOT: now}
             front, module = self._entry(self._later[:cut], module, metadata, results)
             metadata.update(front.notes["metadata"])
@@ -168,21 +189,24 @@ class _Kernel:
         self.name = name
         self.text = text
         self._context = context
-        self._any_order = settings.any_order
+        self._any_order = settings.options.any_order
         self._program = _READER.read(text)
         module = self._program.module
         strip_debug_information(module)
         self._program.run([Normalize(self._any_order, schedule=False)])
         self.key, self.lines = store.key_of(generic_text(module, locations=False)), "none"
-        self.keeps_lines = settings.line_info or '"tt.assert"' in text  # It prints its line.
+        self.keeps_lines = (
+            settings.options.line_info or '"tt.assert"' in text
+        )  # It prints its line.
         if self.keeps_lines:
             self.lines = store.key_of(generic_text(module, locations=True))[:32]
             self.key += self.lines
 
-    def module(self) -> Any:
-        """Its normal form."""
+    def module(self, change: Callable[[Module], None]) -> Any:
+        """Its normal form, after that `change`."""
         if self._any_order:
             self._program.run("normalize", any_order=True)
+        change(self._program.module)
         if not self.keeps_lines:
             forget_locations(self._program.module)
         text = generic_text(self._program.module, locations=True)

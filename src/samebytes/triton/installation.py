@@ -1,5 +1,6 @@
 """Putting the plug-in into Triton's one hook, its autotuner and the workers of `torch.compile`."""
 
+from dataclasses import asdict, astuple, replace
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,22 @@ from samebytes.plugins.journal import Journal
 from samebytes.plugins.patches import Patches
 from samebytes.program import NORMAL_FORM_VERSION
 from samebytes.triton import inductor, tuning
-from samebytes.triton.compilation import Compilation, Settings
+from samebytes.triton.compilation import Compilation, Options, Settings
+
+_lines_are_needed = False
 
 
-def install(journal: Journal, any_order: bool, line_info: bool) -> Patches:
+def always_keep_lines() -> None:
+    """A report on races needs them, whatever `enable` is told."""
+    global _lines_are_needed
+    _lines_are_needed = True
+
+
+def install(journal: Journal, options: Options) -> Patches:
+    options = replace(options, line_info=options.line_info or _lines_are_needed)
     earlier = knobs.runtime.add_stages_inspection_hook
     earlier = earlier.earlier if isinstance(earlier, _Hook) else earlier
-    hook = _Hook(earlier, journal, any_order, line_info)
+    hook = _Hook(earlier, journal, options)
     patches = Patches(
         [
             (knobs.runtime, "add_stages_inspection_hook", hook),
@@ -26,19 +36,20 @@ def install(journal: Journal, any_order: bool, line_info: bool) -> Patches:
             (Autotuner, "check_disk_cache", tuning.check_disk_cache),
         ]
     )
-    inductor.reach_workers(patches, {"any_order": any_order, "line_info": line_info})
+    inductor.reach_workers(patches, asdict(options))
     return patches
 
 
 class _Hook:
     """Triton calls it without arguments for a key, at every launch, and with them to compile."""
 
-    def __init__(self, earlier: Any, journal: Journal, any_order: bool, line_info: bool) -> None:
+    def __init__(self, earlier: Any, journal: Journal, options: Options) -> None:
         self.earlier = earlier
         self._journal = journal
-        self._any_order = any_order
-        self._line_info = line_info
-        self._mark = f"samebytes-{__version__}-{NORMAL_FORM_VERSION}-{any_order}-{line_info}"
+        self._options = options
+        self._mark = "-".join(
+            map(str, ["samebytes", __version__, NORMAL_FORM_VERSION, *astuple(options)])
+        )
 
     def __call__(self, *arguments: Any) -> Any:
         theirs = self.earlier(*arguments) if self.earlier else ("", "")
@@ -50,8 +61,7 @@ class _Hook:
             settings = Settings(
                 self._journal,
                 self()[0],
-                self._any_order,
-                self._line_info,
+                self._options,
                 bool(self.earlier),
                 not is_last,
             )

@@ -10,8 +10,7 @@ from typing import Any
 import tilelang
 from tilelang import tvm
 
-from samebytes.plugins.children import send
-from samebytes.plugins.race_search import GPU_VARIABLE
+from samebytes.plugins.race_search import GPU_VARIABLE, report_kernel, report_mismatch
 from samebytes.plugins.releases import TILELANG
 from samebytes.races.findings import Doubt, Findings
 from samebytes.races.suite import ExaminedKernel
@@ -20,10 +19,7 @@ _seen: set[str] = set()
 
 
 def install() -> None:
-    if reason := TILELANG.mismatch():
-        _send(
-            "", ExaminedKernel("every kernel", "", 0, "any GPU", Findings(open=[Doubt(reason)]), 0)
-        )
+    if report_mismatch(TILELANG):
         return
     from samebytes.tir.tilelang.read.versions import determine_target
 
@@ -42,7 +38,7 @@ def install() -> None:
         if kernel.prim_func is not None:
             _examine(kernel.prim_func, kernel.target, kernel.pass_configs or {})
 
-    if gpu := os.environ.get(GPU_VARIABLE):
+    if (gpu := os.environ.get(GPU_VARIABLE, "")).startswith("sm_"):
         from samebytes.tir.tilelang.idle_launches import compile_for
 
         compile_for(gpu)
@@ -73,8 +69,4 @@ def _examine(function: Any, target: Any, config: Mapping[str, Any]) -> None:
                 found = Findings(open=[Doubt(f"samebytes failed on it: {error!r}")])
     file, line = line_of_function(function) or ("", 0)
     _seen.add(digest)
-    _send(digest, ExaminedKernel(name, file, line, gpu, found, time.thread_time() - start))
-
-
-def _send(digest: str, kernel: ExaminedKernel) -> None:
-    send(f"{digest} {kernel.to_line()}")
+    report_kernel(digest, ExaminedKernel(name, file, line, gpu, found, time.thread_time() - start))

@@ -162,7 +162,9 @@ class AccessReader:
             if pointer is None:
                 continue
             if "tcgen05" in name and pointer.buffer.size == _HANDLE_BYTES:  # Of tensor memory.
-                found.append(Access(pointer.buffer, False, Extent.EXACT, _HANDLE_BYTES, lambda: ZERO))
+                found.append(
+                    Access(pointer.buffer, False, Extent.EXACT, _HANDLE_BYTES, lambda: ZERO)
+                )
             elif pointer.size and name.startswith(intrinsics.ALL_REDUCE):
                 found += _reduction(name, pointer)
             elif pointer.size and (lines := intrinsics.scanned_lines(name, arguments, position)):

@@ -1,0 +1,29 @@
+"""The races of kernels that Triton has dumped."""
+
+import os
+import time
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from samebytes.errors import MissingPackageError
+from samebytes.plugins.releases import TRITON, require_solver
+from samebytes.races.suite import RacesReport, read_known
+
+
+def races_in_files(
+    paths: Sequence[str | os.PathLike[str]], known: str | os.PathLike[str] | None = None
+) -> RacesReport:
+    """Each holds the TTGIR of one kernel."""
+    if find_spec("triton") is None:
+        raise MissingPackageError("reading TTGIR needs Triton: pip install triton")
+    TRITON.require("races")
+    require_solver()
+    from samebytes.triton.examination import READER, Examination
+
+    accepted, kernels = frozenset() if known is None else read_known(known), []
+    for path in paths:
+        start = time.thread_time()
+        examination = Examination(READER.read(Path(path)).module)
+        kernels.append(examination.entry(examination.findings(), time.thread_time() - start))
+    return RacesReport(kernels, 0, accepted)

@@ -1,0 +1,99 @@
+"""Where a loaded value goes.
+
+A tile with fewer elements than there are threads is held several times. Only one of those threads
+stores it, so the others' copies may count for nothing, and then it does no harm if they are stale.
+"""
+
+from collections.abc import Callable, Iterator
+
+from samebytes.ir.core import Operation, Value
+from samebytes.races.tiles.description import Scope
+from samebytes.triton.ttgir.function import Ttgir
+from samebytes.triton.ttgir.layouts import spread_of
+from samebytes.triton.ttgir.lowering import AddedWaits
+from samebytes.triton.ttgir.ops import (
+    CONTROL,
+    EXCHANGES,
+    MEMORY_OPS,
+    SPREADING,
+    is_within_a_thread,
+    name_of,
+    tile_type_of,
+)
+
+_LOADS = ("tt.load", "amdg.buffer_load")
+
+
+class Uses:
+    def __init__(self, kernel: Ttgir, waits: AddedWaits) -> None:
+        self._kernel = kernel
+        self._waits = waits
+        self._targets: dict[Value, list[Value]] = {}
+        for target, sources in kernel.sources.items():
+            for each in sources:
+                self._targets.setdefault(each, []).append(target)
+
+    def idle_threads(self, op: Operation) -> int:
+        """The bits of the threads that take no part in an access, or none that counts."""
+        kernel = self._kernel
+        idle = spread_of(tile_type_of(op), kernel).copies
+        if name_of(op) not in _LOADS:
+            is_repeated = MEMORY_OPS[name_of(op)].queue and not kernel.target.startswith("cuda")
+            return 0 if is_repeated else idle
+        exchanges = []
+        for user in self._affected_by(op, lambda _: False) if idle else ():
+            name = name_of(user)
+            if name in EXCHANGES:
+                exchanges.append(user)
+            elif name in MEMORY_OPS and name not in _LOADS and not MEMORY_OPS[name].queue:
+                idle &= spread_of(tile_type_of(user), kernel).copies
+            elif not (name in CONTROL or name in _LOADS or is_within_a_thread(user)):
+                return 0
+        for each in exchanges:
+            if not idle or self._waits.within(each)[1] == Scope.BLOCK:
+                return 0
+            is_reduction = name_of(each) == "tt.reduce"
+            apart = spread_of(each.operands[0].type, kernel).copies if is_reduction else 0
+            idle &= apart | -kernel.warp_size  # Lanes may hand their values to each other.
+        return idle
+
+    def is_update(self, load: Operation, store: Operation) -> bool:
+        """Whether `store` needs what `load` read, and each element is needed in one place."""
+        if not self.feeds(load, store):
+            return False
+        unreduced = self._affected_by(load, lambda each: name_of(each) in ("tt.reduce", "tt.dot"))
+        return not any(name_of(each) in SPREADING for each in unreduced)
+
+    def feeds(self, load: Operation, store: Operation) -> bool:
+        return store in self._affected_by(load, lambda _: False)
+
+    def _affected_by(
+        self, op: Operation, stops: Callable[[Operation], bool]
+    ) -> Iterator[Operation]:
+        kernel = self._kernel
+        values, seen, seen_ops = list(op.results), set(op.results), set()
+        for value in values:  # Grows as it is read.
+            found = list(self._targets.get(value, []))
+            for user in kernel.users.get(value, []):
+                for each in self._controlled(user, value):
+                    if each not in seen_ops:
+                        seen_ops.add(each)
+                        yield each
+                        found += [] if stops(each) else each.results
+            values += [each for each in dict.fromkeys(found) if each not in seen]
+            seen.update(found)
+
+    def _controlled(self, user: Operation, value: Value) -> list[Operation]:
+        """The ops that do something else if `value` is another."""
+        kernel, name = self._kernel, name_of(user)
+        if name not in CONTROL:
+            return [user]
+        parent = kernel.parents[user]
+        if name == "scf.if" or (name == "scf.for" and value in user.operands[:3]):
+            return [user, *kernel.within(user)]
+        if name in ("scf.condition", "cf.cond_br") and value is user.operands[0]:
+            if name == "scf.condition":
+                return [parent, *kernel.within(parent)]
+            later = kernel.ops[kernel.order[user] : kernel.ends.get(parent)]
+            return later if parent is kernel.entry else [parent, *later]
+        return []
