@@ -5,25 +5,32 @@ the strides, an address is *delinearized*: two are equal only if they agree in w
 multiplies, and in the rest.
 """
 
-from dataclasses import dataclass
-from math import gcd, inf
+from dataclasses import dataclass, field
 
-from samebytes.races.polynomials import Factors, Monomial, Polynomial, combined
-from samebytes.races.terms import FALSE, VARIABLE, Term, apply
+from samebytes.races.polynomials import Factors, Monomial, Polynomial, combined, difference
+from samebytes.races.terms import FALSE, Term, apply, variable
 from samebytes.races.tiles.description import TileKernel
+from samebytes.races.tiles.equations import Sizes, may_equal, split
 from samebytes.races.tiles.pairs import Event, Pair
 
 
 @dataclass(frozen=True)
 class Meeting:
-    """`strides` are the keys of the arguments that were taken to keep rows apart."""
+    """`strides` are the keys of the arguments that were taken to keep rows apart. `alike` has some
+    digits that the `facts` make equal to others."""
 
     facts: list[Term]
     strides: list[int]
+    alike: dict[int, Term] = field(default_factory=dict)
 
     @property
     def is_plainly_impossible(self) -> bool:
         return any(each.number == 0 for each in self.facts)
+
+    def differ(self, ours: Term, theirs: Term) -> Term:
+        if difference(ours.replacing(self.alike), theirs.replacing(self.alike)).number == 0:
+            return FALSE
+        return apply("ne", ours, theirs)
 
 
 class Addresses:
@@ -38,11 +45,36 @@ class Addresses:
         strides = self._strides(pair, first, second)
         axes = self._by_stride(distance, strides)
         rest = axes.pop((), {})
-        keys = {key for each in axes for n in each for key in self._factors.terms[n].variables}
-        if self._is_out_of_reach(pair, rest):
-            return Meeting([FALSE], sorted(keys))
-        facts = [apply("eq", self._factors.term(each), 0) for each in axes.values()]
-        return Meeting([*facts, overlap(pair, self._factors.term(rest))], sorted(keys))
+        terms = self._factors.terms
+        keys = sorted({key for each in axes for n in each for key in terms[n].variables})
+        sizes = self._sizes(pair.first) | self._sizes(pair.second)
+        near = range(1 - pair.first.access.length, pair.second.access.length)
+        if not may_equal(rest, sizes, near):
+            return Meeting([FALSE], keys)
+        wholes, facts = list(axes.values()), []
+        if all(each % max(-near.start + 1, near.stop) == 0 for each in rest.values()):
+            wholes.append(rest)
+        else:
+            facts.append(overlap(pair, self._factors.term(rest)))
+        equations = []
+        for each in wholes:
+            if (parts := split(each, sizes)) is None:
+                return Meeting([FALSE], keys)
+            equations += parts
+        facts += [apply("eq", self._factors.term(each), 0) for each in equations]
+        return Meeting(facts, keys, self._alike(equations, sizes))
+
+    def _sizes(self, event: Event) -> dict[Monomial, int]:
+        digits = event.digits.items()
+        return {self._factors.factor(variable(key)): digit.size for key, digit in digits}
+
+    def _alike(self, equations: list[Polynomial], sizes: Sizes) -> dict[int, Term]:
+        terms, alike = self._factors.terms, {}
+        for each in equations:
+            if len(each) == 2 and each.keys() <= sizes.keys() and not sum(each.values()):
+                (ours,), (theirs,) = each
+                alike[terms[theirs].datum] = terms[ours]
+        return alike
 
     def _polynomial(self, event: Event) -> Polynomial:
         if event not in self._polynomials:
@@ -81,23 +113,6 @@ class Addresses:
                     parts.setdefault(stride, {})[quotient] = coefficient
                     break
         return parts
-
-    def _is_out_of_reach(self, pair: Pair, distance: Polynomial) -> bool:
-        """By its least and greatest value, and by what divides it."""
-        digits, constant = pair.first.digits | pair.second.digits, distance.get((), 0)
-        least: float = constant
-        most: float = constant
-        step = 0
-        for monomial, coefficient in distance.items():
-            if monomial:
-                term, step = self._factors.terms[monomial[0]], gcd(step, coefficient)
-                if len(monomial) == 1 and term.op == VARIABLE and term.datum in digits:
-                    reach = coefficient * (digits[term.datum].size - 1)
-                    least, most = least + min(0, reach), most + max(0, reach)
-                else:
-                    least, most = -inf, inf
-        near = range(1 - pair.first.access.length, pair.second.access.length)
-        return not any(least <= e <= most and not (e - constant) % (step or 1) for e in near)
 
 
 def overlap(pair: Pair, distance: Term) -> Term:

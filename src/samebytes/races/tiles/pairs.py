@@ -89,6 +89,7 @@ class Event:
         for axis in range(tile.spread.rank):
             steps = {key: each.basis[axis] for key, each in self.digits.items()}
             self._values[axis_key(axis)] = _weighted(steps)
+        self.index = [self._values[axis_key(axis)] for axis in range(tile.spread.rank)]
         self._warp_size = warp_size
 
     def of(self, term: Term) -> Term:

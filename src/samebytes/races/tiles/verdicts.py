@@ -94,23 +94,24 @@ class _Examination:
         if (barrier := self._authors.between(pair)).number:
             return
         facts = [*pair.happens, *meeting.facts, apply("not", barrier)]
-        if self._is_impossible([*facts, _are_strangers(pair)]):
-            if self._may_surprise(pair) and not self._is_impossible(facts):
+        strangers = _are_strangers(pair, meeting)
+        if self._is_impossible([*facts, strangers]):
+            if self._may_surprise(pair, meeting) and not self._is_impossible(facts):
                 self._note(pair, "this layout gives both to one thread")
             return
-        facts += [_are_strangers(pair), matters := _order_matters(pair)]
+        facts += [strangers, matters := _order_matters(pair)]
         if not matters.number and self._is_impossible(facts):
             return
         facts.append(apply("not", self._added_wait(pair)))
         if not self._is_impossible(facts):
             self._search(Suspicion(pair, facts, meeting.strides))
-        elif self._may_surprise(pair):
+        elif self._may_surprise(pair, meeting):
             self._note(pair, "the compiler has added a barrier between them, for its own ends")
 
     def _decide_if_queued(self, pair: Pair, meeting: Meeting) -> None:
         facts = [*pair.happens, *meeting.facts]
         if not self._is_impossible(facts):
-            facts += [_order_matters(pair), apply("not", self._has_ended(pair))]
+            facts += [_order_matters(pair), apply("not", self._has_ended(pair, meeting))]
             if not self._is_impossible(facts):
                 self._search(Suspicion(pair, facts, meeting.strides))
 
@@ -124,10 +125,10 @@ class _Examination:
         in_one_warp = apply("eq", pair.first.warp, pair.second.warp)
         return apply("or", barrier, apply("and", in_one_warp, self._warp.between(pair)))
 
-    def _has_ended(self, pair: Pair) -> Term:
+    def _has_ended(self, pair: Pair, meeting: Meeting) -> Term:
         if (emptied := is_emptied(pair, self._block)).number:
             return emptied
-        own = apply("and", apply("not", _are_strangers(pair)), has_ended(pair, None))
+        own = apply("and", apply("not", _are_strangers(pair, meeting)), has_ended(pair, None))
         return any_of([emptied, own, has_ended(pair, self._block)])
 
     def _is_left_in_order(self, pair: Pair, meeting: Meeting) -> bool:
@@ -171,14 +172,17 @@ class _Examination:
         doubt = Doubt(f"we cannot rule out a race: {why}", names, places)
         self._doubts.setdefault(_lines(pair), []).append(doubt)
 
-    def _may_surprise(self, pair: Pair) -> bool:
+    def _may_surprise(self, pair: Pair, meeting: Meeting) -> bool:
         """Whether another layout could make it a race, and no note says so yet."""
         first, second = pair.first, pair.second
-        if first.access is second.access or not (first.tile.spread.rank or second.tile.spread.rank):
+        if first.access is second.access or not (first.index or second.index):
             return False
-        if not first.access.is_write and self._kernel.follows(first.access, second.access):
+        if _lines(pair) in self._notes:
             return False
-        return _lines(pair) not in self._notes
+        if first.access.is_write or not self._kernel.follows(first.access, second.access):
+            return True
+        moves = any_of([meeting.differ(*e) for e in zip(first.index, second.index, strict=False)])
+        return not self._is_impossible([*pair.happens, *meeting.facts, moves])
 
     def _note(self, pair: Pair, why: str) -> None:
         first, second = pair.first.access, pair.second.access
@@ -192,11 +196,11 @@ def _lines(pair: Pair) -> frozenset[Place]:
     return frozenset([pair.first.access.origin.place, pair.second.access.origin.place])
 
 
-def _are_strangers(pair: Pair) -> Term:
+def _are_strangers(pair: Pair, meeting: Meeting) -> Term:
     """Whether two threads make them."""
     if (pair.first.access.is_bulk or pair.second.access.is_bulk) and not pair.is_of_one_run:
         return TRUE
-    return apply("ne", pair.first.thread, pair.second.thread)
+    return meeting.differ(pair.first.thread, pair.second.thread)
 
 
 def _order_matters(pair: Pair) -> Term:

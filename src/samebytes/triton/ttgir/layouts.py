@@ -1,5 +1,6 @@
 """Which thread holds which element, from Triton's own linear layouts."""
 
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -46,12 +47,20 @@ def _asked(type: str, module_attributes: str) -> Spread:
         linear = builder.to_linear_layout(layout._to_ir(builder), list(shape))
     except (RuntimeError, ValueError):
         raise UnknownLayoutError from None
+    _keep_modules_beside(layout.__class__)
     registers = _bases(linear.reg_bases)
     threads = _bases([*linear.lane_bases, *linear.warp_bases, *linear.block_bases])
     moving = [each for each in registers + threads if any(each)]
     if sorted(moving) != sorted(undivided(shape).registers):
         raise UnknownLayoutError  # It is swizzled, which none of Triton's own choices is.
     return Spread(len(shape), registers, threads)
+
+
+def _keep_modules_beside(layout_class: Any) -> None:
+    """Triton's bindings never let go of that class, and would complain at exit of all that its
+    methods reach. Python empties those modules that outlive the others."""
+    modules = list(sys.modules.items())
+    layout_class._modules = [each for name, each in modules if name.startswith("triton")]
 
 
 def _bases(listed: Any) -> tuple[Basis, ...]:

@@ -17,9 +17,12 @@ def source_of(body, helpers=""):
     return f"{HEAD}def kernel(a, b, ids, n, stride):\n{body}\n{helpers}"
 
 
-def compiled(body, folder, target=HOPPER, helpers="", signature=SIGNATURE, **options):
-    """As for aligned tensors of under 2 GB, for which AMD has instructions of its own."""
-    hints = [["tt.divisibility", 16], *[["tt.pointer_range", 32]] * (target.backend == "hip")]
+def compiled(
+    body, folder, target=HOPPER, helpers="", signature=SIGNATURE, is_small=True, **options
+):
+    """As for aligned tensors. For small ones, of under 2 GB, AMD has instructions of its own."""
+    hints = [["tt.divisibility", 16]]
+    hints += [["tt.pointer_range", 32]] if is_small and target.backend == "hip" else []
     attributes = {(n,): hints for n, kind in enumerate(signature.values()) if kind[0] == "*"}
     kernel = ASTSource(loaded(source_of(body, dedent(helpers)), folder), signature, {}, attributes)
     return triton.compile(kernel, target=target, options=options)

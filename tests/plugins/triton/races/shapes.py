@@ -81,14 +81,14 @@ FILL_THEN_OVERWRITE = """
 """
 
 POINTERS_THAT_ADVANCE = """
-    source = a + tl.arange(0, 256)
-    target = a + 256 + 64 + tl.arange(0, 256)
+    source = a + tl.arange(0, 128)
+    target = a + 128 + 64 + tl.arange(0, 128)
     step = 0
     while step < n:
         # barrier
         tl.store(target, tl.load(source))
-        source += 256
-        target += 256
+        source += 128
+        target += 128
         step += 1
 """
 

@@ -85,7 +85,7 @@ def test_what_is_safe_in_any_layout_is_proved_without_a_note(name, target, tmp_p
 
 
 def test_an_assumption_rules_out_arguments(tmp_path):
-    body = "at = tl.arange(0, 256)\ntl.store(a + n + at, tl.load(a + at))"
+    body = "at = tl.arange(0, 128)\ntl.store(a + n + at, tl.load(a + at))"
     assert races(compiled(body, tmp_path)).shown
     assert races(compiled(f"tl.assume(n >= 256)\n{body}", tmp_path)).verdict == "proved"
 
@@ -104,6 +104,11 @@ def test_a_lucky_layout_is_told(target, tmp_path):
     found = races(compiled(body, tmp_path, target))
     assert found.verdict == "proved"
     assert "only because this layout gives both to one thread" in found.notes[0]
+
+
+def test_a_shift_that_only_a_change_of_layout_protects_is_told(tmp_path):
+    body = "at = tl.arange(0, 256)\ntl.store(a + n + at, tl.load(a + at))"
+    assert "the compiler has added a barrier" in races(compiled(body, tmp_path)).notes[0]
 
 
 @on_both
@@ -160,7 +165,7 @@ def test_strides_keep_rows_apart_unless_a_launch_shows_otherwise(tmp_path):
         ),
         (
             "made = tl.load(ids.to(tl.pointer_type(tl.int64))).to(tl.pointer_type(tl.float32))\n"
-            "tl.store(made + tl.arange(0, 256), tl.load(a + tl.arange(0, 256)))",
+            "tl.store(made + tl.arange(0, 128), tl.load(a + tl.arange(0, 128)))",
             "cannot rule out",
             7,
         ),
