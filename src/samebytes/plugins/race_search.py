@@ -24,7 +24,11 @@ def find_races(
     stdout: int | None = None,
 ) -> RacesReport:
     """With a `gpu`, such as "sm_90a", kernels are compiled for that, and launches do nothing."""
-    hooks = {"tilelang": "samebytes.tir.tilelang.watching", "triton": "samebytes.triton.watching"}
+    hooks = {
+        "tilelang": "samebytes.tir.tilelang.watching",
+        "triton": "samebytes.triton.watching",
+        "torch._inductor.compile_fx": "samebytes.triton.watching_inductor",
+    }
     variables = {"TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0"}  # That one goes around Triton's.
     if gpu is not None:
         if not (gpu.startswith("gfx") and gpu in CAPACITIES):

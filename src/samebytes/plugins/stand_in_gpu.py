@@ -84,6 +84,8 @@ def _cuda_functions(gpu: str) -> dict[str, Any]:
     idle = "init synchronize set_device empty_cache manual_seed manual_seed_all set_rng_state_all"
     return {
         **{name: _giving(None) for name in [*idle.split(), "reset_peak_memory_stats"]},
+        "set_rng_state": _giving(None),
+        "get_rng_state": _giving(torch.get_rng_state()),
         **{name: _giving(True) for name in ("is_available", "is_bf16_supported")},
         **{
             name: _giving(0)

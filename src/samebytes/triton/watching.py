@@ -24,7 +24,7 @@ def install() -> None:
     if report_mismatch(TRITON):
         return
     from triton.compiler import CompiledKernel
-    from triton.runtime import JITFunction
+    from triton.runtime import Autotuner, JITFunction
 
     from samebytes.triton import installation
 
@@ -52,6 +52,8 @@ def install() -> None:
 
         compile_for(gpu)
     installation.always_keep_lines()
+    # Its cache would skip all configurations but one, or keep timings that we have disturbed.
+    Autotuner.cache_results = property(lambda _: False, lambda _, __: None)
     CompiledKernel.__init__, JITFunction.run = watched_initialise, watched_run
     CompiledKernel.run = property(lambda it: partial(watched_launch, it, launcher.fget(it)))
 

@@ -30,7 +30,8 @@ from samebytes.triton.ttgir.ops import EXCHANGES, name_of
 _BARRIER, _EXCHANGE, _ACCESS = "barrier", "exchange", "access"
 _INSTRUCTION = re.compile(
     r"(?P<barrier>nvvm\.barrier|rocdl\.(?:s\.)?barrier\b|\b(?:bar|barrier)\.sync|s_barrier)"
-    r"|(?P<exchange>shfl|redux|bar\.warp|\bw?g?mma\b|mfma|permute|permlane|swizzle|dpp|readlane)"
+    r"|(?P<exchange>shfl|redux|bar\.warp|wave\.barrier|\bw?g?mma\b|mfma|permute|permlane|swizzle"
+    r"|dpp|readlane)"
     r"|(?P<access>llvm\.(?:load|store|atomicrmw|cmpxchg) .*ptr<1>|buffer\.(?:load|store|atomic)"
     r"|\b(?:ld|st|atom|red)\.\S*(?:global|gpu|sys|cta|relaxed|acq|rel)|cp\.(?:async|reduce))"
 )

@@ -106,6 +106,18 @@ def test_a_lucky_layout_is_told(target, tmp_path):
     assert "only because this layout gives both to one thread" in found.notes[0]
 
 
+@on_both
+def test_a_change_of_layout_within_a_warp_orders_a_read_before_a_write(target, tmp_path):
+    body = """
+        at = tl.arange(0, 256)
+        tl.store(b + n + at, tl.load(a + at) + tl.load(ids + at))
+    """
+    kernel = compiled(body, tmp_path, target, num_warps=1)
+    a, _, ids = APART
+    assert "convert_layout" in kernel.asm["ttgir"]
+    assert races(kernel, a, a, ids, 0, 0).verdict == "proved"
+
+
 def test_a_shift_that_only_a_change_of_layout_protects_is_told(tmp_path):
     body = "at = tl.arange(0, 256)\ntl.store(a + n + at, tl.load(a + at))"
     assert "the compiler has added a barrier" in races(compiled(body, tmp_path)).notes[0]

@@ -1,9 +1,10 @@
-"""Run random TileLang kernels on the CPU, with the plug-in and without, far more than the tests do.
+"""Run random kernels on the CPU, far more than the tests do, and judge what we say of them.
 
-    .tools/tilelang/bin/python tools/fuzz_tilelang.py 2000
+    .tools/tilelang/bin/python tools/fuzz_kernels.py tilelang 2000
+    .tools/frameworks/bin/python tools/fuzz_kernels.py triton 2000
 
-With the plug-in each must be right. Without it, each that is wrong must have a race in its report,
-and each such race must replay.
+None that goes wrong may be called proved, and each witness must replay. With the TileLang plug-in,
+each must be right.
 """
 
 import argparse
@@ -13,14 +14,20 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
+JUDGES = {
+    "tilelang": "tests.tir.tilelang.support.random_kernels",
+    "triton": "tests.plugins.triton.races.random_kernels",
+}
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("compiler", choices=JUDGES)
     parser.add_argument("count", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     options = parser.parse_args()
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-    judge = import_module("tests.tir.tilelang.support.random_kernels").judge
+    judge = import_module(JUDGES[options.compiler]).judge
     totals: Counter[str] = Counter()
     faults: dict[int, list[str]] = {}
     for seed in range(options.first, options.first + options.count):

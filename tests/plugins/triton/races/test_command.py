@@ -1,0 +1,91 @@
+"""`samebytes races`, on files of TTGIR and on scripts that are written for a GPU."""
+
+import importlib.util
+import json
+import sys
+
+import pytest
+
+from tests.plugins.triton.races import shapes
+from tests.plugins.triton.races.compiling import compiled, mended
+from tests.support import tools
+
+needs_pytorch = pytest.mark.skipif(
+    importlib.util.find_spec("torch") is None, reason="only the newer environment has PyTorch"
+)
+
+TUNED = """
+import sys, torch, triton, triton.language as tl
+
+@triton.autotune([triton.Config({"BLOCK": n}) for n in (32, 128)], key=[], cache_results=True)
+@triton.jit
+def shift(source, target, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    tl.store(target + at, tl.load(source + at))
+
+data = torch.zeros(1000, device="cuda")
+shift[(1,)](data, data[int(sys.argv[1]):])
+"""
+
+COMPILED = """
+import torch
+
+@torch.compile
+def update(x, y):
+    return x.add_(y.softmax(-1)).sum(0)
+
+update(*torch.randn(2, 64, 512, device="cuda").unbind())
+"""
+
+
+def races(*arguments):
+    return tools.run(sys.executable, "-m", "samebytes", "races", *arguments)
+
+
+@pytest.fixture
+def files(tmp_path):
+    paths = tmp_path / "racy.ttgir", tmp_path / "mended.ttgir"
+    for path, body in zip(paths, [shapes.COUNTER, mended(shapes.COUNTER)], strict=True):
+        path.write_text(compiled(body, tmp_path).asm["ttgir"])
+    return paths
+
+
+def test_files_have_the_exit_status_of_their_verdict(files, tmp_path):
+    racy, safe = files
+    proved = races(safe)
+    assert (proved.returncode, proved.stderr) == (0, "")
+    shown = races(racy, safe, "--json", report := tmp_path / "report.json")
+    assert shown.returncode == 1
+    assert ":8: tl.store(ids, place + 256)" in shown.stdout
+    assert json.loads(report.read_text())["findings"][0]["buffer"] == "ids"
+    assert races(racy, "--known", report).returncode == 0
+
+
+def test_ttir_is_refused(tmp_path):
+    (path := tmp_path / "kernel.ttir").write_text(compiled(shapes.COUNTER, tmp_path).asm["ttir"])
+    result = races(path)
+    assert result.returncode == 2
+    assert "this is no TTGIR" in result.stderr
+
+
+@needs_pytorch
+@pytest.mark.parametrize("gpu", ["sm_90a", "gfx942"])
+def test_each_configuration_is_examined_with_its_launch(gpu, tmp_path):
+    (script := tmp_path / "script.py").write_text(TUNED)
+    for offset, verdicts in [("500", ["proved", "proved"]), ("64", ["faulty", "proved"])]:
+        result = races("--gpu", gpu, "--json", "-", "--", sys.executable, script, offset)
+        report = json.loads(result.stdout)
+        assert report["command_status"] == 0, result.stderr
+        assert sorted(each["verdict"] for each in report["kernels"]) == verdicts
+    assert not list(tmp_path.rglob("*.autotune.json"))
+
+
+@needs_pytorch
+def test_the_kernels_of_torch_compile_are_examined(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
+    (script := tmp_path / "script.py").write_text(COMPILED)
+    result = races("--gpu", "sm_90a", "--json", "-", "--", sys.executable, script)
+    report = json.loads(result.stdout)
+    assert (report["verdict"], report["command_status"]) == ("proved", 0), result.stderr
+    assert any("softmax" in each["name"] for each in report["kernels"])
+    assert [each.name for each in (tmp_path / "inductor").iterdir()] == ["samebytes-races"]
