@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 import sys
 
 import pytest
@@ -38,8 +39,8 @@ update(*torch.randn(2, 64, 512, device="cuda").unbind())
 """
 
 
-def races(*arguments):
-    return tools.run(sys.executable, "-m", "samebytes", "races", *arguments)
+def races(*arguments, **options):
+    return tools.run(sys.executable, "-m", "samebytes", "races", *arguments, **options)
 
 
 @pytest.fixture
@@ -89,3 +90,11 @@ def test_the_kernels_of_torch_compile_are_examined(tmp_path, monkeypatch):
     assert (report["verdict"], report["command_status"]) == ("proved", 0), result.stderr
     assert any("softmax" in each["name"] for each in report["kernels"])
     assert [each.name for each in (tmp_path / "inductor").iterdir()] == ["samebytes-races"]
+
+
+@needs_pytorch
+def test_the_manual_shows_what_is_printed():
+    manual = (tools.ROOT / "docs/triton-races.md").read_text()
+    command, printed = re.search(r"(?s)```\n\$ samebytes races (.*?)\n(.*?)```", manual).groups()
+    words = [sys.executable if each == "python" else each for each in command.split()]
+    assert races(*words, cwd=tools.ROOT).stdout == printed
