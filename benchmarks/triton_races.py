@@ -64,6 +64,7 @@ def main() -> None:
             verdicts[verdict] += 1
             ratios.append(ours / theirs)
             print_row(path.stem, verdict, f"{theirs:.3f}", f"{ratios[-1]:.2f}x")
+    gc.unfreeze()  # Or Triton's bindings report leaks at exit.
     print(f"\n{dict(verdicts)}: {geometric_mean(ratios):.2f}x, and at most {max(ratios):.2f}x")
 
 

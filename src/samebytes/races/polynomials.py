@@ -28,14 +28,11 @@ class Factors:
                 return collected(
                     (tuple(sorted(a + b)), x * y) for a, x in left.items() for b, y in right.items()
                 )
-        return {self.factor(term): 1}
-
-    def factor(self, term: Term) -> Monomial:
         key = term.spelling() if term.is_known else object()
         if key not in self._numbers:
             self._numbers[key] = len(self.terms)
             self.terms.append(term)
-        return (self._numbers[key],)
+        return {(self._numbers[key],): 1}
 
     def term(self, polynomial: Polynomial) -> Term:
         products = []

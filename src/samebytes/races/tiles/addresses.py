@@ -6,18 +6,22 @@ multiplies, and in the rest.
 """
 
 from dataclasses import dataclass, field
+from math import inf
 
 from samebytes.races.polynomials import Factors, Monomial, Polynomial, combined, difference
-from samebytes.races.terms import FALSE, Term, apply, variable
+from samebytes.races.terms import FALSE, VARIABLE, Term, apply
 from samebytes.races.tiles.description import TileKernel
 from samebytes.races.tiles.equations import Sizes, may_equal, split
 from samebytes.races.tiles.pairs import Event, Pair
+from samebytes.races.tiles.ranges import Range, Ranges, without_remainders
+
+_LARGEST_SIZE = 1 << 24
 
 
 @dataclass(frozen=True)
 class Meeting:
     """`strides` are the keys of the arguments that were taken to keep rows apart. `alike` has some
-    digits that the `facts` make equal to others."""
+    variables that the `facts` make equal to others."""
 
     facts: list[Term]
     strides: list[int]
@@ -37,17 +41,17 @@ class Addresses:
     def __init__(self, kernel: TileKernel) -> None:
         self._kernel = kernel
         self._factors = Factors()
-        self._polynomials: dict[Event, Polynomial] = {}
+        self._polynomials: dict[Event, tuple[Polynomial, Sizes]] = {}
 
     def meeting(self, pair: Pair) -> Meeting:
-        first, second = self._polynomial(pair.first), self._polynomial(pair.second)
+        (first, ours), (second, theirs) = map(self._polynomial, [pair.first, pair.second])
         distance = combined(first, second, -1)
         strides = self._strides(pair, first, second)
         axes = self._by_stride(distance, strides)
         rest = axes.pop((), {})
         terms = self._factors.terms
         keys = sorted({key for each in axes for n in each for key in terms[n].variables})
-        sizes = self._sizes(pair.first) | self._sizes(pair.second)
+        sizes = {**ours, **theirs}
         near = range(1 - pair.first.access.length, pair.second.access.length)
         if not may_equal(rest, sizes, near):
             return Meeting([FALSE], keys)
@@ -61,24 +65,33 @@ class Addresses:
             if (parts := split(each, sizes)) is None:
                 return Meeting([FALSE], keys)
             equations += parts
-        facts += [apply("eq", self._factors.term(each), 0) for each in equations]
-        return Meeting(facts, keys, self._alike(equations, sizes))
+        facts += [apply("eq", without_remainders(self._factors.term(e)), 0) for e in equations]
+        return Meeting(facts, keys, self._alike(equations))
 
-    def _sizes(self, event: Event) -> dict[Monomial, int]:
-        digits = event.digits.items()
-        return {self._factors.factor(variable(key)): digit.size for key, digit in digits}
-
-    def _alike(self, equations: list[Polynomial], sizes: Sizes) -> dict[int, Term]:
-        terms, alike = self._factors.terms, {}
+    def _alike(self, equations: list[Polynomial]) -> dict[int, Term]:
+        alike = {}
         for each in equations:
-            if len(each) == 2 and each.keys() <= sizes.keys() and not sum(each.values()):
-                (ours,), (theirs,) = each
-                alike[terms[theirs].datum] = terms[ours]
+            if list(map(len, each)) == [1, 1] and not sum(each.values()):
+                ours, theirs = [self._factors.terms[number] for (number,) in each]
+                if ours.op == theirs.op == VARIABLE:
+                    alike[theirs.datum] = ours
         return alike
 
-    def _polynomial(self, event: Event) -> Polynomial:
+    def _polynomial(self, event: Event) -> tuple[Polynomial, Sizes]:
+        """Its address, with the sizes that its factors have if it happens."""
         if event not in self._polynomials:
-            self._polynomials[event] = self._factors.polynomial(event.address)
+            inputs, factors = self._kernel.inputs.items(), self._factors
+            variables: dict[int, Range] = {key: (e.lowest, e.highest) for key, e in inputs}
+            variables |= {key: (0, each.size - 1) for key, each in event.digits.items()}
+            variables |= {event.trip(each).datum: (0, inf) for each in event.loops}
+            ranges = Ranges(variables, event.of(event.tile.guard))
+            address = factors.polynomial(ranges.floored(event.address))
+            sizes: dict[Monomial, int] = {}
+            for number in [each for monomial in address for each in monomial]:
+                least, most = ranges.of(factors.terms[number])
+                if 0 <= least <= most < _LARGEST_SIZE:
+                    sizes[(number,)] = int(most) + 1
+            self._polynomials[event] = address, sizes
         return self._polynomials[event]
 
     def _strides(self, pair: Pair, first: Polynomial, second: Polynomial) -> list[Monomial]:

@@ -61,12 +61,13 @@ class Inputs:
         return variable(self.key(number, partial(self._enter, number)))
 
     def program(self, axis: int) -> Term:
-        number = Input(f"program_id({axis})", 0, _MOST_PROGRAMS)
+        count = self.programs(axis)
+        number = Input(f"program_id({axis})", 0, (count.number or _MOST_PROGRAMS) - 1)
 
         def enter(key: int) -> None:
             self._enter(number, key)
             self._described.programs.append(key)
-            self._described.assumptions.append(apply("lt", variable(key), self.programs(axis)))
+            self._described.assumptions.append(apply("lt", variable(key), count))
 
         return variable(self.key(number, enter))
 

@@ -50,11 +50,12 @@ class Uses:
             elif not (name in CONTROL or name in _LOADS or is_within_a_thread(user)):
                 return 0
         for each in exchanges:
-            if not idle or self._waits.within(each)[1] == Scope.BLOCK:
+            if not idle or (scope := self._waits.within(each)[1]) == Scope.BLOCK:
                 return 0
-            is_reduction = name_of(each) == "tt.reduce"
-            apart = spread_of(each.operands[0].type, kernel).copies if is_reduction else 0
-            idle &= apart | -kernel.warp_size  # Lanes may hand their values to each other.
+            if scope == Scope.WARP:  # Lanes hand their values to each other.
+                is_reduction = name_of(each) == "tt.reduce"
+                apart = spread_of(each.operands[0].type, kernel).copies if is_reduction else 0
+                idle &= apart | -kernel.warp_size
         return idle
 
     def is_update(self, load: Operation, store: Operation) -> bool:

@@ -156,7 +156,8 @@ def _index(shape):
 def _other_indices(shape):
     at, size = _index(shape), int(np.prod(shape))
     indices = [f"{size - 1} - {at}", f"({at} ^ {size // 2})", f"2 * {at}", f"{at} // 2"]
-    indices += [f"({at} + 3) % {size}"]
+    indices += [f"({at} + 3) % {size}", f"{at} % 4 * {size // 4} + {at} // 4"]
+    indices += [f"{at} % 6 * {size // 6} + {at} // 6", f"({at} - 2) // 4 * 4 + ({at} - 2) % 4"]
     if len(shape) == 2:
         rows, columns = _axes(shape)
         indices += [f"{rows} * stride + {columns}"] * 3 + [f"{rows} + {columns} * {shape[0]}"]

@@ -73,6 +73,11 @@ SAFE = {
         row = a + tl.load(ids) * stride + tl.arange(0, 512)
         tl.store(row, tl.load(row) * 2)
     """,
+    "a permutation by divisions": """
+        at = tl.program_id(0) * 512 + tl.arange(0, 512)
+        moved = at // 3600 + at // 16 % 15 * 7 + at // 240 % 15 * 105 + at % 16 * 1575
+        tl.store(b + moved, tl.load(a + at), mask=at < 7 * 3600)
+    """,
     "a gather": "at = tl.arange(0, 256)\ntl.store(b + at, tl.load(a + tl.load(ids + at)))",
 }
 
