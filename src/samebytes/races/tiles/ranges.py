@@ -69,6 +69,8 @@ def without_remainders(term: Term) -> Term:
     parts = [without_remainders(each) for each in term.parts]
     if term.op == "floormod" and (parts[1].number or 0) > 0:
         return apply("sub", parts[0], apply("mul", _quotient(parts[0], parts[1].datum), parts[1]))
+    if term.op == "mod" and parts[1].number is None:
+        return apply("sub", parts[0], apply("mul", apply("div", *parts), parts[1]))
     return term.with_parts(parts)
 
 

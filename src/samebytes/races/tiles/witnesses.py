@@ -54,7 +54,7 @@ class Search:
             return "we cannot tell whether the compiler makes the threads wait between them"
         if any(key in kernel.inputs and kernel.inputs[key].is_tensor for key in keys):
             return "an address depends on loaded data"
-        keys = keys.union(*[each.variables for each in self._suspicion.facts])
+        keys = keys.union(*[each.variables for each in self._pair.happens])
         lost = [origin for key, origin in kernel.unknowns.items() if key in keys]
         if lost:
             return f"it depends on a value that we do not follow, from {lost[0].place.position}"

@@ -119,7 +119,10 @@ class Elements:
         if arithmetic.is_followed(op):
             return arithmetic.computed(op, [self.at(each, index) for each in op.operands])
         if name == "arith.constant":
-            return _constant(op)
+            is_splat = not re.search(r'[\["]', op.signature.attribute("value") or "")
+            return _constant(op) or self._unknown(
+                value, (ZERO,) * len(index) if is_splat else index
+            )
         if name == "arith.select":
             return apply("if_then_else", *[self.at(each, index) for each in op.operands])
         if name == "tt.make_range":

@@ -47,7 +47,10 @@ class Uses:
                 exchanges.append(user)
             elif name in MEMORY_OPS and name not in _LOADS and not MEMORY_OPS[name].queue:
                 idle &= spread_of(tile_type_of(user), kernel).copies
-            elif not (name in CONTROL or name in _LOADS or is_within_a_thread(user)):
+            elif name in CONTROL:
+                if self._must_agree(user):
+                    return 0
+            elif not (name in _LOADS or is_within_a_thread(user)):
                 return 0
         for each in exchanges:
             if not idle or (scope := self._waits.within(each)[1]) == Scope.BLOCK:
@@ -57,6 +60,24 @@ class Uses:
                 apart = spread_of(each.operands[0].type, kernel).copies if is_reduction else 0
                 idle &= apart | -kernel.warp_size
         return idle
+
+    def _must_agree(self, control: Operation) -> bool:
+        """Whether threads that go different ways there may hang: in a loop that never ends, or at
+        the barriers of an atomic."""
+        if name_of(control) == "scf.while":
+            return True
+        steered = self._steered_by(control)
+        memory = [each for each in steered if name_of(each) in MEMORY_OPS]
+        atomics = [each for each in memory if MEMORY_OPS[name_of(each)].is_atomic]
+        return any(self._waits.within(each)[1] == Scope.BLOCK for each in atomics)
+
+    def _steered_by(self, control: Operation) -> list[Operation]:
+        kernel = self._kernel
+        if name_of(control) != "cf.cond_br":
+            return [control, *kernel.within(control)]
+        parent = kernel.parents[control]
+        later = kernel.ops[kernel.order[control] : kernel.ends.get(parent)]
+        return later if parent is kernel.entry else [parent, *later]
 
     def is_update(self, load: Operation, store: Operation) -> bool:
         """Whether `store` needs what `load` read, and each element is needed in one place."""
@@ -89,12 +110,8 @@ class Uses:
         kernel, name = self._kernel, name_of(user)
         if name not in CONTROL:
             return [user]
-        parent = kernel.parents[user]
         if name == "scf.if" or (name == "scf.for" and value in user.operands[:3]):
-            return [user, *kernel.within(user)]
+            return self._steered_by(user)
         if name in ("scf.condition", "cf.cond_br") and value is user.operands[0]:
-            if name == "scf.condition":
-                return [parent, *kernel.within(parent)]
-            later = kernel.ops[kernel.order[user] : kernel.ends.get(parent)]
-            return later if parent is kernel.entry else [parent, *later]
+            return self._steered_by(kernel.parents[user] if name == "scf.condition" else user)
         return []

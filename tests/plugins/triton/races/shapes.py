@@ -125,4 +125,20 @@ UNDER_A_COMPARISON_OF_FLOATS = """
         tl.store(a, 0.0)
 """
 
+AN_EPOCH_THAT_ALL_WAIT_FOR = """
+    epoch = tl.load(ids) + 1
+    # barrier
+    tl.store(ids, epoch)
+    while tl.load(b, volatile=True) < epoch:
+        pass
+"""
+
+AN_ATOMIC_THAT_ONLY_SOME_REACH = """
+    old = tl.load(ids)
+    # barrier
+    tl.store(ids, 1)
+    if old == 0:
+        tl.store(a, tl.atomic_add(b, 1.0))
+"""
+
 RACY = {name.lower(): body for name, body in list(vars().items()) if name.isupper()}

@@ -89,6 +89,11 @@ def test_what_is_safe_in_any_layout_is_proved_without_a_note(name, target, tmp_p
     assert (found.verdict, found.notes) == ("proved", []), found
 
 
+def test_a_quotient_and_a_remainder_by_an_argument_tell_rows_apart(tmp_path):
+    body = "at = tl.arange(0, 256)\ntl.store(b + at // n * stride + at % n, tl.load(a + at))"
+    assert races(compiled(body, tmp_path)).verdict == "proved"
+
+
 def test_an_assumption_rules_out_arguments(tmp_path):
     body = "at = tl.arange(0, 128)\ntl.store(a + n + at, tl.load(a + at))"
     assert races(compiled(body, tmp_path)).shown
