@@ -56,7 +56,7 @@ class _Examination:
             if steps < 0:
                 gaps = [*gaps, "it has too many pairs of accesses to one buffer"]
                 break
-            if not (self._races and _lines(pair) in self._races):
+            if not self._is_settled(pair):
                 self._decide(pair)
         doubts = [each[0] for lines, each in self._doubts.items() if lines not in self._races]
         notes = list(self._notes.values())
@@ -82,6 +82,13 @@ class _Examination:
                     for level, loop in partings(paths[first], path):
                         apart = level if loop else level + 1
                         yield Pair(event(first, None), event(second, apart), level, loop)
+
+    def _is_settled(self, pair: Pair) -> bool:
+        """Whether enough is known of its two lines."""
+        if not (self._races or self._doubts):
+            return False
+        lines = _lines(pair)
+        return lines in self._races or len(self._doubts.get(lines, [])) >= _MOST_SEARCHES
 
     def _decide(self, pair: Pair) -> None:
         meeting = self._addresses.meeting(pair)
@@ -158,12 +165,11 @@ class _Examination:
 
     def _search(self, suspicion: Suspicion) -> None:
         pair = suspicion.pair
-        if len(self._doubts.get(_lines(pair), [])) < _MOST_SEARCHES:
-            search = Search(self._kernel, self._solver, suspicion)
-            if fault := search.fault():
-                self._races[_lines(pair)] = Race(fault, pair.first.access, pair.second.access)
-            else:
-                self._doubt(pair, search.reason_to_doubt())
+        search = Search(self._kernel, self._solver, suspicion)
+        if fault := search.fault():
+            self._races[_lines(pair)] = Race(fault, pair.first.access, pair.second.access)
+        else:
+            self._doubt(pair, search.reason_to_doubt())
 
     def _doubt(self, pair: Pair, why: str) -> None:
         both = pair.first.access, pair.second.access
