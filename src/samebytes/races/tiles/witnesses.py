@@ -11,7 +11,17 @@ from samebytes.races.findings import MOVED, Fault
 from samebytes.races.kernels import facts_of_inputs
 from samebytes.races.polynomials import difference
 from samebytes.races.solver import Solver
-from samebytes.races.terms import LOAD, UNKNOWN, Table, Term, all_of, apply, constant, variable
+from samebytes.races.terms import (
+    LOAD,
+    UNKNOWN,
+    ZERO,
+    Table,
+    Term,
+    all_of,
+    apply,
+    constant,
+    variable,
+)
 from samebytes.races.tiles.addresses import overlap
 from samebytes.races.tiles.description import TileKernel
 from samebytes.races.tiles.pairs import Event, Pair
@@ -19,7 +29,6 @@ from samebytes.races.tiles.replay import Moment, Replay, Values
 
 _CEILINGS = (0, 1, 2, 4, 64, 1024, 1 << 16)
 _USUAL_STRIDE = 4096
-_FAR_APART = 1_000_003
 
 
 @dataclass(frozen=True)
@@ -50,10 +59,10 @@ class Search:
 
     def reason_to_doubt(self) -> str:
         kernel, keys = self._kernel, self._distance.variables
-        if self._was_ordered:
-            return "we cannot tell whether the compiler makes the threads wait between them"
         if any(key in kernel.inputs and kernel.inputs[key].is_tensor for key in keys):
             return "an address depends on loaded data"
+        if self._was_ordered:
+            return "we cannot tell whether the compiler makes the threads wait between them"
         keys = keys.union(*[each.variables for each in self._pair.happens])
         lost = [origin for key, origin in kernel.unknowns.items() if key in keys]
         if lost:
@@ -77,12 +86,10 @@ class Search:
 
     def _choose(self, fixed: dict[int, Term]) -> bool:
         kernel, solver, pair = self._kernel, self._solver, self._pair
-        tables = [key for key, each in kernel.inputs.items() if each.is_tensor]
-        generic = {key: partial(_generic, key) for key in [*tables, *kernel.unknowns]}
         facts = [*self._suspicion.facts, *kernel.assumptions]
         facts += facts_of_inputs(kernel, self._terms)
-        if self._distance.variables & generic.keys():
-            facts.append(overlap(pair, self._distance.replacing(generic)))
+        facts += [apply("ge", variable(key), 1) for key in self._suspicion.strides]
+        facts += self._facts_of_any_data()
         for each in facts:
             solver.assume(each.replacing(fixed))
         for key, value in fixed.items():
@@ -98,13 +105,27 @@ class Search:
         self._grant_each([apply("eq", variable(k), _USUAL_STRIDE) for k in self._suspicion.strides])
         self._keep_small([variable(key) for key in self._numbers if key in kernel.programs])
         self._keep_small(trips)
-        self._keep_small(
-            [
-                *[variable(key) for key in self._numbers if key not in self._suspicion.strides],
-                *loads,
-            ]
-        )
+        sizes = [variable(key) for key in self._numbers if key not in self._suspicion.strides]
+        self._keep_small([*sizes, *loads])
         return bool(solver.is_possible())
+
+    def _facts_of_any_data(self) -> list[Term]:
+        """Two addresses stay equal if they read the same elements, and are equal without those."""
+        kernel, pair = self._kernel, self._pair
+        tables = [key for key, each in kernel.inputs.items() if each.is_tensor]
+        data = [key for key in [*tables, *kernel.unknowns] if key in self._distance.variables]
+        if not data:
+            return []
+        facts = [overlap(pair, self._distance.replacing(dict.fromkeys(data, ZERO)))]
+        for key in data:
+            ours, theirs = [
+                [each for each in event.address.subterms() if each.op == LOAD and each.datum == key]
+                for event in (pair.first, pair.second)
+            ]
+            facts += [
+                apply("eq", a.parts[0], b.parts[0]) for a, b in zip(ours, theirs, strict=False)
+            ]
+        return facts
 
     def _grant_each(self, wishes: list[Term]) -> None:
         if wishes and not self._solver.grant(all_of(wishes)):
@@ -143,7 +164,8 @@ class Search:
         chosen += [] if self._condition is None else [self._condition]
         values: dict[int, Term | Table] = dict.fromkeys(kernel.unknowns, UNKNOWN)
         values |= {key: partial(self._element, key) for key in chosen}
-        values |= {key: numbers.get(key, constant(1)) for key in kernel.inputs if key not in chosen}
+        for key in [each for each in kernel.inputs if each not in chosen]:
+            values[key] = numbers.get(key, constant(min(1, kernel.inputs[key].highest)))
         if not all(each.replacing(values).number for each in kernel.assumptions):
             return None
         kind = Replay(kernel, first, second, values).outcome()
@@ -194,8 +216,3 @@ class Search:
             element=address // first.access.length,
             warps=tuple(each.thread // self._kernel.warp_size for each in both),
         )
-
-
-def _generic(key: int, index: Term) -> Term:
-    """Data under which two addresses meet only if they have read the same element."""
-    return apply("mul", apply("add", index, 1 + key), _FAR_APART + key)

@@ -55,21 +55,27 @@ class Inputs:
 
     def programs(self, axis: int) -> Term:
         if self._launch.grid:
-            self.uses_grid = True
-            return constant(max(1, self._launch.grid[axis]))
+            return constant(self._most_programs(axis))
         number = Input(f"num_programs({axis})", 1, _MOST_PROGRAMS)
-        return variable(self.key(number, partial(self._enter, number)))
+
+        def enter(key: int) -> None:
+            self._enter(number, key)
+            self._described.assumptions.append(apply("lt", self.program(axis), variable(key)))
+
+        return variable(self.key(number, enter))
 
     def program(self, axis: int) -> Term:
-        count = self.programs(axis)
-        number = Input(f"program_id({axis})", 0, (count.number or _MOST_PROGRAMS) - 1)
+        number = Input(f"program_id({axis})", 0, self._most_programs(axis) - 1)
 
         def enter(key: int) -> None:
             self._enter(number, key)
             self._described.programs.append(key)
-            self._described.assumptions.append(apply("lt", variable(key), count))
 
         return variable(self.key(number, enter))
+
+    def _most_programs(self, axis: int) -> int:
+        self.uses_grid = True
+        return max(1, self._launch.grid[axis]) if self._launch.grid else _MOST_PROGRAMS
 
     def element(self, tensor: Value, bits: int, index: Term) -> Term:
         """As it is when the kernel starts."""
