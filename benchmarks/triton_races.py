@@ -22,7 +22,7 @@ with modules_of(".tools/frameworks/bin/python", "tools/test-plugins"):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from samebytes.triton.examination import Examination, module_of
+    from samebytes.triton.examination import Examination
     from samebytes.triton.ttgir.launches import Launch
 
 
@@ -42,7 +42,7 @@ def measure(path: Path, folder: Path) -> tuple[str, float, float]:
     start = cpu_seconds()
     kernel = triton.compile(str(source), GPUTarget(*saved["target"]), saved["options"])
     middle = cpu_seconds()
-    verdict = Examination(module_of(kernel.asm["ttgir"])).findings(launch).verdict
+    verdict = Examination.of(kernel).findings(launch).verdict
     return verdict, middle - start, cpu_seconds() - middle
 
 

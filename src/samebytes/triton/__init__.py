@@ -49,10 +49,10 @@ def races(kernel: Any, *arguments: Any, grid: Sequence[int] | None = None) -> Fi
     `grid`, the verdict is for their sizes, strides and overlaps."""
     TRITON.require("races")
     require_solver()
-    from samebytes.triton.examination import Examination, launch_of, module_of
+    from samebytes.triton.examination import Examination, launch_of
 
     launch = launch_of(kernel, arguments, grid) if arguments else None
-    return Examination(module_of(kernel.asm["ttgir"])).findings(launch)
+    return Examination.of(kernel).findings(launch)
 
 
 __all__ = ["CacheReport", "Findings", "enable", "races", "report", "why"]

@@ -1,5 +1,6 @@
 """The races of one Triton kernel, for any launch, and what to change."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -40,11 +41,19 @@ class Examination:
     """`mended_before` has, for each fault of the latest findings that a barrier mends, the op that
     comes first and the one to put the barrier before."""
 
-    def __init__(self, module: Module) -> None:
-        self.ttgir = Ttgir(module)
+    def __init__(self, module: Module, ttir: Callable[[], Module | None]) -> None:
+        self.ttgir = Ttgir(module, ttir)
         self.mended_before: list[tuple[Operation, Operation]] = []
         self._waits = AddedWaits(self.ttgir)
         self._earlier: list[tuple[Launch, Inputs]] = []
+
+    @staticmethod
+    def of(kernel: Any) -> "Examination":
+        """Of a compiled kernel. One of Gluon has no TTIR."""
+        ttir = kernel.asm["ttir"] if "ttir" in kernel.asm else None
+        return Examination(
+            module_of(kernel.asm["ttgir"]), lambda: module_of(ttir) if ttir else None
+        )
 
     def findings(self, launch: Launch | None = None) -> Findings:
         self.mended_before = []

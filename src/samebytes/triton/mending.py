@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from triton._C import libtriton
@@ -24,7 +25,9 @@ def add_barriers(to_ttgir: Callable[[Any], Any], module: Module) -> None:
     mended: set[Operation] = set()
     while True:
         ops = _in_order(module.root)
-        examination = Examination(module_of(str(to_ttgir(_numbered(module)))))
+        ttir = _numbered(module)
+        ttgir = to_ttgir(_parsed(ttir))
+        examination = Examination(module_of(str(ttgir)), partial(clone_module, ttir))
         findings, chosen = examination.findings(), list[int]()
         for pair in examination.mended_before:
             frames = [examination.ttgir.frames(each) for each in pair]
@@ -47,12 +50,16 @@ def _in_order(op: Operation) -> list[Operation]:
     return [op, *[inner for each in walk.ops_of(op) for inner in _in_order(each)]]
 
 
-def _numbered(module: Module) -> Any:
-    """Triton's copy of it. The author's lines have no say, as they are in no key."""
+def _numbered(module: Module) -> Module:
+    """The author's lines have no say, as they are in no key."""
     copy = clone_module(module)
     for number, op in enumerate(_in_order(copy.root)):
         op.location = numbered(number)
-    text = generic_text(copy, locations=True)
+    return copy
+
+
+def _parsed(module: Module) -> Any:
+    text = generic_text(module, locations=True)
     return triton_modules.parse(text.encode(), triton_modules.new_context(libtriton))
 
 

@@ -63,11 +63,11 @@ def _examine(kernel: Any, arguments: Any, grid: Any) -> None:
     with _one_at_a_time:
         try:
             require_solver()
-            from samebytes.triton.examination import Examination, launch_of, module_of
+            from samebytes.triton.examination import Examination, launch_of
 
             if kernel.hash not in _examinations:
                 _examinations[kernel.hash] = None
-                _examinations[kernel.hash] = Examination(module_of(kernel.asm["ttgir"]))
+                _examinations[kernel.hash] = Examination.of(kernel)
             examination = _examinations[kernel.hash]
             launch = None if arguments is None else launch_of(kernel, arguments, grid)
             if examination is None or (launch and not examination.is_new(launch)):

@@ -1,5 +1,6 @@
 """What each memory op touches."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 
 from samebytes.ir.attributes import operand_segments
@@ -48,49 +49,59 @@ class Accesses:
         self._roots = {op: pointers.touched_by(op) for op in touching}
         self._named = list(dict.fromkeys(r for each in self._roots.values() for r in each if r))
         self._first_writes: dict[str, int] = {}
+        self._read: set[str] = set()
+        self._copy_of: dict[TileAccess, pipelines.Copy] = {}
         for op in reversed(touching):
+            buffers = [self._placed(into)[0] for _, into in self._ways(op)]
             if MEMORY_OPS.get(name_of(op), _ANY_WRITE).is_write:
-                for _, into in self._ways(op):
-                    self._first_writes[self._placed(into)[0]] = kernel.order[op]
+                self._first_writes |= dict.fromkeys(buffers, kernel.order[op])
+            else:
+                self._read.update(buffers)
 
     def of(self, op: Operation, queue: str = "") -> list[TileAccess]:
-        """One for each buffer that it may touch, and that something writes."""
-        memory, made = MEMORY_OPS.get(name_of(op), _ANY_WRITE), []
-        origin = Origin(partial(self._kernel.place, op))
-        for root, into in self._ways(op):
-            buffer, start = self._placed(into)
-            if buffer in self._first_writes:
-                length = (
-                    1
-                    if memory is _ANY_WRITE
-                    else bytes_pointed_at(op.operands[memory.pointer].type)
-                )
-                tile = cache(partial(self._tile, op, root, into))
-                access = TileAccess(
-                    origin,
-                    buffer,
-                    self._name(root),
-                    start,
-                    length,
-                    memory.is_write,
-                    memory.is_atomic,
-                    tile,
-                    cache(partial(self._stored, op)),
-                    queue or memory.queue,
-                    memory.is_bulk,
-                    partial(self._turn, op),
-                )
-                self.ops[access] = op
-                made.append(access)
-        return made
+        """One for each buffer that it may touch and that something writes, and for each access of
+        the author's that it stands for."""
+        return [
+            self._access(op, root, into, queue, copy)
+            for root, into in self._ways(op)
+            if self._placed(into)[0] in self._first_writes
+            for copy in self._roles(op, into)
+        ]
+
+    def _roles(self, op: Operation, into: Root) -> Sequence[pipelines.Copy | None]:
+        is_read = self._placed(into)[0] in self._read
+        return self._copies[op] if is_read and op in self._copies else [None]
+
+    def _access(
+        self, op: Operation, root: Root, into: Root, queue: str, copy: pipelines.Copy | None
+    ) -> TileAccess:
+        memory = MEMORY_OPS.get(name_of(op), _ANY_WRITE)
+        access = TileAccess(
+            Origin(partial(self._kernel.place, copy.model if copy else op)),
+            self._placed(into)[0],
+            self._name(root),
+            self._placed(into)[1],
+            1 if memory is _ANY_WRITE else bytes_pointed_at(op.operands[memory.pointer].type),
+            memory.is_write,
+            memory.is_atomic,
+            cache(partial(self._tile, op, root, into)),
+            cache(partial(self._stored, op)),
+            queue or memory.queue,
+            memory.is_bulk,
+            partial(self._turn, copy),
+        )
+        self.ops[access] = op
+        if copy:
+            self._copy_of[access] = copy
+        return access
 
     def is_update(self, read: TileAccess, write: TileAccess) -> bool:
         return bool(read.queue) or self._uses.is_update(self.ops[read], self.ops[write])
 
     def comes_first(self, write: TileAccess, read: TileAccess) -> bool | None:
         """A store that spans lines may begin before a load that is its operand."""
-        store, load = self.ops[write], self.ops[read]
-        ours, theirs = self._copies[store], self._copies[load]
+        ours, theirs = self._copy_of[write], self._copy_of[read]
+        store, load = ours.op, theirs.model
         if not pipelines.is_written_before(self._kernel, store, load):
             return False if theirs.rank <= ours.rank else None
         alike = [e for e in self._kernel.ops if e.location == load.location and e.results]
@@ -177,11 +188,11 @@ class Accesses:
         return deciding_terms(value, index, self.elements, self._inputs)
 
     @cached_property
-    def _copies(self) -> dict[Operation, pipelines.Copy]:
+    def _copies(self) -> dict[Operation, list[pipelines.Copy]]:
         return pipelines.copies_in(self._kernel)
 
-    def _turn(self, op: Operation) -> Turn | None:
-        if (copy := self._copies.get(op)) is None:
+    def _turn(self, copy: pipelines.Copy | None) -> Turn | None:
+        if copy is None:
             return None
         trip = constant(copy.number)
         if copy.part == pipelines.WITHIN:

@@ -20,6 +20,7 @@ from samebytes.triton.ttgir import arithmetic, recurrences
 from samebytes.triton.ttgir.function import Ttgir
 from samebytes.triton.ttgir.inputs import Inputs
 from samebytes.triton.ttgir.ops import (
+    LOADS,
     MEMORY_OPS,
     bytes_pointed_at,
     integer_bits,
@@ -142,7 +143,7 @@ class Elements:
         if name == "tt.gather":
             axis, chosen = integer(op.signature, "axis"), self.at(op.operands[1], index)
             return self.at(op.operands[0], (*index[:axis], chosen, *index[axis + 1 :]))
-        if name in ("tt.load", "amdg.buffer_load"):
+        if name in LOADS:
             return self._loaded(op, index)
         return self._result_of_regions(op, op.results.index(value), index)
 

@@ -3,7 +3,8 @@
 import linecache
 import os
 import re
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 
 from samebytes.errors import InputError
 from samebytes.ir import syntax, walk
@@ -24,10 +25,12 @@ _FOLLOWED = (*CONTROL, "ttg.warp_specialize", "ttg.warp_specialize.partitions")
 
 class Ttgir:
     """A call has a copy of its callee for a region. `ops` are in the program's order, without those
-    inside a reduction or the like. Each value that control flow carries has its `sources`."""
+    inside a reduction or the like. Each value that control flow carries has its `sources`.
+    `ttir` gives the module that it was made from, if that is at hand."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, ttir: Callable[[], Module | None]) -> None:
         self.module = module
+        self.ttir = cache(ttir)
         self._functions = {
             symbol_name(op): op for op in walk.all_ops(module.root) if name_of(op) == "tt.func"
         }

@@ -49,6 +49,7 @@ MEMORY_OPS = {
     "amdg.buffer_load_to_local": MemoryOp(False, pointer=1, offsets=2, queue=COPIES),
 }
 
+LOADS = frozenset(["tt.load", "amdg.buffer_load"])
 CONTROL = frozenset(
     """scf.for scf.while scf.if scf.yield scf.condition cf.br cf.cond_br tt.call
     tt.return""".split()

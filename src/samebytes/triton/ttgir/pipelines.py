@@ -1,24 +1,32 @@
 """Which trip of the author's loop an access is of, once a pipeliner has moved it.
 
 A pipeliner copies an op in front of its loop for the first trips, or behind it for the last, and
-each copy keeps the op's location.
+each copy keeps the op's location. Later passes may merge two copies of loads, and remove a loop
+that has too few trips left.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from samebytes.ir import walk
 from samebytes.ir.core import Operation
 from samebytes.triton.ttgir.function import Ttgir
-from samebytes.triton.ttgir.locations import Frame
-from samebytes.triton.ttgir.ops import MEMORY_OPS, name_of
+from samebytes.triton.ttgir.locations import Frame, frames_of
+from samebytes.triton.ttgir.ops import LOADS, MEMORY_OPS, name_of
 
 BEFORE, WITHIN, AFTER = "before", "within", "after"
+
+_ByLocation = dict[tuple[Frame, ...], list[Operation]]
 
 
 @dataclass(frozen=True)
 class Copy:
-    """It is of the trip `number` among those of its `part`. Unrolling may have made several copies
-    for one trip, and this is the one of that `rank`. The loop runs it so many trips `ahead`."""
+    """`op` stands for `model` in the trip `number` among those of its `part`. Unrolling may have
+    made several copies for one trip, and this is the one of that `rank`. The loop runs it so many
+    trips `ahead`."""
 
+    op: Operation
+    model: Operation
     loop: Operation
     part: str
     number: int
@@ -26,35 +34,77 @@ class Copy:
     ahead: int
 
 
-def copies_in(kernel: Ttgir) -> dict[Operation, Copy]:
+def copies_in(kernel: Ttgir) -> dict[Operation, list[Copy]]:
     """Of the accesses of innermost loops."""
-    by_location: dict[tuple[Frame, ...], list[Operation]] = {}
+    by_location: _ByLocation = {}
     for op in kernel.ops:
         if name_of(op) in MEMORY_OPS and (frames := kernel.frames(op)):
             by_location.setdefault(frames, []).append(op)
-    copies: dict[Operation, Copy] = {}
-    for ops in by_location.values():
-        loops = {op: kernel.loops_around(op) for op in ops}
-        for loop in dict.fromkeys(each[0] for each in loops.values() if each):
-            if name_of(loop) == "scf.for" and not any(loop in each[1:] for each in loops.values()):
-                around = kernel.loops_around(loop)
-                outside = [op for op in ops if loops[op] == around and op not in copies]
-                inside = [op for op in ops if loops[op][:1] == [loop]]
-                copies |= _numbered(kernel, loop, inside, outside)
+    found = [each for ops in by_location.values() for each in _around_loops(kernel, ops)]
+    copies: dict[Operation, list[Copy]] = {}
+    for each in [*found, *_of_vanished_loops(kernel, by_location)]:
+        copies.setdefault(each.op, []).append(each)
     return copies
+
+
+def _around_loops(kernel: Ttgir, ops: list[Operation]) -> Iterator[Copy]:
+    """`ops` have one location."""
+    loops, taken = {op: kernel.loops_around(op) for op in ops}, set[Operation]()
+    for loop in dict.fromkeys(each[0] for each in loops.values() if each):
+        if name_of(loop) == "scf.for" and not any(loop in each[1:] for each in loops.values()):
+            around = kernel.loops_around(loop)
+            outside = [op for op in ops if loops[op] == around and op not in taken]
+            inside = [op for op in ops if loops[op][:1] == [loop]]
+            taken.update(outside)
+            yield from _numbered(kernel, loop, inside, outside)
 
 
 def _numbered(
     kernel: Ttgir, loop: Operation, inside: list[Operation], outside: list[Operation]
-) -> dict[Operation, Copy]:
+) -> Iterator[Copy]:
     before = [each for each in outside if kernel.order[each] < kernel.order[loop]]
-    after = outside[len(before) :] if not before else []
+    after = outside if not before else []
+    rows = zip(*[_prefetched(kernel, loop, each) for each in inside], strict=False)
+    before = max(before, [op for row in rows for op in row], key=len)
     ahead = len(before) // len(inside)
-    return {
-        op: Copy(loop, part, *divmod(number, len(inside)), ahead)
-        for part, ops in [(BEFORE, before), (WITHIN, inside), (AFTER, after)]
-        for number, op in enumerate(ops)
-    }
+    for part, ops in (BEFORE, before), (WITHIN, inside), (AFTER, after):
+        for position, op in enumerate(ops):
+            number, rank = divmod(position, len(inside))
+            yield Copy(op, inside[rank], loop, part, number, rank, ahead)
+
+
+def _prefetched(kernel: Ttgir, loop: Operation, load: Operation) -> list[Operation]:
+    """The loads whose values the first trips get in place of those of `load`, whatever their
+    locations. An author may write that too, so it counts only in a loop that asks for stages."""
+    if name_of(load) not in LOADS or loop.signature.attribute("tt.num_stages") in (None, "1 : i32"):
+        return []
+    body, value = loop.regions[0].blocks[0], load.results[0]
+    carried, found = body.operations[-1].operands, list[Operation]()
+    while value in carried and len(found) < len(carried):
+        slot = carried.index(value)
+        first = loop.operands[3 + slot].definer
+        if first is None or name_of(first) not in LOADS:
+            break
+        found.insert(0, first)
+        value = body.arguments[1 + slot]
+    return found
+
+
+def _of_vanished_loops(kernel: Ttgir, by_location: _ByLocation) -> Iterator[Copy]:
+    """Only the TTIR tells their copies from those of two `static_range`s."""
+    writes = [each for each in by_location.values() if MEMORY_OPS[name_of(each[0])].is_write]
+    if all(len(each) == 1 for each in writes) or (ttir := kernel.ttir()) is None:
+        return
+    remaining = {kernel.frames(op) for op in kernel.ops if name_of(op) == "scf.for"}
+    for loop in walk.all_ops(ttir.root):
+        if name_of(loop) == "scf.for" and frames_of(loop.location, ttir.aliases) not in remaining:
+            places = [frames_of(e.location, ttir.aliases) for e in walk.ops_of(loop)]
+            groups = [by_location[each] for each in dict.fromkeys(places) if each in by_location]
+            trips = max(map(len, groups), default=0)
+            for ops in groups:
+                is_load = not MEMORY_OPS[name_of(ops[0])].is_write
+                for number, op in enumerate(ops * trips if is_load and len(ops) == 1 else ops):
+                    yield Copy(op, op, loop, BEFORE, number, 0, int(is_load))
 
 
 def is_written_before(kernel: Ttgir, store: Operation, load: Operation) -> bool:

@@ -14,14 +14,13 @@ from samebytes.triton.ttgir.lowering import AddedWaits
 from samebytes.triton.ttgir.ops import (
     CONTROL,
     EXCHANGES,
+    LOADS,
     MEMORY_OPS,
     SPREADING,
     is_within_a_thread,
     name_of,
     tile_type_of,
 )
-
-_LOADS = ("tt.load", "amdg.buffer_load")
 
 
 class Uses:
@@ -37,7 +36,7 @@ class Uses:
         """The bits of the threads that take no part in an access, or none that counts."""
         kernel = self._kernel
         idle = spread_of(tile_type_of(op), kernel).copies
-        if name_of(op) not in _LOADS:
+        if name_of(op) not in LOADS:
             is_repeated = MEMORY_OPS[name_of(op)].queue and not kernel.target.startswith("cuda")
             return 0 if is_repeated else idle
         exchanges = []
@@ -45,12 +44,12 @@ class Uses:
             name = name_of(user)
             if name in EXCHANGES:
                 exchanges.append(user)
-            elif name in MEMORY_OPS and name not in _LOADS and not MEMORY_OPS[name].queue:
+            elif name in MEMORY_OPS and name not in LOADS and not MEMORY_OPS[name].queue:
                 idle &= spread_of(tile_type_of(user), kernel).copies
             elif name in CONTROL:
                 if self._must_agree(user):
                     return 0
-            elif not (name in _LOADS or is_within_a_thread(user)):
+            elif not (name in LOADS or is_within_a_thread(user)):
                 return 0
         for each in exchanges:
             if not idle or (scope := self._waits.within(each)[1]) == Scope.BLOCK:

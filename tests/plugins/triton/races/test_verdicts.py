@@ -39,7 +39,36 @@ def test_a_load_that_the_pipeliner_has_moved_is_its_fault(target, tmp_path):
     assert (fault.kind, fault.cause) == (MOVED, "Triton's pipeliner made this.")
 
 
+@pytest.mark.parametrize("step", [0, 256])
+@pytest.mark.parametrize(("trips", "stages"), [(2, 2), (2, 3), (3, 3), (4, 3)])
+def test_a_moved_load_is_found_after_its_copies_or_its_loop_are_gone(step, trips, stages, tmp_path):
+    body = f"""
+        at = tl.arange(0, 256)
+        for i in tl.range(0, {trips}, num_stages={stages}):
+            tl.store(a + (i + 1) * {step} + at, tl.load(a + i * {step} + at) + 1)
+    """
+    assert races(compiled(body, tmp_path, RADEON)).shown[0].kind == MOVED
+
+
+def test_a_moved_load_whose_first_copy_is_merged_with_that_of_another(tmp_path):
+    body = """
+        at = tl.arange(0, 256)
+        for i in tl.range(0, n, num_stages=2):
+            tl.store(a + i * 512 + at, tl.load(a - i * 256 + at) + 1)
+            tl.store(b + i * 256 + at, tl.load(a + i * 512 + at))
+    """
+    (fault,) = races(compiled(body, tmp_path, RADEON), *APART, 1, 0).shown
+    assert (fault.kind, [each.line for each in fault.places]) == (MOVED, [9, 8])
+
+
 SAFE = {
+    "all loads, and then all stores": """
+        rows = ()
+        for i in tl.static_range(2):
+            rows += (tl.load(a + i * 256 + tl.arange(0, 256)),)
+        for i in tl.static_range(2):
+            tl.store(a + (i + 1) * 256 + tl.arange(0, 256), rows[i])
+    """,
     "in place": "at = tl.arange(0, 1024)\ntl.store(a + at, tl.load(a + at) + 1)",
     "in place, with copies": "at = tl.arange(0, 16)\ntl.store(a + at, tl.load(a + at) + 1)",
     "a scalar in place": "tl.store(a, tl.load(a) + 1)",

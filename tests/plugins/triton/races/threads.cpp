@@ -108,6 +108,15 @@ void barrier() {
 int32_t from_lane(int32_t value, int32_t lane) { return exchange(value, lane & 63); }
 int32_t from_byte(int32_t byte, int32_t value) { return exchange(value, byte >> 2 & 63); }
 
+int32_t to_byte(int32_t byte, int32_t value) {
+  exchange(byte >> 2 & 63, 0);
+  int lane = current % kLanes, source = -1;
+  for (int i = 0; i < kLanes; ++i)
+    if (threads[current - lane + i].shown == lane) source = i;
+  int32_t got = exchange(value, std::max(source, 0));
+  return source < 0 ? 0 : got;
+}
+
 int32_t swizzled(int32_t value, int32_t pattern) {
   int lane = current % kLanes;
   if (pattern & 0x8000) return exchange(value, source_of(lane, pattern & 0xff));
