@@ -37,6 +37,15 @@ def all_ops(root: Operation) -> list[Operation]:
     return ops_in(all_blocks(root))
 
 
+def in_order(root: Operation) -> list[Operation]:
+    """It and those below it, as they are printed."""
+    ops, pending = [], [root]
+    while pending:
+        ops.append(pending.pop())
+        pending += reversed(ops_of(ops[-1]))
+    return ops
+
+
 def ops_in(blocks: list[Block]) -> list[Operation]:
     ops: list[Operation] = []
     for block in blocks:

@@ -50,13 +50,15 @@ class Examination:
     @staticmethod
     def of(kernel: Any) -> "Examination":
         """Of a compiled kernel. One of Gluon has no TTIR."""
-        ttir = kernel.asm["ttir"] if "ttir" in kernel.asm else None
+        ttir = kernel.asm.get("ttir")
         return Examination(
             module_of(kernel.asm["ttgir"]), lambda: module_of(ttir) if ttir else None
         )
 
     def findings(self, launch: Launch | None = None) -> Findings:
         self.mended_before = []
+        if launch and launch.grid and 0 in launch.grid:
+            return Findings()
         try:
             description = Description(self.ttgir, self._waits, launch or Launch())
             verdict = examine(description.kernel)
@@ -64,6 +66,7 @@ class Examination:
             return Findings(open=[Doubt(_UNFOLLOWED[type(error)])])
         self._earlier.append((launch or Launch(), description.inputs))
         faults = [self._advised(each, description) for each in verdict.races]
+        self._keep_safe_places(description, verdict.doubts)
         is_lost = launch is not None and launch.pointers and not self._has_names(launch)
         doubts = [*verdict.doubts, Doubt(_NO_NAMES)] if is_lost else verdict.doubts
         return Findings(faults, doubts, verdict.notes)
@@ -81,6 +84,17 @@ class Examination:
         kernel, place = self.ttgir, self.ttgir.place(self.ttgir.entry)
         return ExaminedKernel(kernel.name, place.file, place.line, kernel.gpu, findings, seconds)
 
+    def _keep_safe_places(self, description: Description, doubts: list[Doubt]) -> None:
+        """Under a condition that may itself race, a barrier could hang."""
+        places = {place for each in doubts for place in each.places}
+        accesses = description.accesses.ops.items() if places and self.mended_before else ()
+        loads = [op for each, op in accesses if not each.is_write and each.origin.place in places]
+        self.mended_before = [
+            (first, second)
+            for first, second in self.mended_before
+            if not any(description.uses.steers(load, second) for load in loads)
+        ]
+
     def _has_names(self, launch: Launch) -> bool:
         pointers = filter(points_somewhere, self.ttgir.arguments)
         return any(self.ttgir.argument_name(each) in launch.pointers for each in pointers)
@@ -88,6 +102,10 @@ class Examination:
     def _advised(self, race: Race, description: Description) -> Fault:
         fault, ops = race.fault, description.accesses.ops
         first, second = race.first, race.second
+        write = second if fault.kind == MOVED else first
+        if write.is_bulk and write.is_write and fault.kind in (MOVED, IN_FLIGHT):
+            cause = "Triton's pipeliner lets a descriptor's store go on, even past a barrier."
+            return replace(fault, cause=cause, advice="Give the loop `num_stages=1`.")
         if fault.kind == MOVED:
             self.mended_before.append((ops[second], ops[first]))
             barrier = f"Put `tl.debug_barrier()` before {fault.places[0].position}"

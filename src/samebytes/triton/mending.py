@@ -24,7 +24,7 @@ def add_barriers(to_ttgir: Callable[[Any], Any], module: Module) -> None:
     those whose races no other of them comes near, and then the kernel is compiled again."""
     mended: set[Operation] = set()
     while True:
-        ops = _in_order(module.root)
+        ops = walk.in_order(module.root)
         ttir = _numbered(module)
         ttgir = to_ttgir(_parsed(ttir))
         examination = Examination(module_of(str(ttgir)), partial(clone_module, ttir))
@@ -46,14 +46,10 @@ def add_barriers(to_ttgir: Callable[[Any], Any], module: Module) -> None:
         warnings.warn(message, stacklevel=1)
 
 
-def _in_order(op: Operation) -> list[Operation]:
-    return [op, *[inner for each in walk.ops_of(op) for inner in _in_order(each)]]
-
-
 def _numbered(module: Module) -> Module:
     """The author's lines have no say, as they are in no key."""
     copy = clone_module(module)
-    for number, op in enumerate(_in_order(copy.root)):
+    for number, op in enumerate(walk.in_order(copy.root)):
         op.location = numbered(number)
     return copy
 

@@ -1,19 +1,16 @@
-"""When the two of a pair touch one byte.
+"""When the two of a pair touch one byte."""
 
-With a stride of 0, or a small one, the rows of any tile would meet. So where no launch has given
-the strides, an address is *delinearized*: two are equal only if they agree in what each stride
-multiplies, and in the rest.
-"""
-
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import inf
 
 from samebytes.races.polynomials import Factors, Monomial, Polynomial, combined, difference
-from samebytes.races.terms import FALSE, VARIABLE, Term, apply
-from samebytes.races.tiles.description import TileKernel
+from samebytes.races.terms import FALSE, VARIABLE, Term, all_of, any_of, apply
+from samebytes.races.tiles.description import TileAccess, TileKernel
 from samebytes.races.tiles.equations import Sizes, may_equal, split
 from samebytes.races.tiles.pairs import Event, Pair
 from samebytes.races.tiles.ranges import Range, Ranges, without_remainders
+from samebytes.races.tiles.strides import Parts, Strides, parts_of
 
 _LARGEST_SIZE = 1 << 24
 
@@ -38,35 +35,61 @@ class Meeting:
 
 
 class Addresses:
-    def __init__(self, kernel: TileKernel) -> None:
+    def __init__(self, kernel: TileKernel, by_buffer: Mapping[object, list[TileAccess]]) -> None:
         self._kernel = kernel
+        self._by_buffer = by_buffer
         self._factors = Factors()
         self._polynomials: dict[Event, tuple[Polynomial, Sizes]] = {}
+        self._strides: dict[object, Strides] = {}
 
     def meeting(self, pair: Pair) -> Meeting:
+        if (buffer := pair.first.access.buffer) not in self._strides:
+            self._strides[buffer] = Strides(self._kernel, self._factors, self._by_buffer[buffer])
+        strides = self._strides[buffer].between(pair.first.access, pair.second.access)
         (first, ours), (second, theirs) = map(self._polynomial, [pair.first, pair.second])
-        distance = combined(first, second, -1)
-        strides = self._strides(pair, first, second)
-        axes = self._by_stride(distance, strides)
-        rest = axes.pop((), {})
+        distance, sizes = parts_of(combined(first, second, -1), strides), {**ours, **theirs}
         terms = self._factors.terms
-        keys = sorted({key for each in axes for n in each for key in terms[n].variables})
-        sizes = {**ours, **theirs}
-        near = range(1 - pair.first.access.length, pair.second.access.length)
-        if not may_equal(rest, sizes, near):
-            return Meeting([FALSE], keys)
-        wholes, facts = list(axes.values()), []
-        if all(each % max(-near.start + 1, near.stop) == 0 for each in rest.values()):
-            wholes.append(rest)
-        else:
-            facts.append(overlap(pair, self._factors.term(rest)))
-        equations = []
-        for each in wholes:
-            if (parts := split(each, sizes)) is None:
-                return Meeting([FALSE], keys)
-            equations += parts
-        facts += [apply("eq", without_remainders(self._factors.term(e)), 0) for e in equations]
+        keys = sorted({key for each in distance for n in each for key in terms[n].variables})
+        facts, equations = self._vanishing(pair, distance, sizes)
+        if others := list(self._by_borrowing(pair, distance, strides, sizes)) if strides else []:
+            return Meeting([any_of([all_of(facts), *others])], keys)
         return Meeting(facts, keys, self._alike(equations))
+
+    def _vanishing(
+        self, pair: Pair, distance: Parts, sizes: Sizes
+    ) -> tuple[list[Term], list[Polynomial]]:
+        """When each of its parts is too small to keep them apart, and the equations in that."""
+        rest, wholes = distance.get((), {}), [each for key, each in distance.items() if key]
+        lengths = pair.first.access.length, pair.second.access.length
+        if not may_equal(rest, sizes, range(1 - lengths[0], lengths[1])):
+            return [FALSE], []
+        is_aligned = all(each % max(lengths) == 0 for each in rest.values())
+        equations = []
+        for each in [*wholes, rest] if is_aligned else wholes:
+            if (parts := split(each, sizes)) is None:
+                return [FALSE], []
+            equations += parts
+        facts = [apply("eq", without_remainders(self._factors.term(e)), 0) for e in equations]
+        return facts if is_aligned else [*facts, overlap(pair, self._factors.term(rest))], equations
+
+    def _by_borrowing(
+        self, pair: Pair, distance: Parts, strides: list[Monomial], sizes: Sizes
+    ) -> Iterator[Term]:
+        of_buffer, term = self._strides[pair.first.access.buffer], self._factors.term
+        for sign, one, other in (1, pair.first, pair.second), (-1, pair.second, pair.first):
+            for lesser, greater, gain, loss in of_buffer.borrowing(
+                one.access, other.access, strides
+            ):
+                changed = {
+                    lesser: combined(distance.get(lesser, {}), gain, sign),
+                    greater: combined(distance.get(greater, {}), {(): loss}, -sign),
+                }
+                ours, theirs = [
+                    term(parts_of(self._polynomial(each)[0], strides).get(lesser, {}))
+                    for each in (one, other)
+                ]
+                facts, _ = self._vanishing(pair, distance | changed, sizes)
+                yield all_of([apply("lt", ours, 0), apply("ge", theirs, 0), *facts])
 
     def _alike(self, equations: list[Polynomial]) -> dict[int, Term]:
         alike = {}
@@ -94,50 +117,8 @@ class Addresses:
             self._polynomials[event] = address, sizes
         return self._polynomials[event]
 
-    def _strides(self, pair: Pair, first: Polynomial, second: Polynomial) -> list[Monomial]:
-        """The products of arguments that multiply an index or a trip, the longest first. There are
-        none unless both addresses have the same shape."""
-        events = pair.first, pair.second
-        varying = {key for each in events for key in each.digits}
-        varying |= {each.trip(loop).datum for each in events for loop in each.loops}
-
-        def varies(monomial: Monomial) -> bool:
-            return any(self._factors.terms[each].variables & varying for each in monomial)
-
-        found = [self._of_arguments(each) for each in [*first, *second] if varies(each)]
-        strides = sorted(set(filter(None, found)), key=lambda each: (-len(each), each))
-        ours, theirs = self._by_stride(first, strides), self._by_stride(second, strides)
-        if ours.keys() - {()} != theirs.keys() - {()}:
-            return []
-        rest = combined(ours.get((), {}), theirs.get((), {}), -1)
-        if any(rest) and not any(map(varies, [*ours.get((), {}), *theirs.get((), {})])):
-            return []  # A row has one element, so an offset can only lead to another row.
-        return strides
-
-    def _of_arguments(self, monomial: Monomial) -> Monomial:
-        terms, arguments = self._factors.terms, self._kernel.arguments
-        return tuple(each for each in monomial if terms[each].variables.issubset(arguments))
-
-    def _by_stride(self, whole: Polynomial, strides: list[Monomial]) -> dict[Monomial, Polynomial]:
-        parts: dict[Monomial, Polynomial] = {}
-        for monomial, coefficient in whole.items():
-            for stride in [*strides, ()]:
-                if (quotient := _divided(monomial, stride)) is not None:
-                    parts.setdefault(stride, {})[quotient] = coefficient
-                    break
-        return parts
-
 
 def overlap(pair: Pair, distance: Term) -> Term:
     """`distance` is the first's address less the second's."""
     is_above = apply("gt", distance, -pair.first.access.length)
     return apply("and", is_above, apply("lt", distance, pair.second.access.length))
-
-
-def _divided(monomial: Monomial, divisor: Monomial) -> Monomial | None:
-    rest = list(monomial)
-    for each in divisor:
-        if each not in rest:
-            return None
-        rest.remove(each)
-    return tuple(rest)

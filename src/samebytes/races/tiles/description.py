@@ -116,7 +116,7 @@ class CommonDrain(Drain):
 class TileKernel(Kernel):
     """`arguments` are the keys of the inputs that no launch has given a value, and `programs` those
     of the block's own numbers. `unknowns` stand for functions of an index that we do not follow,
-    each with where it came from. Some of those are `conditions`, which data can make hold or fail.
+    each with where it came from. Some of those are `conditions`, to which data can give any value.
 
     `follows(read, write)` says whether the write waits for the read in any layout, by needing its
     value. `comes_first(write, read)` is about one trip as it is written, and None if unknown.

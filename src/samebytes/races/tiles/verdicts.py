@@ -41,7 +41,11 @@ class _Examination:
     def __init__(self, kernel: TileKernel) -> None:
         self._kernel = kernel
         self._solver = Solver()
-        self._addresses = Addresses(kernel)
+        self._paths = dict(paths_of(kernel.body))
+        self._by_buffer: dict[object, list[TileAccess]] = {}
+        for each in self._paths:
+            self._by_buffer.setdefault(each.buffer, []).append(each)
+        self._addresses = Addresses(kernel, self._by_buffer)
         self._authors, self._block = Waits(None), Waits(Scope.BLOCK)
         self._warp = Waits(Scope.WARP)
         self._races: dict[frozenset[Place], Race] = {}
@@ -66,17 +70,14 @@ class _Examination:
         return Verdict(list(self._races.values()), [*doubts, *map(Doubt, gaps)], notes)
 
     def _pairs(self) -> Iterator[Pair]:
-        paths = dict(paths_of(self._kernel.body))
-        by_buffer: dict[object, list[TileAccess]] = {}
-        for each in paths:
-            by_buffer.setdefault(each.buffer, []).append(each)
+        paths = self._paths
 
         @cache
         def event(access: TileAccess, apart: int | None) -> Event:
             return Event(access, paths[access], apart, self._kernel.warp_size)
 
         for second, path in paths.items():
-            for first in by_buffer[second.buffer]:
+            for first in self._by_buffer[second.buffer]:
                 is_atomic = first.is_atomic and second.is_atomic
                 if (first.is_write or second.is_write) and not is_atomic:
                     for level, loop in partings(paths[first], path):

@@ -52,7 +52,9 @@ class Search:
         self._terms = [*suspicion.facts, *addresses, *kernel.assumptions]
         keys = {key for each in self._terms for key in each.variables}
         self._numbers = [k for k, each in kernel.inputs.items() if k in keys and not each.is_tensor]
-        self._condition = next((key for key in kernel.conditions if key in keys), None)
+        deciding = {key for each in pair.happens for key in each.variables}
+        choices = [key for key in kernel.conditions if key in keys]
+        self._condition = min(choices, key=lambda key: key not in deciding, default=None)
         self._was_ordered = False
         self._elements: dict[tuple[int, int], int] = {}
         self._read: dict[tuple[int, int], int] = {}
@@ -196,7 +198,7 @@ class Search:
             if key in kernel.inputs:
                 shown[f"{kernel.inputs[key].name}[{index}]"] = value
             elif key == self._condition:
-                shown[f"the comparison of {kernel.unknowns[key].place.position}"] = value
+                shown[f"the value at {kernel.unknowns[key].place.position}"] = value
         return shown
 
     def _fault(

@@ -6,7 +6,17 @@ from functools import cache, cached_property, partial
 from samebytes.ir.attributes import operand_segments
 from samebytes.ir.core import Operation, Value
 from samebytes.races.kernels import Origin
-from samebytes.races.terms import TRUE, UNKNOWN, Term, all_of, apply, constant, sum_of, variable
+from samebytes.races.terms import (
+    TRUE,
+    UNKNOWN,
+    Term,
+    all_of,
+    any_of,
+    apply,
+    constant,
+    sum_of,
+    variable,
+)
 from samebytes.races.tiles.description import Tile, TileAccess, Turn, axis_key
 from samebytes.triton.ttgir import pipelines
 from samebytes.triton.ttgir.elements import Elements, Targets
@@ -15,6 +25,7 @@ from samebytes.triton.ttgir.inputs import Inputs
 from samebytes.triton.ttgir.launches import Launch
 from samebytes.triton.ttgir.layouts import spread_of, undivided
 from samebytes.triton.ttgir.ops import (
+    LOADS,
     MEMORY_OPS,
     MemoryOp,
     bytes_pointed_at,
@@ -99,16 +110,15 @@ class Accesses:
         return bool(read.queue) or self._uses.is_update(self.ops[read], self.ops[write])
 
     def comes_first(self, write: TileAccess, read: TileAccess) -> bool | None:
-        """A store that spans lines may begin before a load that is its operand."""
-        ours, theirs = self._copy_of[write], self._copy_of[read]
-        store, load = ours.op, theirs.model
-        if not pipelines.is_written_before(self._kernel, store, load):
-            return False if theirs.rank <= ours.rank else None
-        alike = [e for e in self._kernel.ops if e.location == load.location and e.results]
-        is_fed = any(
-            self._uses.feeds(each, store) for each in alike if "memdesc" not in each.results[0].type
-        )
-        return None if is_fed or theirs.rank < ours.rank else True
+        return pipelines.is_written_before(self._kernel, self._copy_of[write], self._copy_of[read])
+
+    def may_hide_moved_loads(self) -> bool:
+        """Without lines, we cannot tell which trip a load is of."""
+        ops = list(self.ops.values())
+        loads = [op for each, op in self.ops.items() if not each.is_write]
+        if not loads or any(map(self._kernel.has_line, ops)):
+            return False
+        return pipelines.may_be_pipelined(self._kernel, loads)
 
     def _ways(self, op: Operation) -> list[tuple[Root, Root]]:
         """Each argument that its pointer may come from, with one into whose tensor it may point."""
@@ -142,12 +152,26 @@ class Accesses:
         index = _index(spread.rank)
         if mask := mask_of(op):
             guard = apply("and", guard, self.elements.at(mask, index))
+        if name_of(op) in LOADS:
+            guard = apply("and", guard, self._is_used(op, index))
         if len(self._roots[op]) > 1:
             number = self._kernel.arguments.index(root) if root else -1
             guard = apply("and", guard, apply("eq", self._targets.at(pointer, index), number))
         if into and root is None:
             address = apply("sub", address, self._inputs.unknown(into, (), "address"))
         return Tile(spread, apply("add", address, self._placed(into)[1]), guard, idle)
+
+    def _is_used(self, load: Operation, index: Index) -> Term:
+        """An element that a mask throws away may be stale. If in doubt, it is used."""
+
+        def holds(mask: Value, wanted: bool) -> Term:
+            term = self.elements.at(mask, index)
+            if self._inputs.has_unknowns(term):
+                return TRUE
+            return term if wanted else apply("not", term)
+
+        ways = self._uses.conditions_of_use(load)
+        return any_of([all_of([holds(*each) for each in way]) for way in ways]) if ways else TRUE
 
     def _bulk_shape(self, op: Operation) -> tuple[int, ...]:
         shape, rows = shape_of(op.operands[0].type), shape_of(op.operands[1].type)

@@ -1,11 +1,14 @@
 """Integer ops as terms. A value is read as signed, and a boolean as 0 or 1."""
 
+from collections.abc import Sequence
+
 from samebytes.ir.attributes import predicate
 from samebytes.ir.core import Operation
 from samebytes.races.terms import Term, apply, constant
 from samebytes.triton.ttgir.ops import integer_bits, name_of
 
-_INDEX_BITS = 32  # We take it that nothing so wide overflows.
+_INDEX_BITS = 32  # We take it that nothing so wide overflows, unless a huge number has a part.
+_SPARE_BITS = 4
 
 _SIGNED = {
     "addi": "add",
@@ -47,14 +50,24 @@ def computed(op: Operation, operands: list[Term]) -> Term:
         return apply(kind[-2:], *[read(each, bits) for each in operands])
     if name in _CASTS:
         value = (_unsigned if name == "extui" else _signed)(operands[0], bits)
-        return _narrowed(value, result_bits) if result_bits < bits else value
+        if result_bits >= bits:
+            return value
+        return _narrowed(value, result_bits, _has_huge(_factors_in(value), result_bits))
     if bits == 1 and name in _OF_BOOLEANS:
         return apply(_OF_BOOLEANS[name], *operands)
     if name in _UNSIGNED:
         result = apply(_UNSIGNED[name], *[_unsigned(each, bits) for each in operands])
     else:
         result = _applied(_SIGNED[name], *[_signed(each, bits) for each in operands])
-    return _narrowed(result, bits)
+    return _narrowed(result, bits, result.op == "mul" and _has_huge(result.parts, bits))
+
+
+def _factors_in(term: Term) -> list[Term]:
+    return [part for each in term.subterms() if each.op == "mul" for part in each.parts]
+
+
+def _has_huge(terms: Sequence[Term], bits: int) -> bool:
+    return any(abs(each.number or 0) << _SPARE_BITS >> bits for each in terms)
 
 
 def _applied(function: str, left: Term, right: Term) -> Term:
@@ -81,8 +94,8 @@ def _as_number(boolean: Term) -> Term:
     return apply("if_then_else", boolean, constant(1), constant(0))
 
 
-def _narrowed(value: Term, bits: int) -> Term:
-    if bits >= _INDEX_BITS:
+def _narrowed(value: Term, bits: int, is_meant_to_wrap: bool) -> Term:
+    if bits >= _INDEX_BITS and not is_meant_to_wrap:
         return value
     if bits == 1:
         return apply("ne", apply("floormod", value, 2), 0)

@@ -82,6 +82,9 @@ class Ttgir:
     def frames(self, op: Operation) -> tuple[Frame, ...]:
         return frames_of(op.location, self.module.aliases)
 
+    def has_line(self, op: Operation) -> bool:
+        return any(each.file != "<stdin>" for each in self.frames(op))
+
     def place(self, op: Operation) -> Place:
         """Without lines of Python, that is its line in the TTGIR."""
         frames, source = self.frames(op), self.module.source

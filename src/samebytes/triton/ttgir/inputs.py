@@ -9,7 +9,7 @@ from samebytes.races.terms import LOAD, Term, apply, constant, sum_of, variable
 from samebytes.races.tiles.description import TileKernel
 from samebytes.triton.ttgir.function import Ttgir
 from samebytes.triton.ttgir.launches import Launch
-from samebytes.triton.ttgir.ops import integer_bits, name_of, shape_of
+from samebytes.triton.ttgir.ops import integer_bits, is_up_to_data, name_of, shape_of
 from samebytes.triton.ttgir.rearranging import Index, flattened
 
 _MOST_PROGRAMS = (1 << 31) - 1
@@ -75,7 +75,7 @@ class Inputs:
 
     def _most_programs(self, axis: int) -> int:
         self.uses_grid = True
-        return max(1, self._launch.grid[axis]) if self._launch.grid else _MOST_PROGRAMS
+        return self._launch.grid[axis] if self._launch.grid else _MOST_PROGRAMS
 
     def element(self, tensor: Value, bits: int, index: Term) -> Term:
         """As it is when the kernel starts."""
@@ -91,13 +91,16 @@ class Inputs:
 
         def enter(key: int) -> None:
             self._described.unknowns[key] = Origin(partial(self._kernel.place, op))
-            if name_of(op) == "arith.cmpf":
+            if is_up_to_data(op):
                 self._described.conditions.append(key)
 
         parts = [flattened(index, shape_of(value.type))]
         parts += [apply("mul", self.trip(e), 1 << _TRIP_BITS * n) for n, e in enumerate(loops, 1)]
         term = Term(LOAD, sum_of(parts), datum=self.key((value, "unknown", aspect), enter))
         return apply("ne", term, 0) if integer_bits(value.type) == 1 else term
+
+    def has_unknowns(self, term: Term) -> bool:
+        return not term.is_known or any(key in self._described.unknowns for key in term.variables)
 
     def _enter(self, new: Input, key: int) -> None:
         self._described.inputs[key] = new

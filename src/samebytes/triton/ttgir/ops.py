@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from samebytes.ir import syntax
+from samebytes.ir import syntax, walk
 from samebytes.ir.core import Operation, Value
 
 _SHAPED = re.compile(r"(?:tensor|!tt\.tensordesc|!ttg\.memdesc)<((?:\d+x)*)([^,]*?)(?:, |>$)")
@@ -82,12 +82,31 @@ def is_elementwise(op: Operation) -> bool:
 
 
 def is_within_a_thread(op: Operation) -> bool:
-    return is_elementwise(op) or name_of(op) in _WITHIN_A_THREAD
+    return is_elementwise(op) or (name_of(op) in _WITHIN_A_THREAD and not hides_accesses(op))
+
+
+def is_up_to_data(op: Operation) -> bool:
+    """Whether its result can be anything: by the inputs, or by what other programs write."""
+    if name_of(op) in MEMORY_OPS:
+        return MEMORY_OPS[name_of(op)].is_atomic or op.signature.attribute("isVolatile") == "true"
+    return name_of(op) == "arith.cmpf"
+
+
+def hides_accesses(op: Operation) -> bool:
+    """Whether it applies a function to its elements that touches memory."""
+    if not op.regions or name_of(op) not in ("tt.map_elementwise", "tt.reduce", "tt.scan"):
+        return False
+    inner = [each for each in walk.all_ops(op) if each is not op]
+    return any(
+        name_of(e) in MEMORY_OPS or name_of(e) == "tt.call" or may_touch_anything(e) for e in inner
+    )
 
 
 def may_touch_anything(op: Operation) -> bool:
     """Whether it is given a pointer, and we do not know what it does with it."""
     name = name_of(op)
+    if hides_accesses(op):
+        return True
     if name in MEMORY_OPS or name in CONTROL or name in EXCHANGES or is_within_a_thread(op):
         return False
     if name.startswith((*_OF_DESCRIPTORS, "ttg.local_", "ttg.warp_", "tt.print")):

@@ -5,16 +5,20 @@ each copy keeps the op's location. Later passes may merge two copies of loads, a
 that has too few trips left.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from samebytes.ir import walk
-from samebytes.ir.core import Operation
+from samebytes.ir.core import Module, Operation
 from samebytes.triton.ttgir.function import Ttgir
 from samebytes.triton.ttgir.locations import Frame, frames_of
 from samebytes.triton.ttgir.ops import LOADS, MEMORY_OPS, name_of
 
 BEFORE, WITHIN, AFTER = "before", "within", "after"
+
+_TOUCHES_MEMORY = re.compile(r"tt\.(?:load|store|atomic_|descriptor_)")
 
 _ByLocation = dict[tuple[Frame, ...], list[Operation]]
 
@@ -98,18 +102,49 @@ def _of_vanished_loops(kernel: Ttgir, by_location: _ByLocation) -> Iterator[Copy
     remaining = {kernel.frames(op) for op in kernel.ops if name_of(op) == "scf.for"}
     for loop in walk.all_ops(ttir.root):
         if name_of(loop) == "scf.for" and frames_of(loop.location, ttir.aliases) not in remaining:
-            places = [frames_of(e.location, ttir.aliases) for e in walk.ops_of(loop)]
-            groups = [by_location[each] for each in dict.fromkeys(places) if each in by_location]
-            trips = max(map(len, groups), default=0)
-            for ops in groups:
+            widths = Counter(_places_of_accesses(walk.ops_of(loop), ttir))
+            groups = [(by_location[e], width) for e, width in widths.items() if e in by_location]
+            trips = max([len(ops) // width for ops, width in groups], default=0)
+            for ops, width in groups:
                 is_load = not MEMORY_OPS[name_of(ops[0])].is_write
-                for number, op in enumerate(ops * trips if is_load and len(ops) == 1 else ops):
-                    yield Copy(op, op, loop, BEFORE, number, 0, int(is_load))
+                is_merged = is_load and len(ops) == width
+                for position, op in enumerate(ops * trips if is_merged else ops):
+                    yield Copy(op, op, loop, BEFORE, *divmod(position, width), int(is_load))
 
 
-def is_written_before(kernel: Ttgir, store: Operation, load: Operation) -> bool:
-    """On one line, a load is an operand of the store."""
-    for ours, theirs in zip(kernel.frames(store)[::-1], kernel.frames(load)[::-1], strict=False):
+def _places_of_accesses(ops: list[Operation], ttir: Module) -> list[tuple[Frame, ...]]:
+    accesses = [each for each in ops if _TOUCHES_MEMORY.match(name_of(each))]
+    return [frames_of(each.location, ttir.aliases) for each in accesses]
+
+
+def is_written_before(kernel: Ttgir, store: Copy, load: Copy) -> bool | None:
+    """Within one trip. None if we cannot tell."""
+    places = kernel.frames(store.model), kernel.frames(load.model)
+    if ttir := kernel.ttir():
+        order = _places_of_accesses(walk.in_order(ttir.root), ttir)
+        stores, loads = [[n for n, each in enumerate(order) if each == own] for own in places]
+        if store.rank < len(stores) and load.rank < len(loads):
+            return stores[store.rank] < loads[load.rank]
+    if store.rank != load.rank:
+        return None
+    source = kernel.place(store.model).source
+    for ours, theirs in zip(places[0][::-1], places[1][::-1], strict=False):
+        if ours.line < theirs.line:  # Its operands may be on later lines.
+            return None if source.count("(") > source.count(")") else True
         if ours != theirs:
-            return ours.line < theirs.line
+            return None if ";" in source else False
     return False
+
+
+def may_be_pipelined(kernel: Ttgir, loads: list[Operation]) -> bool:
+    """Whether a loop has vanished, or hands on what one of these has loaded to a later trip."""
+    for load in loads:
+        if kernel.loops_around(load):
+            users = [
+                name_of(each) for value in load.results for each in kernel.users.get(value, [])
+            ]
+            if name_of(load) not in LOADS or "scf.yield" in users or "ttg.local_store" in users:
+                return True
+    ttir = kernel.ttir()
+    loops = [op for op in walk.all_ops(ttir.root) if name_of(op) == "scf.for"] if ttir else []
+    return len(loops) > sum(name_of(op) == "scf.for" for op in kernel.ops)

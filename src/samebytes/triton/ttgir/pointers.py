@@ -5,6 +5,7 @@ from samebytes.triton.ttgir.function import Ttgir
 from samebytes.triton.ttgir.ops import (
     CONVERSIONS,
     MEMORY_OPS,
+    hides_accesses,
     is_within_a_thread,
     name_of,
     points_somewhere,
@@ -38,7 +39,7 @@ class Pointers:
         """An op that we do not know may also take an integer for an address."""
         if memory := MEMORY_OPS.get(name_of(op)):
             return self.roots(op.operands[memory.pointer])
-        pointers = filter(points_somewhere, op.operands)
+        pointers = [] if hides_accesses(op) else filter(points_somewhere, op.operands)
         return list(dict.fromkeys(r for each in pointers for r in self.roots(each))) or [None]
 
     def creation_of(self, descriptor: Value) -> Operation | None:

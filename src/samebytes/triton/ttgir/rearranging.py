@@ -19,9 +19,9 @@ def source_of(value: Value, index: Index) -> tuple[Value, Index] | None:
         return None
     name, source = name_of(op), op.operands[0]
     shape = shape_of(source.type)
-    if name in CONVERSIONS or name == "ttg.local_load":
+    if name in CONVERSIONS:
         return source, index
-    if name == "ttg.local_alloc" and "mutable" not in value.type:
+    if name in ("ttg.local_alloc", "ttg.local_load") and "mutable" not in value.type + source.type:
         return source, index
     if name in ("tt.splat", "tt.unsplat"):
         return source, (ZERO,) * len(shape)

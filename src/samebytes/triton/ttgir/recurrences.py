@@ -14,6 +14,8 @@ def solved(first: Term, following: Term, own: Term, trip: Term, unknown: Term) -
         if difference(later.replacing({trip.datum: constant(0)}), first).number == 0:
             return later
         return apply("if_then_else", apply("eq", trip, 0), first, later)
+    if following.op == "if_then_else" and _is_swap(following, own, trip):
+        return apply("if_then_else", apply("floormod", trip, 2), following.parts[1], first)
     step = difference(following, own)
     if not step.variables & {own.datum, trip.datum}:
         return apply("add", first, apply("mul", trip, step))
@@ -27,3 +29,10 @@ def solved(first: Term, following: Term, own: Term, trip: Term, unknown: Term) -
     for number, value in reversed(list(enumerate(values))):
         unknown = apply("if_then_else", apply("eq", trip, number), value, unknown)
     return unknown
+
+
+def _is_swap(following: Term, own: Term, trip: Term) -> bool:
+    """Whether it is another value in the first trip, and after that its own of the trip before."""
+    other, before = following.parts[1], own.replacing({trip.datum: apply("sub", trip, 1)})
+    swap = apply("if_then_else", apply("eq", trip, 0), other, before)
+    return trip.datum not in other.variables and following.spelling() == swap.spelling()

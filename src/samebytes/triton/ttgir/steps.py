@@ -41,7 +41,8 @@ class Description:
     def __init__(self, ttgir: Ttgir, waits: AddedWaits, launch: Launch) -> None:
         self.kernel = kernel = TileKernel(ttgir.warps * ttgir.warp_size, [])
         self.inputs = Inputs(ttgir, launch, kernel)
-        self.accesses = Accesses(ttgir, launch, self.inputs, Uses(ttgir, waits))
+        self.uses = Uses(ttgir, waits)
+        self.accesses = Accesses(ttgir, launch, self.inputs, self.uses)
         self._ttgir = ttgir
         self._waits = waits
         self._at = self.accesses.elements.at
@@ -51,6 +52,8 @@ class Description:
         kernel.warp_size = ttgir.warp_size
         kernel.follows, kernel.comes_first = self.accesses.is_update, self.accesses.comes_first
         kernel.body = self._region(ttgir.entry.regions[0])
+        if self.accesses.may_hide_moved_loads():
+            kernel.gaps.append("it has no lines, by which we would tell the loads that are moved")
 
     def _region(self, region: Region) -> list[Step]:
         steps: list[Step] = []

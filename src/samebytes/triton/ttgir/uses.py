@@ -13,14 +13,19 @@ from samebytes.triton.ttgir.layouts import spread_of
 from samebytes.triton.ttgir.lowering import AddedWaits
 from samebytes.triton.ttgir.ops import (
     CONTROL,
+    CONVERSIONS,
     EXCHANGES,
     LOADS,
     MEMORY_OPS,
     SPREADING,
+    is_elementwise,
     is_within_a_thread,
+    mask_of,
     name_of,
     tile_type_of,
 )
+
+_MOST_WAYS = 40
 
 
 class Uses:
@@ -78,15 +83,40 @@ class Uses:
         later = kernel.ops[kernel.order[control] : kernel.ends.get(parent)]
         return later if parent is kernel.entry else [parent, *later]
 
+    def conditions_of_use(self, load: Operation) -> list[list[tuple[Value, bool]]] | None:
+        """For each way in which an element is stored, the masks that must hold or fail at its
+        index. None if it is also used in some other way."""
+        kernel, ways = self._kernel, list[list[tuple[Value, bool]]]()
+        pending: list[tuple[Value, list[tuple[Value, bool]]]] = [(load.results[0], [])]
+        for value, conditions in pending:  # Grows as it is read.
+            for user in dict.fromkeys(kernel.users.get(value, [])):
+                name, mask = name_of(user), mask_of(user)
+                if kernel.parents[user] is not kernel.parents[load] or len(pending) > _MOST_WAYS:
+                    return None
+                if name in ("tt.store", "amdg.buffer_store") and mask is not value:
+                    ways.append([*conditions, (mask, True)] if mask else conditions)
+                elif (
+                    name == "arith.select" and user.operands.count(value) == 1 and mask is not value
+                ):
+                    choice = user.operands[0], value is user.operands[1]
+                    pending.append((user.results[0], [*conditions, choice]))
+                elif is_elementwise(user) or name in CONVERSIONS:
+                    pending += [(each, conditions) for each in user.results]
+                else:
+                    return None
+        return ways
+
+    def steers(self, load: Operation, op: Operation) -> bool:
+        """Whether it depends on that load if `op` is run."""
+        affected = self._affected_by(load, lambda _: False)
+        return any(name_of(each) in CONTROL and op in self._steered_by(each) for each in affected)
+
     def is_update(self, load: Operation, store: Operation) -> bool:
         """Whether `store` needs what `load` read, and each element is needed in one place."""
-        if not self.feeds(load, store):
+        if store not in self._affected_by(load, lambda _: False):
             return False
         unreduced = self._affected_by(load, lambda each: name_of(each) in ("tt.reduce", "tt.dot"))
         return not any(name_of(each) in SPREADING for each in unreduced)
-
-    def feeds(self, load: Operation, store: Operation) -> bool:
-        return store in self._affected_by(load, lambda _: False)
 
     def _affected_by(
         self, op: Operation, stops: Callable[[Operation], bool]

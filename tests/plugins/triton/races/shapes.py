@@ -141,4 +141,36 @@ AN_ATOMIC_THAT_ONLY_SOME_REACH = """
         tl.store(a, tl.atomic_add(b, 1.0))
 """
 
+ROWS_REVERSED_IN_PLACE = """
+    rows, columns = tl.arange(0, 4)[:, None], tl.arange(0, 256)[None, :]
+    values = tl.load(a + rows * n + columns, mask=columns < n)
+    # barrier
+    tl.store(a + rows * n + n - 1 - columns, values, mask=columns < n)
+"""
+
+CARRY_FROM_THE_ROW_BEFORE = """
+    at = tl.arange(0, 256)
+    for start in range(stride, n, stride):
+        # barrier
+        carry = tl.load(a + start - 1)
+        tl.store(a + start + at, carry + at, mask=at < stride)
+"""
+
+LAST_TO_ARRIVE = """
+    at = tl.arange(0, 256)
+    if tl.atomic_add(ids, 1) == n - 1:
+        values = tl.load(a + at + 64)
+        # barrier
+        tl.store(a + at, values)
+"""
+
+PING_PONG = """
+    at = tl.arange(0, 256)
+    for _ in range(n):
+        # barrier
+        values = tl.load(a + (at ^ 64))
+        tl.store(b + at, values)
+        a, b = b, a
+"""
+
 RACY = {name.lower(): body for name, body in list(vars().items()) if name.isupper()}

@@ -47,3 +47,14 @@ def test_a_race_that_no_barrier_mends_is_warned_of(tmp_path):
     body = "at = tl.arange(0, 256)\ntl.store(a + at // 2, at)"
     with samebytes.triton.enable(barriers=True), pytest.warns(match="no barrier mends"):
         assert barriers_in(compiled(body, tmp_path)) == 0
+
+
+def test_no_barrier_goes_under_a_condition_that_may_race(tmp_path):
+    body = """
+        at = tl.arange(0, 128)
+        tl.store(b + tl.load(ids), 1.0)
+        if tl.load(b) > 0:
+            tl.store(a + at, tl.load(a + at + 64))
+    """
+    with samebytes.triton.enable(barriers=True), pytest.warns(match="no barrier mends"):
+        assert barriers_in(compiled(body, tmp_path)) == 0

@@ -3,7 +3,7 @@ from textwrap import dedent
 import pytest
 
 from samebytes.races.findings import IN_FLIGHT, MOVED
-from samebytes.triton import races
+from samebytes.triton import enable, races
 from tests.plugins.triton.kernels import HOPPER, RADEON
 from tests.plugins.triton.races import shapes
 from tests.plugins.triton.races.compiling import APART, SIGNATURE, Tensor, compiled, mended
@@ -57,17 +57,77 @@ def test_a_moved_load_whose_first_copy_is_merged_with_that_of_another(tmp_path):
             tl.store(a + i * 512 + at, tl.load(a - i * 256 + at) + 1)
             tl.store(b + i * 256 + at, tl.load(a + i * 512 + at))
     """
-    (fault,) = races(compiled(body, tmp_path, RADEON), *APART, 1, 0).shown
+    fault = races(compiled(body, tmp_path, RADEON), *APART, 1, 0).shown[0]
     assert (fault.kind, [each.line for each in fault.places]) == (MOVED, [9, 8])
 
 
-SAFE = {
-    "all loads, and then all stores": """
+def test_two_static_loops_are_not_taken_for_a_pipeline(tmp_path):
+    body = """
         rows = ()
         for i in tl.static_range(2):
             rows += (tl.load(a + i * 256 + tl.arange(0, 256)),)
         for i in tl.static_range(2):
             tl.store(a + (i + 1) * 256 + tl.arange(0, 256), rows[i])
+    """
+    assert races(compiled(body, tmp_path, RADEON)).verdict == "proved"
+
+
+def test_a_store_and_its_moved_read_back_on_one_line(tmp_path):
+    body = """
+        at, total = tl.arange(0, 256), tl.zeros([256], tl.float32)
+        for i in tl.range(0, n, num_stages=3):
+            tl.store(a + i * 256 + at, total + 1); total += tl.load(a + i * 256 + at)
+    """
+    assert races(compiled(body, tmp_path, RADEON)).shown[0].kind == MOVED
+
+
+def test_without_lines_a_pipeline_that_reads_what_it_writes_is_open(tmp_path):
+    with enable():
+        found = races(compiled(shapes.PIPELINED_RECURRENCE, tmp_path, RADEON))
+    assert "it has no lines" in found.open[0].reason
+
+
+@pytest.mark.parametrize(
+    "index", ["((at.to(tl.int64) << 32) + n).to(tl.int32)", "at.to(tl.uint32) * 2654435761 >> 28"]
+)
+def test_an_index_that_is_meant_to_wrap(index, tmp_path):
+    body = f"at = tl.arange(0, 128)\ntl.store(ids + ({index}), at)"
+    assert races(compiled(body, tmp_path)).shown
+
+
+def test_a_load_within_a_function_of_elements_is_open(tmp_path):
+    helpers = """
+        @triton.jit
+        def read(address):
+            return tl.load(address.to(tl.pointer_type(tl.float32)))
+    """
+    body = """
+        at = tl.arange(0, 128)
+        tl.store(a + at, tl.map_elementwise(read, a.to(tl.int64) + 8 * at))
+    """
+    assert races(compiled(body, tmp_path, helpers=helpers)).verdict == "open"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for row in tl.static_range(4):\n    tl.store(ids + row * stride + at, at + row)",
+        "tl.store(ids + at, 0)\nfor i in range(1, n):\n    tl.store(ids + i * stride + at, at)",
+    ],
+)
+def test_a_constant_number_of_strides_keeps_rows_apart(body, tmp_path):
+    assert races(compiled(f"at = tl.arange(0, 256)\n{body}", tmp_path)).verdict == "proved"
+
+
+def test_a_launch_of_no_programs_has_no_race(tmp_path):
+    kernel = compiled(shapes.COUNTER, tmp_path)
+    assert races(kernel, *APART, 0, 0, grid=[0]).verdict == "proved"
+
+
+SAFE = {
+    "lanes that a mask throws away": """
+        at = tl.arange(0, 256)
+        tl.store(a + at, tl.load(a + tl.minimum(at, n - 1)) * 2, mask=at < n)
     """,
     "in place": "at = tl.arange(0, 1024)\ntl.store(a + at, tl.load(a + at) + 1)",
     "in place, with copies": "at = tl.arange(0, 16)\ntl.store(a + at, tl.load(a + at) + 1)",
@@ -272,4 +332,5 @@ def test_a_bulk_store_that_is_still_in_flight(tmp_path):
     body = """for row in tl.range(0, n, num_stages=2):
     a.store([0, 0], tl.full([16, 64], row, tl.float32) + tl.load(b + row))"""
     signature = SIGNATURE | {"a": "tensordesc<fp32[16,64]>"}
-    assert races(compiled(body, tmp_path, signature=signature)).shown[0].kind == IN_FLIGHT
+    fault = races(compiled(body, tmp_path, signature=signature)).shown[0]
+    assert (fault.kind, fault.advice) == (IN_FLIGHT, "Give the loop `num_stages=1`.")

@@ -20,7 +20,7 @@ struct Entry {
 struct Thread {
   ucontext_t context;
   State state;
-  int64_t barriers, exchanges, entries;
+  int64_t barriers, exchanges, entries, turn;
   int32_t offered, shown;
 };
 
@@ -39,6 +39,7 @@ Run* run;
 std::vector<Thread> threads;
 ucontext_t scheduler;
 int current;
+int64_t turn;  // The lanes that go on together have the same.
 
 void wait(State state) {
   threads[current].state = state;
@@ -65,8 +66,15 @@ bool note(int64_t address, Kind kind, uint16_t value) {
 
 bool release(State state, int first, int end) {
   bool any = false;
-  for (int i = first; i < end; ++i)
-    if (threads[i].state == state) threads[i].shown = threads[i].offered, threads[i].state = kRunning, any = true;
+  ++turn;
+  for (int i = first; i < end; ++i) {
+    Thread& thread = threads[i];
+    if (thread.state != state) continue;
+    thread.state = kRunning;
+    thread.shown = thread.offered;
+    thread.turn = turn;
+    any = true;
+  }
   return any;
 }
 
@@ -115,6 +123,21 @@ int32_t to_byte(int32_t byte, int32_t value) {
     if (threads[current - lane + i].shown == lane) source = i;
   int32_t got = exchange(value, std::max(source, 0));
   return source < 0 ? 0 : got;
+}
+
+uint64_t ballot(int32_t vote) {
+  exchange(vote, 0);
+  uint64_t votes = 0;
+  for (int i = 0; i < kLanes; ++i) {
+    const Thread& lane = threads[current - current % kLanes + i];
+    if (lane.turn == turn && lane.shown) votes |= uint64_t(1) << i;
+  }
+  return votes;
+}
+
+int32_t count_below(uint32_t mask, int32_t start, int32_t first_lane) {
+  uint64_t below = (uint64_t(1) << current % kLanes) - 1;
+  return start + __builtin_popcountll(uint64_t(mask) << first_lane & below);
 }
 
 int32_t swizzled(int32_t value, int32_t pattern) {
