@@ -29,11 +29,12 @@ class Strides:
             self._addresses[access] = factors.polynomial(tile.address)
             for monomial, coefficient in self._addresses[access].items():
                 own = [e for e in monomial if factors.terms[e].variables.issubset(kernel.arguments)]
-                if len(own) < len(monomial):
+                is_plain = all(factors.terms[each].op == VARIABLE for each in own)
+                is_unrolled = (
+                    is_plain and multiples.setdefault(monomial, coefficient) != coefficient
+                )
+                if len(own) < len(monomial) or is_unrolled:
                     found.add(tuple(own))
-                elif all(factors.terms[each].op == VARIABLE for each in own):
-                    if multiples.setdefault(monomial, coefficient) != coefficient:
-                        found.add(monomial)
         self._all = sorted(found - {()}, key=lambda each: (-len(each), each))
         self._fixed = {*kernel.arguments, *kernel.programs}
 
