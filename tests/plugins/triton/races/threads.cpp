@@ -92,6 +92,8 @@ int source_of(int lane, int control) {
   if (control < 0x110) return column + by < 16 ? lane + by : -1;
   if (control < 0x120) return column >= by ? lane - by : -1;
   if (control < 0x130) return row | ((column - by) & 15);
+  if (control == 0x130) return lane < 63 ? lane + 1 : -1;
+  if (control == 0x138) return lane - 1;
   if (control == 0x140) return lane ^ 15;
   if (control == 0x141) return lane ^ 7;
   if (control == 0x142) return row - 1;
