@@ -8,12 +8,13 @@ from pathlib import Path
 
 from samebytes.check.blame.baseline import Finding
 from samebytes.check.blame.triage import Triage, run_triage
-from samebytes.check.causes.catalogue import HEAP, factors_named
+from samebytes.check.causes.catalogue import factors_named
 from samebytes.check.causes.variation import Variation, parse_variation
 from samebytes.check.command import Argument, Command, InconclusiveError, Options, portable
 from samebytes.check.locate import reduction
-from samebytes.check.locate.first_pass import FRONT_END, first_diverging_pass
-from samebytes.check.locate.guilty_sites import guilty_places
+from samebytes.check.locate.first_pass import first_diverging_pass, runs_python
+from samebytes.check.locate.places import guilty_places
+from samebytes.check.locate.symbolizer import how_to_name
 from samebytes.check.report import verdicts
 from samebytes.check.report.check_report import NO_DIFFERENCE, CheckReport
 from samebytes.check.report.coverage import what_was_not_reached, what_was_provoked
@@ -140,14 +141,10 @@ def _locate(runner: Runner, triage: Triage, finding: Finding, report: CheckRepor
             report.notes.append(
                 "That is the first pass to run, so the fault may also be before it."
             )
-        if HEAP in report.causes and divergence.is_in_python and report.first_pass != FRONT_END:
-            report.notes.append(
-                "No line is named: whatever Python does before that pass moves its objects, "
-                "as a hash seed does, and so could seem guilty."
-            )
-            return
     runner.activity = "looking for the place"
-    report.places = guilty_places(runner, triage)
+    report.places = guilty_places(runner, triage, runs_python(runner.command.words, held.programs))
+    stripped = dict.fromkeys(each.stripped for each in report.places if each.stripped)
+    report.notes += map(how_to_name, stripped)
 
 
 def _reduce(

@@ -31,7 +31,7 @@ def can_matter(variation: Variation, factor: str, tally: Tally) -> bool:
     """False for what a run shows that the command never does, or that the shim cannot reach."""
     if factor == HEAP and variation.uses_system_heap:
         return True
-    return FACTOR_NAMED[factor].uses(tally) > 0
+    return FACTOR_NAMED[factor].reaches(tally) and FACTOR_NAMED[factor].uses(tally) > 0
 
 
 def _obeys_seeds(cause: Cause, baseline: Variation) -> bool:

@@ -26,6 +26,7 @@ from samebytes.errors import InputError
 
 # Only the names that code outside their own record refers to.
 HEAP = "heap"
+ADDRESS_REUSE = "address-reuse"
 UNINITIALISED = "uninitialised"
 SORT_TIES = "sort-ties"
 HASH_SEED = "hash-seed"
@@ -53,6 +54,11 @@ def _disturbs_heap(trial: Trial) -> bool:
     return trial.moved_addresses and trial.factors != [HASH_SEED]
 
 
+def _disturbs_reuse(trial: Trial) -> bool:
+    """Our heaps all reuse alike, so one of those shows an order that matters."""
+    return _disturbs_heap(trial) and not (trial.factors == [HEAP] and trial.varied.allocations)
+
+
 def _disturbs_time(trial: Trial) -> bool:
     if trial.factors == [TIME_ZONE]:
         return True
@@ -63,10 +69,21 @@ def _disturbs_randomness(trial: Trial) -> bool:
     return trial.varied.draws != trial.held.draws or trial.varied.processes != trial.held.processes
 
 
-def _hash_variables(seed: int, _: Mapping[str, str]) -> dict[str, str]:
+def _hash_variables(seed: int, inherited: Mapping[str, str]) -> dict[str, str]:
     digits = f"{1 + seed:010}"
     long_seed = hashlib.sha256(digits.encode()).hexdigest()  # Perl hashes short keys by its end.
-    return {"PYTHONHASHSEED": digits, "PERL_HASH_SEED": long_seed, "PERL_PERTURB_KEYS": "0"}
+    # HotSpot's identity hashes take no seed. They count up, or come from one of two generators.
+    identity = f"-XX:+UnlockExperimentalVMOptions -XX:hashCode={'035'[(seed + 2) % 3]}"
+    return {
+        "PYTHONHASHSEED": digits,
+        "PERL_HASH_SEED": long_seed,
+        "PERL_PERTURB_KEYS": "0",
+        "JAVA_TOOL_OPTIONS": f"{inherited.get('JAVA_TOOL_OPTIONS', '')} {identity}".strip(),
+    }
+
+
+def _thread_variables(seed: int, _: Mapping[str, str]) -> dict[str, str]:
+    return {"GOMAXPROCS": f"{2 << seed % 4 if seed else 1:02}"}
 
 
 def _host_variables(seed: int, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -134,6 +151,23 @@ CAUSES = (
         is_disturbed_by=_disturbs_heap,
     ),
     Cause(
+        name=ADDRESS_REUSE,
+        meaning="a key that outlives its object, whose address a new object then gets",
+        cure="Erase an object from each table that is keyed by its address before it is freed, or "
+        "keep it alive. Until then the result may be wrong, and not only different.",
+        factors=[
+            Factor(
+                name=ADDRESS_REUSE,
+                seeds=lambda run, _: {1: 1, 2: 2, 3: 1}.get(run, None if run % 2 else run),
+                varied_by=[Code.SHIM],
+                provokes=False,
+                uses=lambda tally: tally.allocations,
+            )
+        ],
+        without_shim=WithoutShim.NOT_VARIED,
+        is_disturbed_by=_disturbs_reuse,
+    ),
+    Cause(
         name=UNINITIALISED,
         meaning="bytes that were never written, or were read after they were freed",
         cure="Give every field a value, and clear a struct with padding before it is written "
@@ -170,7 +204,7 @@ CAUSES = (
         name=HASH_SEED,
         meaning="the seed of hash tables",
         cure="Sort a set before iterating over it, or keep insertion order (a Python dict, "
-        "Rust's IndexMap or BTreeMap).",
+        "Rust's IndexMap or BTreeMap, Java's LinkedHashMap).",
         factors=[
             Factor(
                 name=HASH_SEED,
@@ -234,7 +268,7 @@ CAUSES = (
             Factor(
                 name=THREADS,
                 seeds=lambda run, _: 1 + run // 4 if run % 4 == 3 or run % 8 == 0 else None,
-                varied_by=[Code.SHIM, Code.LAUNCHER],
+                varied_by=[_thread_variables, Code.SHIM, Code.LAUNCHER],
                 provokes=False,
                 further_seeds=range(101, 111),
             ),

@@ -59,6 +59,10 @@ class Factor:
         if len(seeds - {None, 0}) < 2:
             raise ValueError(f"{self.name} needs two seeds above 0 by run {COVERING_RUNS}")
 
+    def reaches(self, tally: Tally) -> bool:
+        """Whether anything varied it in a run."""
+        return tally.processes > 0 or any(each is not Code.SHIM for each in self.varied_by)
+
 
 @dataclass(frozen=True)
 class StrictHold:

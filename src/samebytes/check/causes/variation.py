@@ -16,15 +16,31 @@ _MODES = (*(hold.mode for _, hold in STRICT_HOLDS), ITS_FOLDERS, ITS_HEAP, NO_SH
 
 @dataclass(frozen=True)
 class Focus:
-    """Perturb only the sites numbered `first` to `last`, and log the stack of site `described`.
-
-    A site is a line that iterates over a set if `sets`, and else whatever the shim perturbs.
-    """
+    """The shim perturbs only the sites numbered `first` to `last`, and logs the stack of site
+    `described`."""
 
     first: int = 1
     last: int = 0
     described: int = 0
-    sets: bool = False
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The shim logs each visit to an object of `family`. The heap's seed places only the first
+    `moved` of them, and `last_seed` the next. It logs the frames that last from the first of two
+    `visits` to the second, which count from 1."""
+
+    family: int = 0
+    moved: int = 0
+    last_seed: int = 0
+    visits: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True)
+class FixedLines:
+    """Python's hook gives sets one order and ids one value at these `sites`. None means all."""
+
+    sites: tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
@@ -34,7 +50,7 @@ class Variation:
 
     seeds: tuple[tuple[str, int], ...] = ()
     modes: tuple[str, ...] = ()
-    focus: Focus | None = None
+    focus: Focus | Watch | FixedLines | None = None
     is_plain: bool = False
 
     @property

@@ -3,12 +3,13 @@
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from pathlib import Path
 
 from samebytes.check.causes.variation import Variation
-from samebytes.check.runs.result import STDERR
+from samebytes.check.runs.result import STDERR, Result, without_durations
 from samebytes.check.runs.run_slot import DumpRequest
 from samebytes.check.runs.runner import CompletedRun, Runner
 
@@ -44,6 +45,10 @@ _HEADERS = (
     re.compile(rb"; IR (before|after) (?:pass (\S+)|last pass)"),
 )
 
+# As `%p` prints one. LLVM and MLIR print the bits of a float in capitals, or with more digits.
+_ADDRESS = re.compile(rb"\b0x[0-9a-f]{9,12}\b")
+_UNIT = re.compile(rb"\d ?[a-z\xc2\xb5]*s")
+
 _PYTHON = re.compile(r"python[\d.]*|pytest|.*\.py")
 
 # Programs that run the rest of their command line.
@@ -69,7 +74,6 @@ class Divergence:
 
     pass_name: str | None
     is_first_dump: bool = False
-    is_in_python: bool = False
 
 
 def first_diverging_pass(
@@ -81,9 +85,11 @@ def first_diverging_pass(
     if request is None:
         return None
 
+    steady = _without_noise(held.result)
+
     def dumps_of(variation: Variation) -> list[_Dump]:
         runner.run(variation, request)
-        return _read_dumps(runner.slot.streams[STDERR])
+        return _read_dumps(runner.slot.streams[STDERR], steady)
 
     expected, result = dumps_of(held.variation), runner.history[-1].result
     if not expected:
@@ -93,23 +99,32 @@ def first_diverging_pass(
             if suspect != held.variation and dumps_of(held.variation) != expected:
                 return None
             is_first = not expected[0].is_before and expected[:1] != dumps[:1]
-            return Divergence(_guilty_pass(expected, dumps), is_first, bool(request.hook))
+            return Divergence(_guilty_pass(expected, dumps), is_first)
         if runner.history[-1].result != result:
             return Divergence(None)
     return None
 
 
+def runs_python(words: list[str], programs: list[str]) -> bool:
+    """`programs` are those that the command was seen to start."""
+    names, wrappers = _names(words)
+    return any(map(_PYTHON.fullmatch, [*names[: wrappers + 1], *programs]))
+
+
+def _names(words: list[str]) -> tuple[list[str], int]:
+    """Without their folders, and how many of them only run the rest."""
+    names = [os.path.basename(word) if "=" not in word else word for word in words]
+    return names, len(list(takewhile(_WRAPPER.fullmatch, names)))
+
+
 def _dump_request(words: list[str], programs: list[str]) -> DumpRequest | None:
     """The command is a compiler itself, or else `programs` are those that it starts."""
-    names = [os.path.basename(word) if "=" not in word else word for word in words]
-    wrappers = 0
-    while wrappers < len(names) and _WRAPPER.fullmatch(names[wrappers]):
-        wrappers += 1
+    names, wrappers = _names(words)
     for count in (1, 2):
         if flags := _flags_for(" ".join(names[wrappers : wrappers + count])):
             return DumpRequest(flags)
     by_program = {name: flags for name in programs if (flags := _flags_for(name))}
-    if any(map(_PYTHON.fullmatch, [*names[: wrappers + 1], *programs])):
+    if runs_python(words, programs):
         return DumpRequest((), by_program, _TRITON_VARIABLES, hook="tvm_dumps")
     return DumpRequest((), by_program) if by_program else None
 
@@ -137,7 +152,20 @@ def _guilty_pass(expected: list[_Dump], dumps: list[_Dump]) -> str:
     return FRONT_END if starts_a_program and not is_alike_after else dump.name
 
 
-def _read_dumps(log: Path) -> list[_Dump]:
+def _without_noise(result: Result) -> Callable[[bytes], bytes]:
+    """Addresses and durations count only if the command prints such without dumps too."""
+    printed = [each.read_bytes() for each in result.parts.values()]
+    hides_addresses = not any(map(_ADDRESS.search, printed))
+    hides_durations = all(without_durations(each) == each for each in printed)
+
+    def steady(line: bytes) -> bytes:
+        line = _ADDRESS.sub(b"0x", line) if hides_addresses and b"0x" in line else line
+        return without_durations(line) if hides_durations and _UNIT.search(line) else line
+
+    return steady
+
+
+def _read_dumps(log: Path, steady: Callable[[bytes], bytes]) -> list[_Dump]:
     headers, digests = [], []
     in_dump = False
     with log.open("rb") as lines:
@@ -149,7 +177,7 @@ def _read_dumps(log: Path) -> list[_Dump]:
             elif _MESSAGE.match(line):
                 in_dump = False
             elif in_dump:
-                digests[-1].update(line)
+                digests[-1].update(steady(line))
     return [_Dump(*header, each.digest()) for header, each in zip(headers, digests, strict=True)]
 
 

@@ -2,7 +2,8 @@
  *
  * A pool serves one size, from chunks of one large reservation. Held, chunks and the slots in
  * them are handed out upwards. Reversed, the heap is the mirror image of that, so every comparison
- * of two pointers flips. A freed slot is reused at once, or with an even seed only after others.
+ * of two pointers flips. A freed slot is reused at once, or with a seed for `address-reuse` only
+ * after others.
  *
  * To find which objects matter, each (call stack, size) gets a pool of its own. Moving one pool
  * then moves no object of another.
@@ -31,7 +32,8 @@ enum {
     ARENAS = 3,
     RETURNED = 1 << 22, /* A larger block's pages go back to the kernel when it is freed. */
     MOST_FILLED = 1 << 24,
-    MOST_WAITING = 61, /* Freed slots of a pool, before one is reused. */
+    LONG_WAIT = 1024,     /* Freed slots of a pool, before one is reused. */
+    LONGEST_HEADER = 64, /* Of a Python object, before its `id`. */
 };
 
 /* The reservation for blocks of up to `largest` bytes. */
@@ -55,6 +57,8 @@ static struct arena arenas[ARENAS] = {
     {.largest = 1 << 28, .chunk_bits = 31, .zone_chunks = 1 << 7},
 };
 static bool is_serving, glibc_is_next = true;
+static bool has_site_pools, has_site_frees; /* Which of the two a search goes by. */
+static uint32_t *births, blocks_born;       /* For each 16 bytes of the first arena. */
 static uint32_t sites_used;
 static struct pool pools[POOLS];
 static uint32_t pool_of_chunk[ARENAS][ZONES * MOST_ZONE_CHUNKS];
@@ -127,7 +131,10 @@ bool start_heap(void) {
     glibc_is_next = (void *)NEXT(malloc) == (void *)__libc_malloc;
     bool is_private = !reaches_shim("malloc") || !reaches_shim("free");
     tally->private_allocators += is_private;
-    bool is_mirrored = settings.heap % 2 && !settings.by_site;
+    has_site_pools = settings.by_site && settings.heap;
+    has_site_frees = settings.by_site && settings.address_reuse;
+    uint32_t seed = settings.by_site || settings.watched_family ? HELD : settings.heap;
+    bool is_mirrored = seed % 2;
     for (size_t index = 0; index < ARENAS && !is_private && settings.own_allocator; index++)
         reserve(&arenas[index], is_mirrored ? ARENAS - 1 - index : index);
     if (!arenas[0].bytes)
@@ -135,7 +142,13 @@ bool start_heap(void) {
     for (size_t index = 0; index < SHARED_POOLS; index++) {
         pools[index].slot_bytes = bytes_of(index % SIZE_CLASSES);
         pools[index].is_aligned = index >= SIZE_CLASSES;
-        pools[index].seed = settings.by_site ? HELD : settings.heap;
+        pools[index].seed = seed;
+    }
+    if (settings.dates_blocks) {
+        size_t bytes = arenas[0].bytes / ALIGNMENT * sizeof *births;
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+        void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+        births = memory == MAP_FAILED ? NULL : memory;
     }
     pthread_atfork(lock_all, unlock_all, unlock_all);
     return is_serving = true;
@@ -158,7 +171,7 @@ static bool add_chunk(struct arena *arena, struct pool *pool) {
         tally->heap_exhausted = 1;
         return false;
     }
-    if (settings.by_site)
+    if (has_site_pools)
         number = chunk_for_site(arena, pool);
     size_t shift = 0;
     if (pool->seed == REVERSED) {
@@ -217,9 +230,10 @@ static char **freed_at(struct pool *pool, size_t index) {
 }
 
 static char *reused_slot(struct pool *pool) {
-    if (pool->seed == HELD || pool->seed % 2)
+    if (!settings.address_reuse || has_site_frees)
         return pool->waiting ? *freed_at(pool, --pool->waiting) : NULL;
-    if (pool->waiting <= 2 + (pool->slot_bytes > 4096 ? 0 : pool->seed * 13 % MOST_WAITING))
+    size_t delay = settings.address_reuse == REVERSED ? LONG_WAIT : settings.address_reuse * 13 % 61;
+    if (pool->waiting <= 2 + (pool->slot_bytes > 4096 ? 0 : delay))
         return NULL;
     char *slot = *freed_at(pool, 0);
     pool->oldest++;
@@ -263,6 +277,9 @@ static void *allocate(size_t size, size_t alignment, bool is_zeroed) {
     if ((!is_serving && !(start() && is_serving)) || alignment & (alignment - 1) ||
         (size > alignment ? size : alignment) > arenas[ARENAS - 1].largest)
         return NULL;
+    void *watched = settings.watched_family ? allocate_watched(size, alignment) : NULL;
+    if (watched)
+        return watched;
     bool is_aligned = alignment > ALIGNMENT;
     if (is_aligned)
         size = size <= alignment ? alignment : (size_t)1 << (64 - __builtin_clzl(size - 1));
@@ -273,7 +290,7 @@ static void *allocate(size_t size, size_t alignment, bool is_zeroed) {
         return NULL;
     size_t class = class_of(size);
     struct pool *pool = &pools[is_aligned * SIZE_CLASSES + class];
-    if (settings.by_site && settings.heap)
+    if (has_site_pools)
         pool = pool_of_site(pool, size);
     pthread_mutex_lock(&locks[class].mutex);
     char *block = reused_slot(pool);
@@ -284,6 +301,8 @@ static void *allocate(size_t size, size_t alignment, bool is_zeroed) {
     int filling = is_zeroed ? 0 : pattern();
     if (block && (is_dirty || filling))
         memset(block, filling, pool->slot_bytes < MOST_FILLED ? pool->slot_bytes : MOST_FILLED);
+    if (block && births && arena == arenas)
+        births[(block - arena->base) / ALIGNMENT] = ++blocks_born;
     if (!settings.threads) /* Threads on many processors would fight over this cache line. */
         tally->address_trace += mix((uintptr_t)block, ++tally->allocations);
     return block;
@@ -298,6 +317,27 @@ static struct pool *owner_of(void *block) {
     return NULL;
 }
 
+/* For hooks/fixed_lines: how many blocks came before the one that holds `address`, or else 0. */
+EXPORT uint32_t samebytes_birth(uintptr_t address) {
+    size_t offset = address - (uintptr_t)arenas[0].base;
+    for (size_t back = 0; births && offset < arenas[0].bytes && back <= LONGEST_HEADER; back += ALIGNMENT) {
+        if (back <= offset && births[(offset - back) / ALIGNMENT])
+            return births[(offset - back) / ALIGNMENT];
+    }
+    return 0;
+}
+
+/* In a search by the sites that free, those in range give no address back. */
+static bool is_kept_from_reuse(struct pool *pool) {
+    static THREAD_LOCAL bool busy; /* The unwinder may free. */
+    if (!has_site_frees || busy || pool->slot_bytes > 4096)
+        return false;
+    busy = true;
+    bool is_kept = visit_site(site_of_callers(0));
+    busy = false;
+    return is_kept;
+}
+
 EXPORT void *malloc(size_t size) {
     void *block = allocate(size, ALIGNMENT, false);
     return block ? block : glibc_is_next ? __libc_malloc(size) : NEXT(malloc)(size);
@@ -306,9 +346,12 @@ EXPORT void *malloc(size_t size) {
 EXPORT void free(void *block) {
     struct pool *pool = owner_of(block);
     if (!pool) {
-        (glibc_is_next ? __libc_free : NEXT(free))(block);
+        if (!is_watched(block))
+            (glibc_is_next ? __libc_free : NEXT(free))(block);
         return;
     }
+    if (is_kept_from_reuse(pool))
+        return;
     if (pool->slot_bytes > RETURNED)
         return_pages(block, pool->slot_bytes);
     else if (settings.uninitialised)
@@ -330,13 +373,14 @@ EXPORT void *realloc(void *block, size_t size) {
     struct pool *pool = owner_of(block);
     if (!block)
         return malloc(size);
-    if (!pool)
+    if (!pool && !is_watched(block))
         return glibc_is_next ? __libc_realloc(block, size) : NEXT(realloc)(block, size);
-    if (size <= pool->slot_bytes && size > pool->slot_bytes / 2)
+    size_t room = pool ? pool->slot_bytes : watched_size(block);
+    if (size <= room && size > room / 2)
         return block;
     void *moved = size ? malloc(size) : NULL;
     if (moved)
-        memcpy(moved, block, size < pool->slot_bytes ? size : pool->slot_bytes);
+        memcpy(moved, block, size < room ? size : room);
     if (moved || !size)
         free(block);
     return moved;
@@ -368,6 +412,8 @@ EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
 
 EXPORT size_t malloc_usable_size(void *block) {
     struct pool *pool = owner_of(block);
+    if (is_watched(block))
+        return watched_size(block);
     return pool ? pool->slot_bytes : NEXT(malloc_usable_size)(block);
 }
 #endif

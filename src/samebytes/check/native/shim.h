@@ -40,12 +40,15 @@ enum { HELD = 0, REVERSED = 1 };
 
 /* From the SAMEBYTES_* variables, which shim.py writes. */
 struct settings {
-    uint32_t heap, uninitialised, sort_ties, hash_seed, directory_order, randomness, path;
+    uint32_t heap, address_reuse, uninitialised, sort_ties, hash_seed, directory_order;
+    uint32_t randomness, path;
     uint32_t time, clock_speed, threads, processors, host, user, timestamps;
     uint32_t own_allocator, frozen_clocks, fixed_randomness;
     uint64_t began;                          /* When the check did, in milliseconds since 1970. */
     uint32_t by_site, first_site, last_site; /* Perturb only the sites in this range. */
     uint32_t described_site;                 /* Log the call stack of this one. */
+    uint32_t watched_family, moved_objects, last_seed, first_visit, last_visit; /* See `Watch`. */
+    uint32_t dates_blocks; /* Whether `samebytes_birth` works. */
 };
 
 /* What one process did. It lives in a file that shim.py reads, so it survives a crash. */
@@ -69,6 +72,7 @@ void follow_launches(const char *names);
 void stop_following(void);
 
 int open_in_folder(const char *name, int flags);
+void *map_in_folder(const char *name, size_t size); /* NULL if it cannot. */
 
 /* Build tools only compare files' times with each other and with the date, so they see both true. */
 bool is_build_tool(void);
@@ -85,9 +89,18 @@ bool is_alias_link(const char *path);
 bool reaches_shim(const char *name);
 
 /* Log a site, and say whether it is one to perturb. */
+void start_sites(void);
 bool visit_site(uint32_t site);
+void log_stack_above(uint32_t site, uintptr_t floor);
+uint32_t family_of_callers(void); /* Like a site, but the same for more callers and any size. */
 uint32_t site_of_callers(uint64_t salt);
 uint32_t site_of_ordinal(uint64_t ordinal);
+
+/* The objects of one family, each access to which is logged. NULL for any other allocation. */
+void start_watching(void);
+void *allocate_watched(size_t size, size_t alignment);
+bool is_watched(const void *block);
+size_t watched_size(const void *block);
 
 void permute(void *items, size_t count, size_t size, uint32_t seed);
 

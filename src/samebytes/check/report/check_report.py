@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass, field
 
 from samebytes.check.causes.catalogue import CAUSE_NAMED, UNKNOWN, UNKNOWN_CURE, UNKNOWN_MEANING
-from samebytes.check.locate.guilty_sites import Place
+from samebytes.check.locate.symbolizer import Place
 from samebytes.check.system.terminal import printable
 
 DIFFERS = "differs"

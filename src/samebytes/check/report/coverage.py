@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from samebytes.check.blame.triage import Triage
-from samebytes.check.causes.catalogue import CAUSE_OF, CAUSES, PROVOKING
+from samebytes.check.causes.catalogue import ADDRESS_REUSE, CAUSE_OF, CAUSES, PROVOKING
 from samebytes.check.causes.modes import ITS_FOLDERS, ITS_HEAP, NO_SHIM
 from samebytes.check.causes.records import Cause, WithoutShim
 from samebytes.check.causes.tally import Tally
@@ -40,9 +40,9 @@ def _extent(cause: Cause, history: list[CompletedRun], held: Sequence[str]) -> s
 def _varies(run: CompletedRun, cause: Cause) -> bool:
     if cause.varies_by_itself:
         return True
-    if cause.without_shim is WithoutShim.NOT_VARIED and not run.tally.processes:
-        return False
-    return any(factor in cause.factor_names for factor in run.variation.factors)
+    return any(
+        each.name in run.variation.factors and each.reaches(run.tally) for each in cause.factors
+    )
 
 
 def what_was_provoked(triage: Triage, history: list[CompletedRun]) -> list[str]:
@@ -88,10 +88,11 @@ def what_was_not_reached(
         )
     if not capabilities.addresses:
         notes.append("This system does not let address randomisation be turned off.")
-    if triage.masked:
-        through = " or ".join(dict.fromkeys(triage.masked.values()))
+    # To reuse addresses later is to choose others, so that goes without saying.
+    if masked := {factor: by for factor, by in triage.masked.items() if factor != ADDRESS_REUSE}:
+        through = " or ".join(dict.fromkeys(masked.values()))
         notes.append(
-            f"Varying {' or '.join(triage.masked)} changed the result too, but perhaps only "
+            f"Varying {' or '.join(masked)} changed the result too, but perhaps only "
             f"through {through}. Cure that first, then check again."
         )
     return [note for note in notes if note]

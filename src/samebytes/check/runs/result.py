@@ -21,6 +21,8 @@ _DURATION = re.compile(
 )
 # What tools say of files that are newer than the date, which is our doing.
 _SKEW = re.compile(rb"(?i)^.*(?:clock skew|time.* in the future).*\n", re.MULTILINE)
+# The JVM repeats the options by which we vary it.
+_JAVA_OPTIONS = re.compile(rb"^Picked up JAVA_TOOL_OPTIONS: .*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,10 @@ class ResultStore:
             data = b"an empty folder" if path.is_dir() else path.read_bytes()
         if is_stderr and (b"skew" in data or b"future" in data):
             data = _SKEW.sub(b"", data)
+        if is_stderr and b"Picked up" in data:
+            data = _JAVA_OPTIONS.sub(b"", data)
         if self.hides_durations:
-            data = _without_durations(data)
+            data = without_durations(data)
         if is_stderr and crashed:
             data = _ADDRESS.sub(b"0x...", data)
         return data
@@ -99,10 +103,10 @@ def only_durations_differ(a: Result, b: Result) -> bool:
     pairs = [(a.parts[name], b.parts[name]) for name in differing_parts(a, b)]
     return all(
         old.suffix == new.suffix
-        and _without_durations(old.read_bytes()) == _without_durations(new.read_bytes())
+        and without_durations(old.read_bytes()) == without_durations(new.read_bytes())
         for old, new in pairs
     )
 
 
-def _without_durations(data: bytes) -> bytes:
+def without_durations(data: bytes) -> bytes:
     return data if b"\0" in data else _DURATION.sub(b"(a duration)", data)

@@ -7,19 +7,31 @@ from collections.abc import Mapping
 from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from samebytes.check.causes.catalogue import FACTOR_NAMED
 from samebytes.check.causes.modes import FIXED_RANDOMNESS, FROZEN_CLOCKS, ITS_HEAP, NO_SHIM
 from samebytes.check.causes.tally import Tally
-from samebytes.check.causes.variation import Focus, Variation
+from samebytes.check.causes.variation import FixedLines, Focus, Variation, Watch
 from samebytes.check.system.trees import remove
 
 _BEGAN_MILLISECONDS = time.time_ns() // 1_000_000
 _HOOKS = Path(__file__).parents[1] / "hooks"
 _TALLIES = 1024  # As in native/start.c.
-
-
 _TALLY = struct.Struct(f"{len(fields(Tally))}Q")
+_COUNT = struct.Struct("Q")  # It begins each log that the shim maps.
+_VISIT = struct.Struct("QQIHH")
+_LOG_BYTES = {"native-sites": 1 << 24, "visits": 1 << 24}
+
+
+class Visit(NamedTuple):
+    """`struct visit` of native/watch.c."""
+
+    instruction: int
+    stack: int
+    object: int
+    offset: int
+    is_write: int
 
 
 class Shim:
@@ -44,11 +56,19 @@ class Shim:
         (self._folder / "tally").write_bytes(bytes(_TALLY.size * _TALLIES))
         (self._folder / "sites").write_bytes(b"")
         (self._folder / "programs").write_bytes(b"")
+        for name, size in _LOG_BYTES.items():
+            with (self._folder / name).open("wb") as log:
+                log.truncate(size if variation.focus else _COUNT.size)
         # LLVM's crash handler would run a symbolizer for seconds, and under the shim too.
         ours = {**added, "LLVM_DISABLE_SYMBOLIZATION": "1", "SAMEBYTES_FOLDER": str(self._folder)}
         environment = dict(inherited)
-        if hook or (variation.focus and variation.focus.sets):
-            prepend(environment, "PYTHONPATH", _HOOKS / (hook or "set_order"))
+        if isinstance(variation.focus, FixedLines):
+            hook, sites = "fixed_lines", variation.focus.sites
+            (self._folder / "fixed").write_text(
+                "all" if sites is None else " ".join(map(str, sites))
+            )
+        if hook:
+            prepend(environment, "PYTHONPATH", _HOOKS / hook)
         if not variation.is_plain:
             ours |= _orders(variation) | {"SAMEBYTES_CWD": self._cwd}
             if self._library.exists() and NO_SHIM not in variation.modes:
@@ -75,15 +95,27 @@ class Shim:
     def sites(self) -> dict[int, list[list[str]]]:
         """The sites that the run visited, each with the lines of fields that describe it."""
         sites: dict[int, list[list[str]]] = {}
-        for line in (self._folder / "sites").read_text("utf-8", "replace").splitlines():
+        logged = (self._folder / "sites").read_bytes() + self._mapped("native-sites", 1)
+        for line in logged.decode(errors="replace").splitlines():
             site, *details = line.split("\t")
             if site.isdigit():
                 sites.setdefault(int(site), []).extend([details] if details else [])
         return sites
 
+    def visits(self) -> list[Visit]:
+        data = self._mapped("visits", _VISIT.size)
+        whole = data[: len(data) - len(data) % _VISIT.size]
+        return [Visit(*each) for each in _VISIT.iter_unpack(whole) if each[0]]
+
+    def _mapped(self, name: str, unit: int) -> bytes:
+        with (self._folder / name).open("rb") as log:
+            (count,) = _COUNT.unpack(log.read(_COUNT.size))
+            return log.read(min(count * unit, _LOG_BYTES[name]))
+
 
 def _orders(variation: Variation) -> dict[str, str]:
-    focus = variation.focus or Focus()
+    focus = variation.focus if isinstance(variation.focus, Focus) else Focus()
+    watch = variation.focus if isinstance(variation.focus, Watch) else Watch()
     numbers = {
         factor.upper().replace("-", "_"): variation.seed_of(factor) for factor in FACTOR_NAMED
     }
@@ -92,10 +124,16 @@ def _orders(variation: Variation) -> dict[str, str]:
         "FROZEN_CLOCKS": FROZEN_CLOCKS in variation.modes,
         "FIXED_RANDOMNESS": FIXED_RANDOMNESS in variation.modes,
         "BEGAN": _BEGAN_MILLISECONDS,
-        "BY_SITE": variation.focus is not None and not focus.sets,
+        "BY_SITE": focus is variation.focus,
         "FIRST_SITE": focus.first,
         "LAST_SITE": focus.last,
         "DESCRIBED_SITE": focus.described,
+        "WATCHED_FAMILY": watch.family,
+        "MOVED_OBJECTS": watch.moved,
+        "LAST_SEED": watch.last_seed,
+        "FIRST_VISIT": watch.visits[0],
+        "LAST_VISIT": watch.visits[1],
+        "DATES_BLOCKS": isinstance(variation.focus, FixedLines),
     }
     return {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
 

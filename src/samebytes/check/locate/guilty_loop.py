@@ -1,0 +1,130 @@
+"""Finding the loop that goes through objects in the order of their addresses.
+
+The shim logs each visit to the objects of the guilty family. We find one object whose address alone
+changes the result, and move it about. Many instructions then visit the objects in other orders. The
+guilty one is the first whose order *decides* the result, which that of a harmless loop does not.
+Two tables of the same keys have one order, so of two such loops we take the one that writes.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, takewhile
+
+from samebytes.check.causes.catalogue import HEAP
+from samebytes.check.causes.variation import Watch
+from samebytes.check.locate.symbolizer import Frame, frames_in
+from samebytes.check.runs.result import Result
+from samebytes.check.runs.runner import CompletedRun, Runner
+from samebytes.check.runs.shim import Visit
+
+_SEEDS = range(1, 9)
+_POSITIONS = range(11, 19)
+_MOST_COMPARED = 40
+_NEAR_FRAMES = 5  # Two loops that share one of these are in one piece of work.
+
+_Context = tuple[int, int]  # An instruction, and the stack pointer.
+_Target = tuple[int, int]  # An object, and an offset in it.
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """`numbers` has the visits of each context, as indices of `visits`."""
+
+    result: Result
+    visits: list[Visit]
+    numbers: dict[_Context, list[int]]
+
+    def targets(self, context: _Context) -> list[_Target]:
+        visits = [self.visits[each] for each in self.numbers.get(context, [])]
+        return [(each.object, each.offset) for each in visits]
+
+
+@dataclass(frozen=True, order=True)
+class _Trip:
+    """Two visits of one instruction that are a trip of some loop apart, counted from 1."""
+
+    start: int
+    end: int
+    is_write: bool
+
+
+def guilty_loop(runner: Runner, held: CompletedRun, family: int) -> list[Frame]:
+    """Its call stack, or none if no loop is found."""
+
+    def trace(seed: int, watch: Watch) -> _Trace:
+        run = runner.run(replace(held.variation.varying({HEAP: seed}), focus=watch))
+        visits, numbers = runner.slot.shim.visits(), dict[_Context, list[int]]()
+        for number, each in enumerate(visits):
+            numbers.setdefault((each.instruction, each.stack), []).append(number)
+        return _Trace(run.result, visits, numbers)
+
+    def differs(seed: int, moved: int, last_seed: int) -> bool:
+        return trace(seed, Watch(family, moved, last_seed)).result != placebo.result
+
+    placebo = trace(_SEEDS[0], Watch(family))
+    if not placebo.visits or (placebo.result.failed and not held.result.failed):
+        return []
+    objects = 1 + max(each.object for each in placebo.visits)
+    seed = next((each for each in _SEEDS if differs(each, objects, 0)), None)
+    if seed is None:
+        return []
+    moved = bisect_left(range(objects - 1), True, key=lambda n: differs(seed, n, seed))
+    traces = [trace(seed, Watch(family, moved, each)) for each in (0, seed, *_POSITIONS)]
+
+    def stack_of(trip: _Trip) -> list[Frame]:
+        trace(seed, Watch(family, moved, 0, (trip.start, trip.end)))
+        return frames_in(runner.slot.shim.sites().get(family, []))
+
+    if not (trips := _trips_that_decide(traces)):
+        return []
+    reading, writing = stack_of(trips[0]), _first_that_writes(trips)
+    if writing is None or writing == trips[0]:
+        return reading
+    later = stack_of(writing)
+    return later if set(later) & set(reading[:_NEAR_FRAMES]) else reading
+
+
+def _trips_that_decide(traces: list[_Trace]) -> list[_Trip]:
+    """In the first trace, the earliest of each instruction."""
+    first, trips = traces[0], []
+    for context, numbers in first.numbers.items():
+        orders = [each.targets(context) for each in traces]
+        if len(numbers) > 1 and _decides(orders, [each.result for each in traces]):
+            start = min(_common_length(orders), len(numbers) - 2)
+            later = (n for n in range(start + 1, len(numbers)) if orders[0][n] != orders[0][start])
+            end, is_write = next(later, start + 1), first.visits[numbers[start]].is_write
+            trips.append(_Trip(numbers[start] + 1, numbers[end] + 1, bool(is_write)))
+    return sorted(trips)
+
+
+def _first_that_writes(trips: list[_Trip]) -> _Trip | None:
+    """The longest trip during which the first write comes."""
+    write = next((each for each in trips if each.is_write), None)
+    around = [each for each in trips if write and each.start <= write.start < each.end]
+    return max(around, key=lambda each: each.end - each.start, default=None)
+
+
+def _decides(orders: list[list[_Target]], results: list[Result]) -> bool:
+    """Whether runs with one order have one result, and the result tells which of some two targets
+    came first."""
+    if not _is_function(results, of=orders):
+        return False
+    start, end = _common_length(orders), _common_length([each[::-1] for each in orders])
+    ranks = [list(dict.fromkeys(each[start : len(each) - end])) for each in orders]
+    common = [each for each in ranks[0][:_MOST_COMPARED] if all(each in rank for rank in ranks)]
+    for one, other in combinations(common, 2):
+        precedes = [rank.index(one) < rank.index(other) for rank in ranks]
+        if not all(precedes) and _is_function(precedes, of=results):
+            return True
+    return False
+
+
+def _common_length(orders: list[list[_Target]]) -> int:
+    return len(list(takewhile(lambda row: len(set(row)) == 1, zip(*orders, strict=False))))
+
+
+def _is_function(values: Sequence[object], of: Sequence[object]) -> bool:
+    return all(
+        value == values[of.index(argument)] for value, argument in zip(values, of, strict=True)
+    )

@@ -1,0 +1,111 @@
+/* The log of the sites at which an order can be perturbed, and of their call stacks. */
+#include "shim.h"
+#ifdef SHIM_SUPPORTED
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <unwind.h>
+
+enum { FAMILY_FRAMES = 2, SITE_FRAMES = 6, DESCRIBED_FRAMES = 24, SEEN = 1 << 18 };
+
+/* Shared with runs/shim.py, and mapped, since a filter may make each `open` slow. */
+static struct {
+    uint64_t length;
+    char text[(1 << 24) - 8];
+} *site_log;
+
+void start_sites(void) {
+    if (settings.by_site || settings.watched_family)
+        site_log = map_in_folder("native-sites", sizeof *site_log);
+}
+
+static void log_line(const char *line) {
+    size_t length = strlen(line);
+    uint64_t at = site_log ? __atomic_fetch_add(&site_log->length, length, __ATOMIC_RELAXED) : 0;
+    if (site_log && at + length <= sizeof site_log->text)
+        memcpy(site_log->text + at, line, length);
+}
+
+/* The linker's bounds of this library's code. */
+__attribute__((visibility("hidden"))) extern const char __ehdr_start[], _etext[];
+
+/* Without the frames whose stack pointers are below `floor`. */
+struct stack {
+    uintptr_t frames[DESCRIBED_FRAMES], floor;
+    size_t count, wanted;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument) {
+    struct stack *stack = argument;
+    int is_interrupted;
+    uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted);
+    if (!address || (address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_etext))
+        return _URC_NO_REASON;
+    address -= !is_interrupted; /* Inside the call, not after it. */
+    if (_Unwind_GetCFA(context) < stack->floor)
+        return _URC_NO_REASON;
+    stack->frames[stack->count++] = address;
+    return stack->count < stack->wanted ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* One line a frame: site, "frame", binary, address within it, and the exported symbol if any. */
+void log_stack_above(uint32_t site, uintptr_t floor) {
+    struct stack stack = {.wanted = DESCRIBED_FRAMES, .floor = floor};
+    _Unwind_Backtrace(add_frame, &stack);
+    char program[PATH_MAX] = "", line[2 * PATH_MAX];
+    (void)!readlink("/proc/self/exe", program, sizeof program - 1);
+    for (size_t index = 0; index < stack.count; index++) {
+        Dl_info info;
+        struct link_map *map;
+        if (!dladdr1((void *)stack.frames[index], &info, (void **)&map, RTLD_DL_LINKMAP))
+            continue;
+        snprintf(line, sizeof line, "%u\tframe\t%.2000s\t%#lx\t%.4000s\n", site,
+                 map->l_name[0] ? map->l_name : program, stack.frames[index] - map->l_addr,
+                 info.dli_sname ? info.dli_sname : "");
+        log_line(line);
+    }
+}
+
+bool visit_site(uint32_t site) {
+    static uint32_t seen[SEEN]; /* Two sites that share a place are logged more than once. */
+    if (seen[site / 2 % SEEN] != site) {
+        seen[site / 2 % SEEN] = site;
+        int saved_errno = errno;
+        char line[48];
+        snprintf(line, sizeof line, "%u\n", site);
+        log_line(line);
+        if (site == settings.described_site) {
+            settings.described_site = 0;
+            snprintf(line, sizeof line, "%u\tfamily\t%u\n", site, family_of_callers());
+            log_line(line);
+            log_stack_above(site, 0);
+        }
+        errno = saved_errno;
+    }
+    return settings.first_site <= site && site <= settings.last_site;
+}
+
+/* Sites are odd, which leaves 0 to mean none. Addresses are the same in every run, because
+ * address randomisation is off. */
+static uint32_t digest_of_callers(uint64_t salt, size_t frames) {
+    struct stack stack = {.wanted = frames};
+    _Unwind_Backtrace(add_frame, &stack);
+    for (size_t index = 0; index < stack.count; index++)
+        salt = mix(salt, stack.frames[index]);
+    return (uint32_t)salt | 1;
+}
+
+/* Several frames see through `operator new` and its like. */
+uint32_t site_of_callers(uint64_t salt) { return digest_of_callers(salt, SITE_FRAMES); }
+
+uint32_t family_of_callers(void) { return digest_of_callers(0, FAMILY_FRAMES); }
+
+uint32_t site_of_ordinal(uint64_t ordinal) {
+    for (const char *letter = program_invocation_short_name; *letter; letter++)
+        ordinal = mix(ordinal, (uint64_t)*letter);
+    return (uint32_t)ordinal | 1;
+}
+#endif
