@@ -27,9 +27,6 @@ declare i32 @program_number()
 declare void @barrier()
 declare i32 @from_lane(i32, i32)
 declare i32 @from_byte(i32, i32)
-declare i32 @to_byte(i32, i32)
-declare i64 @ballot(i32)
-declare i32 @count_below(i32, i32, i32)
 declare i32 @swizzled(i32, i32)
 declare i32 @from_neighbour(i32, i32, i32, i32, i32, i32)
 declare void @read_global(ptr, i32, ptr)
@@ -62,10 +59,6 @@ _BODIES = {
     "readfirstlane": "%r = freeze {T} %a0",  # Triton asks it only of what all lanes agree on.
     "readlane": _AS_WORD + "%g = call i32 @from_lane(i32 %w, i32 %a1)" + _FROM_WORD,
     "ds.bpermute": "%r = call i32 @from_byte(i32 %a0, i32 %a1)",
-    "ds.permute": "%r = call i32 @to_byte(i32 %a0, i32 %a1)",
-    "ballot": "%w = zext i1 %a0 to i32; %r = call i64 @ballot(i32 %w)",
-    "mbcnt.lo": "%r = call i32 @count_below(i32 %a0, i32 %a1, i32 0)",
-    "mbcnt.hi": "%r = call i32 @count_below(i32 %a0, i32 %a1, i32 32)",
     "ds.swizzle": "%r = call i32 @swizzled(i32 %a0, i32 %a1)",
     "update.dpp": _AS_WORD
     + "%v = bitcast {T} %a1 to i32; %z = zext i1 %a5 to i32; "

@@ -1,8 +1,10 @@
 """Random kernels that read and write a few tensors, and judging our verdicts by running them."""
 
+import os
 import re
 from dataclasses import replace
 from random import Random
+from unittest.mock import patch
 
 import numpy as np
 
@@ -171,10 +173,11 @@ def _masks(shape):
 
 
 def kernel_of(seed):
-    """Its body, and how to compile it."""
-    random = Random(-seed)
-    options = {"num_warps": random.choice([1, 2, 4, 4, 8]), "is_small": random.random() < 0.5}
-    return _Writer(seed).body(), options
+    """Its body, and how to compile it. For an atomic on a large tensor, the lanes of a wave take
+    turns in a way that one thread at a time cannot follow."""
+    random, body = Random(-seed), _Writer(seed).body()
+    is_small = random.random() < 0.5 or "atomic" in body
+    return body, {"num_warps": random.choice([1, 2, 4, 4, 8]), "is_small": is_small}
 
 
 def judge(seed, folder):
@@ -203,8 +206,14 @@ def judge(seed, folder):
             broken += [f"wrongly proved, given {given}"] * (found.verdict == PROVED)
         for fault in found.shown:
             facts.append("witnesses")
-            if not _replays(block, replace(fault, arguments=given | fault.arguments)):
-                broken.append(f"no replay, given {given}, of {fault}")
+            witness = replace(fault, arguments=given | fault.arguments)
+            if not _replays(block, witness):
+                with patch.dict(os.environ, DISABLE_LLVM_OPT="1"):
+                    literal = Block(compiled(body, folder, RADEON, **options))
+                facts.append("witnesses of an access that LLVM removes")
+                broken += [f"no replay, given {given}, of {fault}"] * (
+                    not _replays(literal, witness)
+                )
     return facts, broken
 
 

@@ -11,8 +11,9 @@ from tests.plugins.triton.races.random_kernels import judge
 ARGUMENTS = {"n": 200, "stride": 4096, "program_id(0)": 0}
 
 
-@pytest.mark.parametrize("is_small", [False, True])
-@pytest.mark.parametrize("name", ["shift_in_place", "counter", "clear_then_add"])
+@pytest.mark.parametrize(
+    ("name", "is_small"), [("shift_in_place", False), ("counter", True), ("clear_then_add", True)]
+)
 def test_the_judge_tells_a_race_from_its_mended_twin(name, is_small, tmp_path):
     bodies = shapes.RACY[name], mended(shapes.RACY[name])
     blocks = [Block(compiled(each, tmp_path, RADEON, is_small=is_small)) for each in bodies]

@@ -20,7 +20,7 @@ struct Entry {
 struct Thread {
   ucontext_t context;
   State state;
-  int64_t barriers, exchanges, entries, turn;
+  int64_t barriers, exchanges, entries;
   int32_t offered, shown;
 };
 
@@ -39,7 +39,6 @@ Run* run;
 std::vector<Thread> threads;
 ucontext_t scheduler;
 int current;
-int64_t turn;  // The lanes that go on together have the same.
 
 void wait(State state) {
   threads[current].state = state;
@@ -66,13 +65,11 @@ bool note(int64_t address, Kind kind, uint16_t value) {
 
 bool release(State state, int first, int end) {
   bool any = false;
-  ++turn;
   for (int i = first; i < end; ++i) {
     Thread& thread = threads[i];
     if (thread.state != state) continue;
     thread.state = kRunning;
     thread.shown = thread.offered;
-    thread.turn = turn;
     any = true;
   }
   return any;
@@ -92,8 +89,6 @@ int source_of(int lane, int control) {
   if (control < 0x110) return column + by < 16 ? lane + by : -1;
   if (control < 0x120) return column >= by ? lane - by : -1;
   if (control < 0x130) return row | ((column - by) & 15);
-  if (control == 0x130) return lane < 63 ? lane + 1 : -1;
-  if (control == 0x138) return lane - 1;
   if (control == 0x140) return lane ^ 15;
   if (control == 0x141) return lane ^ 7;
   if (control == 0x142) return row - 1;
@@ -117,30 +112,6 @@ void barrier() {
 
 int32_t from_lane(int32_t value, int32_t lane) { return exchange(value, lane & 63); }
 int32_t from_byte(int32_t byte, int32_t value) { return exchange(value, byte >> 2 & 63); }
-
-int32_t to_byte(int32_t byte, int32_t value) {
-  exchange(byte >> 2 & 63, 0);
-  int lane = current % kLanes, source = -1;
-  for (int i = 0; i < kLanes; ++i)
-    if (threads[current - lane + i].shown == lane) source = i;
-  int32_t got = exchange(value, std::max(source, 0));
-  return source < 0 ? 0 : got;
-}
-
-uint64_t ballot(int32_t vote) {
-  exchange(vote, 0);
-  uint64_t votes = 0;
-  for (int i = 0; i < kLanes; ++i) {
-    const Thread& lane = threads[current - current % kLanes + i];
-    if (lane.turn == turn && lane.shown) votes |= uint64_t(1) << i;
-  }
-  return votes;
-}
-
-int32_t count_below(uint32_t mask, int32_t start, int32_t first_lane) {
-  uint64_t below = (uint64_t(1) << current % kLanes) - 1;
-  return start + __builtin_popcountll(uint64_t(mask) << first_lane & below);
-}
 
 int32_t swizzled(int32_t value, int32_t pattern) {
   int lane = current % kLanes;
