@@ -52,7 +52,8 @@ class Command:
 @dataclass(frozen=True)
 class Options:
     """As `check` describes them. `held` are factors. Of a call that `is_in_suite`, every file
-    that a run writes is compared and undone, and `shared_folders` is its `SharedFolders` file."""
+    that a run writes is compared and undone, and `shared_folders` is its `SharedFolders` file.
+    All its calls have one folder of `earlier_places`."""
 
     locate: bool = True
     runs: int | None = None
@@ -62,6 +63,7 @@ class Options:
     keep: str | None = None
     is_in_suite: bool = False
     shared_folders: str | None = None
+    earlier_places: str | None = None
 
     def __post_init__(self) -> None:
         if self.runs is not None and self.runs < FEWEST_RUNS:

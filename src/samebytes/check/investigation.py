@@ -12,12 +12,14 @@ from samebytes.check.causes.catalogue import factors_named
 from samebytes.check.causes.variation import Variation, parse_variation
 from samebytes.check.command import Argument, Command, InconclusiveError, Options, portable
 from samebytes.check.locate import reduction
-from samebytes.check.locate.first_pass import first_diverging_pass, runs_python
+from samebytes.check.locate.earlier_places import EarlierPlaces
+from samebytes.check.locate.first_pass import first_diverging_pass
 from samebytes.check.locate.places import guilty_places
 from samebytes.check.locate.symbolizer import how_to_name
 from samebytes.check.report import verdicts
 from samebytes.check.report.check_report import NO_DIFFERENCE, CheckReport
 from samebytes.check.report.coverage import what_was_not_reached, what_was_provoked
+from samebytes.check.report.versions import versions_of
 from samebytes.check.runs.process import probe_capabilities
 from samebytes.check.runs.runner import Progress, Runner, runner_for
 from samebytes.check.runs.worker import in_worker, silently
@@ -111,8 +113,10 @@ def _check(options: Options, runner: Runner) -> CheckReport:
 
 def _follow_up(runner: Runner, triage: Triage, options: Options, report: CheckReport) -> None:
     findings = [each for each in triage.findings if each is not triage.duration]
+    if findings:
+        report.versions = versions_of(runner.command, findings[0].first.programs)
     if findings and options.locate:
-        _locate(runner, triage, findings[0], report)
+        _locate(runner, triage, findings[0], options, report)
     if runner.workspace.has_leftovers and not runner.history[-1].variation.is_plain:
         runner.activity = "leaving the files of a plain run"
         runner.run(triage.baseline.plain())
@@ -128,7 +132,9 @@ def _replay(first: Variation, second: Variation, options: Options, runner: Runne
     return verdicts.of_replay(runner, old, new, options)
 
 
-def _locate(runner: Runner, triage: Triage, finding: Finding, report: CheckReport) -> None:
+def _locate(
+    runner: Runner, triage: Triage, finding: Finding, options: Options, report: CheckReport
+) -> None:
     runner.activity = "looking for the first pass that differs"
     held = triage.held_run(runner.history)
     if divergence := first_diverging_pass(runner, held, finding.suspects()):
@@ -142,7 +148,8 @@ def _locate(runner: Runner, triage: Triage, finding: Finding, report: CheckRepor
                 "That is the first pass to run, so the fault may also be before it."
             )
     runner.activity = "looking for the place"
-    report.places = guilty_places(runner, triage, runs_python(runner.command.words, held.programs))
+    earlier = EarlierPlaces(options.earlier_places, runner.command.words[0], report.first_pass)
+    report.places = guilty_places(runner, triage, earlier)
     stripped = dict.fromkeys(each.stripped for each in report.places if each.stripped)
     report.notes += map(how_to_name, stripped)
 
@@ -159,5 +166,8 @@ def _reduce(
         report.reduced = str(result)
         sizes = f"{file.stat().st_size:,} to {result.stat().st_size:,}"
         report.notes.append(f"The input went from {sizes} bytes.")
+        missing = reduction.missing_reducers(runner.command, file)
+        if missing and result.stat().st_size >= file.stat().st_size:
+            report.notes.append(f"Nothing could be cut. Install {missing}, and try again.")
     else:
         report.notes.append(f"A copy of {file.name} showed no difference, so it was not reduced.")

@@ -127,23 +127,27 @@ def _investigate(options: Namespace) -> CheckReport:
 
 
 def _sweep(options: Namespace) -> "SuiteReport":
-    from samebytes.check.suite.sweep import check_each
+    from samebytes.check.suite.sweep import SuiteStopped, check_each
 
     def progress(message: str) -> None:
         if sys.stderr is not None and not options.quiet:
             report(f"samebytes: {message}")
 
-    return check_each(
-        options.each,
-        _command(options),
-        locate=not options.no_locate,
-        progress=progress,
-        runs=options.runs,
-        hold=options.hold,
-        keep=options.keep,
-        known=options.known,
-        stdout=2 if "-" in (options.json, options.junit) else None,
-    )
+    try:
+        return check_each(
+            options.each,
+            _command(options),
+            locate=not options.no_locate,
+            progress=progress,
+            runs=options.runs,
+            hold=options.hold,
+            keep=options.keep,
+            known=options.known,
+            stdout=2 if "-" in (options.json, options.junit) else None,
+        )
+    except SuiteStopped as stopped:
+        emit_reports(stopped.report, options)
+        raise
 
 
 class _Progress:

@@ -6,10 +6,12 @@ import sys
 import pytest
 
 from samebytes.check import Command, check
+from tests.check.support import CASES
+from tests.support import tools
 
 
 def test_the_guilty_allocation_is_named_with_its_line(compiler):
-    (location,) = check([compiler, "heap"]).locations
+    location = check([compiler, "heap"]).locations[-1]
     assert re.match(r"new_node \(.*compiler\.c:\d+\) <- heap \(", location)
 
 
@@ -42,3 +44,56 @@ def test_a_set_of_python_objects_is_blamed_on_the_heap(tmp_path):
     report = check([sys.executable, tmp_path / "main.py"])
     assert "heap" in report.causes
     assert report.locations == [f"{tmp_path}/main.py:3"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "print([node.name for node in sorted(nodes, key=id)])",
+        "print(f'const_{id(nodes[0])}')",
+        "print('const_%d' % id(nodes[0]), hex(id(nodes[1])))",
+        "print(hash('name') % 1000)",
+        "print(nodes[0])",
+        "print(f'config={dict(names=names)}')",
+        "order = []; order += names; print(order)",
+        "first, *rest = names; print(first, rest)",
+        "print(list(graphlib.TopologicalSorter({'out': names}).static_order()))",
+        "print([node.name for node in weakref.WeakSet(nodes)])",
+    ],
+)
+def test_each_way_for_an_order_or_an_id_to_show_has_its_line_and_no_other(line, tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import graphlib, weakref\n"
+        "class Node:\n"
+        "    def __init__(self, name): self.name = name\n"
+        "nodes, names = [Node(name) for name in 'abcdef'], {'load', 'store', 'add', 'jump'}\n"
+        "seen = {id(node): [len(name) for name in names] for node in set(nodes)}\n"
+        "assert all(id(node) in seen for node in nodes)\n"
+        f"{line}\n"
+    )
+    assert check([sys.executable, tmp_path / "main.py"]).locations == [f"{tmp_path}/main.py:7"]
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    program = tmp_path_factory.mktemp("tables") / "tables"
+    tools.output_of("g++", "-g", "-O1", CASES / "tables.cpp", "-o", program)
+    return program
+
+
+def test_the_guilty_loop_comes_first_and_a_harmless_one_is_not_named(tables):
+    loop, allocation = check([tables, "order"]).locations
+    line = 1 + (CASES / "tables.cpp").read_text().partition("// Guilty.")[0].count("\n")
+    assert re.match(rf"emit \(.*tables\.cpp:{line}\) <- main", loop)
+    assert allocation.startswith("parse (")
+
+
+def test_a_key_that_outlives_its_object_has_its_own_cause_and_place(tables):
+    report = check([tables, "stale"])
+    assert report.causes == ["address-reuse"]
+    assert report.locations[0].startswith("erase (")
+
+
+def test_a_stripped_binary_is_said_to_be_so(tables, tmp_path):
+    tools.output_of("strip", tables, "-o", stripped := tmp_path / "stripped")
+    assert any("stripped is stripped" in note for note in check([stripped, "order"]).notes)

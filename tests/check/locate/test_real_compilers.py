@@ -16,34 +16,45 @@ def check_case(command_line):
 
 
 @pytest.mark.parametrize(
-    ("command_line", "cause", "first_pass", "frame"),
+    ("command_line", "cause", "first_pass", "frame", "loop"),
     [
         (
             "mlir-opt-15 pattern_tie_15.mlir --convert-math-to-spirv",
             "sort-ties",
             "ConvertMathToSPIRV",
             "mlir-opt+0x",
+            "",
         ),
-        ("opt-16 -S -passes=gvn-sink gvn_sink.ll", "heap", "GVNSinkPass", "llvm::LLParser::"),
+        (
+            "opt-16 -S -passes=gvn-sink gvn_sink.ll",
+            "heap",
+            "GVNSinkPass",
+            "llvm::LLParser::",
+            "libLLVM-16",
+        ),
         (
             "mlir-opt-22 sroa.mlir --pass-pipeline=builtin.module(llvm.func(cse,sroa,cse))",
             "heap",
             "SROA",
             "llvm::allocate_buffer",
+            "AllocaOp::destructure",
         ),
         (
             "mlir-opt-22 bufferize.mlir --one-shot-bufferize=bufferize-function-boundaries",
             "heap",
             "OneShotBufferizePass",
             "mlir::Operation::create",
+            "bufferizeModuleOp",
         ),
     ],
     ids=["pattern tie", "GVNSink", "SROA", "bufferize, with threads"],
 )
-def test_the_cause_the_pass_and_the_place(command_line, cause, first_pass, frame):
+def test_the_cause_the_pass_and_the_place(command_line, cause, first_pass, frame, loop):
     report = check_case(command_line)
     assert (report.causes, report.first_pass) == ([cause], first_pass), str(report)
-    assert frame in report.locations[0]
+    assert frame in report.locations[-1]
+    assert loop in report.locations[0].partition(" <- ")[0]
+    assert report.versions[0].startswith(command_line.split()[0])
 
 
 @pytest.mark.parametrize(

@@ -9,54 +9,72 @@ from functools import cache
 
 from samebytes.check.blame.baseline import Finding
 from samebytes.check.causes.variation import FixedLines, Variation
+from samebytes.check.locate.earlier_places import Located
 from samebytes.check.locate.symbolizer import Place
 from samebytes.check.runs.result import Result
 from samebytes.check.runs.runner import Runner
 
-_MOST_TRIALS = 24
+_SEEDS = range(1, 11)
+_MOST_TRIALS = 40
 _WITNESSES = 3  # Further runs that must agree, lest two have done so by chance.
 
 _Sites = tuple[int, ...]
 
 
-def guilty_lines(runner: Runner, held: Variation, findings: list[Finding]) -> list[Place]:
-    seeds = [[each.seed_of(f.factor) for each in f.suspects()] for f in findings]
-    rows = zip(*[[seed for seed in each if seed] for each in seeds], strict=False)
-    suspects = [
-        held.varying(dict(zip([f.factor for f in findings], row, strict=True))) for row in rows
-    ]
-    search = _Search(runner, held)
-    varied = next((each for each in suspects if not search.agrees(each, ())), None)
-    if varied is None or not search.agrees(varied, None):
-        return []
-    sites = search.fewest(varied, (), search.candidates(varied))
-    witnesses = [varied, *[each for each in suspects if each != varied][:_WITNESSES]]
-    if not sites or not all(search.agrees(each, sites) for each in witnesses):
-        return []
-    lines = sorted((path, int(line), what) for path, line, what in map(search.describe, sites))
-    return [Place(what, (f"{_lasting(path, runner)}:{line}",)) for path, line, what in lines]
+class LineSearch:
+    """`_suspects` vary all factors of the findings at once, and the first of them differs."""
 
-
-class _Search:
-    def __init__(self, runner: Runner, held: Variation) -> None:
+    def __init__(self, runner: Runner, held: Variation, findings: list[Finding]) -> None:
         self._runner = runner
         self._held = held
         self._trials = 0
         self._run = cache(self._run_once)
         self._run_once(held, ())  # It compiles the code, which the rest only load.
         self._status = self._run(held, ())[0].status
+        factors = [each.factor for each in findings]
+        first = {each.factor: each.second.variation.seed_of(each.factor) or 1 for each in findings}
+        seeds = [first, *[dict.fromkeys(factors, each) for each in _SEEDS]]
+        suspects = list(dict.fromkeys(map(held.varying, seeds)))
+        differing = next((each for each in suspects if not self._agrees(each, ())), None)
+        self._suspects = sorted(suspects, key=lambda e: e is not differing) if differing else []
 
-    def agrees(self, varied: Variation, sites: _Sites | None) -> bool:
+    def located(self) -> Located | None:
+        """A line may give two runs one order by chance, so a later suspect may add to them."""
+        sites: _Sites = ()
+        witnesses = 0
+        for suspect in self._suspects:
+            if self._agrees(suspect, sites):
+                witnesses += 1
+            elif more := self._fewest(suspect, sites, self._candidates(suspect, sites)):
+                sites, witnesses = tuple(sorted(sites + more)), 0
+            else:
+                return None
+            if witnesses == _WITNESSES:
+                return Located(sites, self._places(sites)) if self.are_guilty(sites) else None
+        return None
+
+    def _candidates(self, varied: Variation, given: _Sites) -> _Sites:
+        """Those that were handed other orders or values, with all before them fixed."""
+        if not self._agrees(varied, None):
+            return ()
+        old, new = [self._run(each, None)[1] for each in (self._held, varied)]
+        return tuple(each for each in old if old[each] != new.get(each) and each not in given)
+
+    def _places(self, sites: _Sites) -> list[Place]:
+        logged = self._run(self._held, None)[1]
+        lines = sorted((path, int(n), what) for path, n, what, _ in [logged[e][0] for e in sites])
+        return [Place(what, (f"{_lasting(path, self._runner)}:{n}",)) for path, n, what in lines]
+
+    def are_guilty(self, sites: _Sites) -> bool:
+        witnesses = self._suspects[: 1 + _WITNESSES]
+        return bool(witnesses) and all(self._agrees(each, sites) for each in witnesses)
+
+    def _agrees(self, varied: Variation, sites: _Sites | None) -> bool:
         """Two runs that the fixing has broken do not count."""
         old, new = self._run(self._held, sites)[0], self._run(varied, sites)[0]
         return old == new and old.status in (0, self._status)
 
-    def candidates(self, varied: Variation) -> _Sites:
-        """The sites that were handed other orders or values, with all before them fixed."""
-        old, new = self._run(self._held, None)[1], self._run(varied, None)[1]
-        return tuple(site for site in old if old[site] != new.get(site))
-
-    def fewest(self, varied: Variation, given: _Sites, sites: _Sites) -> _Sites:
+    def _fewest(self, varied: Variation, given: _Sites, sites: _Sites) -> _Sites:
         """Those of `sites` that it takes besides `given`. This is Junker's QuickXplain."""
         if len(sites) < 2:
             return sites
@@ -64,15 +82,12 @@ class _Search:
         needed = self._needed(varied, given + early, late)
         return self._needed(varied, given + needed, early) + needed
 
-    def describe(self, site: int) -> list[str]:
-        return self._run(self._held, None)[1][site][0][:3]
-
     def _needed(self, varied: Variation, given: _Sites, sites: _Sites) -> _Sites:
         """Once the trials are used up none is, and so the search finds nothing."""
         self._trials += 1
-        if self._trials > _MOST_TRIALS or self.agrees(varied, tuple(sorted(given))):
+        if self._trials > _MOST_TRIALS or self._agrees(varied, tuple(sorted(given))):
             return ()
-        return self.fewest(varied, given, sites)
+        return self._fewest(varied, given, sites)
 
     def _run_once(
         self, variation: Variation, sites: _Sites | None

@@ -13,6 +13,7 @@ from samebytes.check.runs.runner import Runner
 class Site:
     """A call stack that allocates, frees or sorts. Its `family` has its innermost frames."""
 
+    number: int
     frames: list[Frame]
     family: int
 
@@ -20,6 +21,13 @@ class Site:
 def guilty_site(runner: Runner, suspects: list[Variation]) -> Site | None:
     """From the first suspect that shows one."""
     return next(filter(None, (_search(runner, each) for each in suspects)), None)
+
+
+def is_guilty(runner: Runner, suspects: list[Variation], site: int) -> bool:
+    placebo = runner.run(replace(suspects[0], focus=Focus())).result
+    return site in runner.slot.shim.sites() and any(
+        runner.run(replace(each, focus=Focus(site, site))).result != placebo for each in suspects
+    )
 
 
 def _search(runner: Runner, suspect: Variation) -> Site | None:
@@ -41,4 +49,4 @@ def _search(runner: Runner, suspect: Variation) -> Site | None:
         return None
     lines = runner.slot.shim.sites().get(site, [])
     family = next((int(each[1]) for each in lines if each[0] == "family"), 0)
-    return Site(frames, family) if (frames := frames_in(lines)) else None
+    return Site(site, frames, family) if (frames := frames_in(lines)) else None

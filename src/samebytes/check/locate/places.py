@@ -1,30 +1,64 @@
 """The places to mend, each from the search that suits its cause."""
 
+from collections.abc import Callable
+
+from samebytes.check.blame.baseline import Finding
 from samebytes.check.blame.triage import Triage
 from samebytes.check.causes.catalogue import ADDRESS_REUSE, HASH_SEED, HEAP, SORT_TIES
-from samebytes.check.locate.guilty_lines import guilty_lines
+from samebytes.check.locate import guilty_sites
+from samebytes.check.locate.earlier_places import EarlierPlaces, Located
+from samebytes.check.locate.first_pass import runs_python
+from samebytes.check.locate.guilty_lines import LineSearch
 from samebytes.check.locate.guilty_loop import guilty_loop
-from samebytes.check.locate.guilty_sites import guilty_site
 from samebytes.check.locate.symbolizer import Place, place_of
 from samebytes.check.runs.runner import Runner
 
-_SITES = {ADDRESS_REUSE: "the object is freed in", SORT_TIES: "the qsort call in"}
+_WHAT = {
+    HEAP: "the address of an object allocated in",
+    ADDRESS_REUSE: "the object is freed in",
+    SORT_TIES: "the qsort call in",
+}
 
 
-def guilty_places(runner: Runner, triage: Triage, is_python: bool) -> list[Place]:
+def guilty_places(runner: Runner, triage: Triage, earlier: EarlierPlaces) -> list[Place]:
     findings = {finding.factor: finding for finding in triage.findings}
-    unordered = [findings[each] for each in (HASH_SEED, HEAP) if each in findings]
-    places = guilty_lines(runner, triage.baseline, unordered) if unordered and is_python else []
-    if HEAP in findings and not places and findings[HEAP].first.tally.allocations:
-        heaps = [each.only([HEAP]) for each in findings[HEAP].suspects()]
-        if site := guilty_site(runner, [each for each in heaps if each.seed_of(HEAP)]):
-            runner.activity = "looking for the loop"
-            if frames := guilty_loop(runner, findings[HEAP].first, site.family):
-                places.append(place_of("the loop in", frames))
-            places.append(place_of("the address of an object allocated in", site.frames))
-    for factor, what in _SITES.items():
-        if factor in findings:
-            suspect = findings[factor].second.variation.only([factor])
-            if site := guilty_site(runner, [suspect]):
-                places.append(place_of(what, site.frames))
+    of_objects = [findings[e] for e in (HASH_SEED, HEAP, ADDRESS_REUSE) if e in findings]
+    places = []
+    if of_objects and runs_python(runner.command.words, of_objects[0].first.programs):
+        lines = LineSearch(runner, triage.baseline, of_objects)
+        places = _once(earlier, "lines", lines.are_guilty, lines.located)
+    # Where a line of Python is guilty, the stack of an allocation shows only the interpreter.
+    for factor in [SORT_TIES] if places else _WHAT:
+        if factor in findings and findings[factor].first.tally.processes:
+            places += _in_native_code(runner, findings[factor], earlier)
     return places
+
+
+def _in_native_code(runner: Runner, finding: Finding, earlier: EarlierPlaces) -> list[Place]:
+    factor = finding.factor
+    suspects = [each.only([factor]) for each in finding.suspects() if each.seed_of(factor)]
+    suspects = suspects if factor == HEAP else suspects[:1]
+
+    def search() -> Located | None:
+        if (site := guilty_sites.guilty_site(runner, suspects)) is None:
+            return None
+        places = [place_of(_WHAT[factor], site.frames)]
+        if factor == HEAP:
+            runner.activity = "looking for the loop"
+            if frames := guilty_loop(runner, finding.first, site.family):
+                places.insert(0, place_of("the loop in", frames))
+        return Located((site.number,), places)
+
+    return _once(earlier, factor, lambda e: guilty_sites.is_guilty(runner, suspects, e[0]), search)
+
+
+def _once(
+    earlier: EarlierPlaces,
+    name: str,
+    are_guilty: Callable[[tuple[int, ...]], bool],
+    search: Callable[[], Located | None],
+) -> list[Place]:
+    found = next((each for each in earlier.of(name) if are_guilty(each.sites)), None)
+    if found is None and (found := search()):
+        earlier.add(name, found)
+    return found.places if found else []

@@ -74,8 +74,13 @@ def require_reducible(command: Command, file: Path) -> None:
     if _naming(command, file, "") == command.words:
         raise InputError("the command must name the file to reduce among its words", str(file))
     if not _installed_reducers(command, file):
-        names = " or ".join(each.name for each in _REDUCERS.get(file.suffix, [_TEXT]))
-        raise InputError(f"to reduce it, install {names}", str(file))
+        raise InputError(f"to reduce it, install {missing_reducers(command, file)}", str(file))
+
+
+def missing_reducers(command: Command, file: Path) -> str:
+    """Their names, if there are any that could cut `file`."""
+    installed = [reducer for reducer, _ in _installed_reducers(command, file)]
+    return " or ".join(e.name for e in _REDUCERS.get(file.suffix, [_TEXT]) if e not in installed)
 
 
 def reduce(

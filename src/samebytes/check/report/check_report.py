@@ -13,7 +13,7 @@ NO_DIFFERENCE = "no-difference"
 INCONCLUSIVE = "inconclusive"
 
 _JSON_KEYS = """
-    verdict causes first_pass locations runs summary replay notes environment kept reduced
+    verdict causes first_pass locations runs summary replay notes environment kept reduced versions
 """.split()
 _INDENT = " " * 8
 
@@ -38,6 +38,7 @@ class CheckReport:
     environment: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     reduced: str | None = None
+    versions: list[str] = field(default_factory=list)
 
     @staticmethod
     def inconclusive(reason: str, runs: int = 0) -> "CheckReport":
@@ -64,6 +65,7 @@ class CheckReport:
             "diff": self.diff,
             "cure": _wrapped([_cure(cause) for cause in self.causes]),
             "replay": [self.replay] if self.replay else [],
+            "version": [printable(each) for each in self.versions],
             "kept": [printable(each) for each in self.kept],
             "reduced": [printable(self.reduced)] if self.reduced else [],
             "varied": self.varied,

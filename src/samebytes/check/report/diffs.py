@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shutil
 from itertools import groupby, islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from samebytes.check.system.terminal import LINE_WIDTH, ending, printable
 from samebytes.check.system.trees import free_path
 
 _COMPARED_LINES = 500
+_PATH = re.compile(rb"(?:/[\w.+@-]{2,}){2,}")
 
 _OBJECT_TOOLS = [
     ["objdump", "-d", "-r"],
@@ -68,6 +70,8 @@ def _file_diff(name: str, old: Path, new: Path, longest_change: int, compiler: s
     a, b = old.read_bytes(), new.read_bytes()
     if a == b:
         return [f"{name}: executable in only one run"]
+    if b"\0" in a and (paths := _path_diff(name, a, b, longest_change)):
+        return paths
     for tool, *flags in _DISASSEMBLERS.get(a[:4], []):
         if program := companion(tool, compiler):
             first, second = (_disassembly([program, *flags], each) for each in (old, new))
@@ -77,6 +81,14 @@ def _file_diff(name: str, old: Path, new: Path, longest_change: int, compiler: s
         offset = _common_prefix(a, b)
         return [f"{name}: binary, {len(a)} and {len(b)} bytes, first differing at byte {offset}"]
     return _text_diff(name, a, b, longest_change)
+
+
+def _path_diff(name: str, a: bytes, b: bytes, longest_change: int) -> list[str]:
+    """A path of another length shifts all that follows it, which would hide it in a disassembly."""
+    old, new = [dict.fromkeys(_PATH.findall(each)) for each in (a, b)]
+    gone = [f"-{each.decode()}" for each in old if each not in new][:longest_change]
+    come = [f"+{each.decode()}" for each in new if each not in old][:longest_change]
+    return [f"{name}, in the paths that it holds:", *gone, *come] if gone and come else []
 
 
 def _disassembly(words: list[str], file: Path) -> bytes:

@@ -47,10 +47,12 @@ def in_worker(
     progress: Progress,
     stdout: int | None = subprocess.DEVNULL,
     cancel: int | None = None,
+    has_last_words: bool = False,
 ) -> _Answer:
     """`job` and its answer must survive pickling, and `command` be `portable`.
 
-    Raises `CancelledError` once the descriptor `cancel` can be read.
+    Raises `CancelledError` once the descriptor `cancel` can be read. If the job `has_last_words`,
+    an interrupt is passed on to it, and what it then raises comes back.
     """
     source = None if isinstance(command.stdin, bytes) else command.stdin
     order = job, replace(command, stdin=b"") if source else command, source is not None
@@ -59,7 +61,14 @@ def in_worker(
         with connection:
             with suppress(ConnectionError):
                 connection.send(order)
-            answer: _Answer | BaseException | None = _answer(connection, progress, cancel)
+            try:
+                answer: _Answer | BaseException | None = _answer(connection, progress, cancel)
+            except KeyboardInterrupt:
+                worker.terminate()
+                last = _answer(connection, progress, cancel) if has_last_words else None
+                if not isinstance(last, KeyboardInterrupt):
+                    raise
+                answer = last
     finally:
         worker.wait()
     if answer is None:

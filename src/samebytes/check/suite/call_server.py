@@ -37,8 +37,9 @@ class CallServer:
             raise InputError("checking a suite needs 64-bit Linux with glibc")
         self._shared_folders = folder / "shared-folders"
         self._shared_folders.mkdir()
+        (earlier_places := folder / "places").mkdir()
         self._suite = suite
-        self._options = options
+        self._options = replace(options, earlier_places=str(earlier_places))
         self._progress = progress
         self._lock = threading.Lock()
         self._lines: dict[threading.Thread, socket.socket] = {}

@@ -34,6 +34,14 @@ from samebytes.errors import InputError
 _GRACE_SECONDS = 3  # For `make` to delete what it has half made.
 
 
+class SuiteStopped(KeyboardInterrupt):
+    """A signal ended a suite. `report` has the calls that were checked by then."""
+
+    def __init__(self, report: SuiteReport) -> None:
+        super().__init__(report)
+        self.report = report
+
+
 def check_each(
     programs: Argument | Sequence[Argument],
     suite: Command | Sequence[Argument],
@@ -60,7 +68,11 @@ def check_each(
     )
     accepted = [] if known is None else read_known(known)
     job = partial(_sweep, [os.fspath(each) for each in names], options)
-    return replace(in_worker(job, suite, progress, stdout=stdout), known=accepted)
+    try:
+        report = in_worker(job, suite, progress, stdout=stdout, has_last_words=True)
+    except SuiteStopped as stopped:
+        raise SuiteStopped(replace(stopped.report, known=accepted)) from None
+    return replace(report, known=accepted)
 
 
 def _sweep(
@@ -74,8 +86,11 @@ def _sweep(
         server = CallServer(log.scratch, suite, options, progress)
         _list_programs(log.scratch, programs, suite)
         with _started(suite, server.tap) as process:
+            was_stopped = False
             try:
                 server.serve(process.pid)
+            except KeyboardInterrupt:
+                was_stopped = True
             finally:
                 with uninterrupted():
                     server.cancel()
@@ -83,6 +98,9 @@ def _sweep(
     checked = sorted(server.calls, key=CheckedCall.order)
     # The report shows no other note of a call without a finding.
     notes += [note for call in checked for note in call.report.notes if SPARE_NAME.search(note)]
+    if was_stopped:
+        told = [*notes, "A signal stopped the suite, so its later calls were not checked."]
+        raise SuiteStopped(SuiteReport(programs, checked, -signal.SIGINT, told))
     return SuiteReport(programs, checked, process.returncode, notes)
 
 
