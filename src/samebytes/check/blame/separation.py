@@ -168,7 +168,9 @@ class Separation:
         return run.variation.factors[0]
 
     def _trial(self, run: CompletedRun) -> Trial:
-        return Trial(run.variation.factors, run.variation.modes, self._held.tally, run.tally)
+        return Trial(
+            run.variation.factors, run.variation.modes, self._held.tally, run.tally, run.programs
+        )
 
     def _masking_causes(self, run: CompletedRun) -> list[str]:
         """Once addresses matter, so does whatever changes the order of allocations, and so on."""

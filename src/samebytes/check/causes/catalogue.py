@@ -59,6 +59,18 @@ def _disturbs_reuse(trial: Trial) -> bool:
     return _disturbs_heap(trial) and not (trial.factors == [HEAP] and trial.varied.allocations)
 
 
+def _disturbs_hashes(trial: Trial) -> bool:
+    """The JVM hands out identity hashes in turn, so any object that takes one moves the rest."""
+    return trial.factors != [HASH_SEED] and any(each.startswith("java") for each in trial.programs)
+
+
+def _threads_seed(run: int, held: Tally) -> int | None:
+    """Without the shim there is little else to vary, and no thread is made to start late."""
+    if not held.processes and not held.allocations:
+        return run
+    return 1 + run // 4 if run % 4 == 3 or run % 8 == 0 else None
+
+
 def _disturbs_time(trial: Trial) -> bool:
     if trial.factors == [TIME_ZONE]:
         return True
@@ -215,6 +227,7 @@ CAUSES = (
             )
         ],
         without_shim=WithoutShim.VARIED,
+        is_disturbed_by=_disturbs_hashes,
     ),
     Cause(
         name="directory-order",
@@ -267,7 +280,7 @@ CAUSES = (
         factors=[
             Factor(
                 name=THREADS,
-                seeds=lambda run, _: 1 + run // 4 if run % 4 == 3 or run % 8 == 0 else None,
+                seeds=_threads_seed,
                 varied_by=[_thread_variables, Code.SHIM, Code.LAUNCHER],
                 provokes=False,
                 further_seeds=range(101, 111),

@@ -81,6 +81,7 @@ class Trial:
     modes: tuple[str, ...]
     held: Tally
     varied: Tally
+    programs: list[str]
 
     @property
     def moved_addresses(self) -> bool:

@@ -1,5 +1,6 @@
 """The places to mend, each from the search that suits its cause."""
 
+import re
 from collections.abc import Callable
 
 from samebytes.check.blame.baseline import Finding
@@ -13,6 +14,7 @@ from samebytes.check.locate.guilty_loop import guilty_loop
 from samebytes.check.locate.symbolizer import Place, place_of
 from samebytes.check.runs.runner import Runner
 
+_INTERPRETER = re.compile(r"_?Py[A-Z_]")
 _WHAT = {
     HEAP: "the address of an object allocated in",
     ADDRESS_REUSE: "the object is freed in",
@@ -40,7 +42,8 @@ def _in_native_code(runner: Runner, finding: Finding, earlier: EarlierPlaces) ->
     suspects = suspects if factor == HEAP else suspects[:1]
 
     def search() -> Located | None:
-        if (site := guilty_sites.guilty_site(runner, suspects)) is None:
+        site = guilty_sites.guilty_site(runner, suspects)
+        if site is None or any(_INTERPRETER.match(each.symbol) for each in site.frames[:2]):
             return None
         places = [place_of(_WHAT[factor], site.frames)]
         if factor == HEAP:

@@ -104,6 +104,7 @@ class Search:
         loads = [each.replacing(fixed) for each in self._loads() if each.datum in kernel.inputs]
         self._grant_each([apply("ge", each, 1) for each in numbers])
         self._grant_each([apply("ge", each, 0) for each in loads])
+        solver.grant(apply("ge", pair.first.address.replacing(fixed), 0))
         self._grant_each([apply("eq", variable(k), _USUAL_STRIDE) for k in self._suspicion.strides])
         self._keep_small([variable(key) for key in self._numbers if key in kernel.programs])
         self._keep_small(trips)

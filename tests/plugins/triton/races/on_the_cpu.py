@@ -164,6 +164,13 @@ class Block:
 
     def log(self, arguments, poisoned=()):
         """Of each two bytes that a thread touches. `arguments` are as a witness names them."""
+        return self._run(arguments, poisoned)[0]
+
+    def result(self, arguments):
+        """All tensors, as the block leaves them."""
+        return self._run(arguments, ())[1].view(np.int32)
+
+    def _run(self, arguments, poisoned):
         memory, log = _first_memory().copy(), np.empty(_ROOM, _ENTRY)
         for name, value in arguments.items():
             if name.startswith("ids["):
@@ -177,7 +184,7 @@ class Block:
             *[log.ctypes.data, _ROOM],
         )
         self._threads.run_block(ctypes.byref(run))
-        return log[: run.logged]
+        return log[: run.logged], memory
 
     def races(self, arguments):
         """Whether two values are written to one address with no barrier between them, or a read
@@ -191,11 +198,11 @@ class Block:
                 e[-1] for e in group if e[2] == READ and any(_may_see(e, w) for w in writes)
             )
         return bool(exposed) and not np.array_equal(
-            writes_in(log), writes_in(self.log(arguments, exposed))
+            _writes_in(log), _writes_in(self.log(arguments, exposed))
         )
 
 
-def writes_in(log):
+def _writes_in(log):
     """Each address and value, whoever writes it and whenever."""
     writes = log[log["kind"] != READ]
     return np.unique(writes["address"] << 16 | writes["value"])

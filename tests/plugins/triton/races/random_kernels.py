@@ -17,7 +17,6 @@ from tests.plugins.triton.races.on_the_cpu import (
     TENSORS,
     Block,
     UnknownInstructionError,
-    writes_in,
 )
 
 _SHAPES = [(), (8,), (64,), (128,), (256,), (256,), (1024,), (4, 8), (8, 64), (32, 32), (64, 4)]
@@ -159,7 +158,7 @@ def _other_indices(shape):
     at, size = _index(shape), int(np.prod(shape))
     indices = [f"{size - 1} - {at}", f"({at} ^ {size // 2})", f"2 * {at}", f"{at} // 2"]
     indices += [f"({at} + 3) % {size}", f"{at} % 4 * {size // 4} + {at} // 4"]
-    indices += [f"{at} % 6 * {size // 6} + {at} // 6", f"({at} - 2) // 4 * 4 + ({at} - 2) % 4"]
+    indices += [f"{at} % 6 * {size // 6} + {at} // 6", f"2 + ({at} - 2) // 4 * 4 + ({at} - 2) % 4"]
     if len(shape) == 2:
         rows, columns = _axes(shape)
         indices += [f"{rows} * stride + {columns}"] * 3 + [f"{rows} + {columns} * {shape[0]}"]
@@ -222,7 +221,7 @@ def _goes_wrong(block, unpipelined, arguments):
         return True
     if unpipelined is None or unpipelined.races(arguments):
         return False
-    return not np.array_equal(*[writes_in(each.log(arguments)) for each in (block, unpipelined)])
+    return not np.array_equal(block.result(arguments), unpipelined.result(arguments))
 
 
 def _replays(block, fault):

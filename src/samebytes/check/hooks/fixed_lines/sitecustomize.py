@@ -6,6 +6,7 @@ from 3.7 on, and it need not have samebytes installed. Each module is compiled w
 """
 
 import ast
+import atexit
 import builtins
 import hashlib
 import importlib
@@ -63,5 +64,7 @@ def _run_the_hidden_sitecustomize() -> None:
 
 _run_the_hidden_sitecustomize()
 vars(builtins)["__samebytes__"] = samebytes_fixing
+# As it ends, Python takes that name away, and would print the errors of the code that still runs.
+atexit.register(lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), 2))
 SourceFileLoader.get_code = _get_code  # type: ignore[assignment, method-assign]
 sys.setprofile(_take_over_script)
