@@ -56,7 +56,12 @@ def preloaded() -> list[Extension]:
             [path.as_posix() for path in paths],
             depends=[(folder / "shim.h").as_posix()],
             # As built-ins, a malloc and a memset would be merged into a call of our own calloc.
-            extra_compile_args=["-O2", "-fno-builtin", "-fvisibility=hidden"],
+            extra_compile_args=[
+                "-O2",
+                "-fno-builtin",
+                "-fvisibility=hidden",
+                "-fno-omit-frame-pointer",
+            ],
             libraries=["dl", "pthread"],
         )
         for name, paths in sources.items()

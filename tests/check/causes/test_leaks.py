@@ -15,7 +15,8 @@ pytestmark = pytest.mark.usefixtures("inputs")
 
 LEAKS = {
     "uninitialised": "new-bytes new-large-block freed-bytes stack-bytes",
-    "heap": "reused-address large-blocks huge-blocks aligned-blocks",
+    "address-reuse": "reused-address",
+    "heap": "large-blocks huge-blocks aligned-blocks",
     "randomness": "getrandom one-random-bit thread-id urandom temporary-name",
     "path": "getcwd realpath tmpdir",
     "directory-order": "scandir glob nftw",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from samebytes.check import check
+from samebytes.check import Command, check
 from tests.check.support import NUMBER, SHADER, check_shell
 from tests.support import tools
 
@@ -45,3 +45,10 @@ def test_binaries_are_diffed_through_their_disassemblers(script, tool, line):
     heading, old, new, *_ = check(["sh", "-c", script], locate=False).diff
     assert f"through {tool}" in heading
     assert (old[0], new[0], line in old, line in new) == ("-", "+", True, True)
+
+
+def test_a_path_in_an_object_file_is_shown_as_the_path(tmp_path):
+    (tmp_path / "a.c").write_text("int f(void) { return 1; }")
+    report = check(Command(["gcc", "-g", "-c", "a.c"], outputs=["a.o"], cwd=tmp_path), locate=False)
+    assert report.diff[:2] == ["a.o, in the paths that it holds:", f"-{tmp_path}"]
+    assert report.versions[0].startswith("gcc: gcc ")

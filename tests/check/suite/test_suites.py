@@ -222,3 +222,30 @@ def test_an_interrupt_loses_no_file_and_leaves_no_process(number, folder):
 def test_bad_usage_is_refused_before_anything_runs(options, expected):
     result = tools.samebytes("check", *options, "--", "touch", "ran", input="")
     assert (result.returncode, expected in result.stderr, os.listdir()) == (2, True, [])
+
+
+def test_a_report_of_0_2_0_still_covers_a_finding_by_its_allocation(compiler):
+    report = sweep(compiler, f"{compiler} heap; true")[1]
+    (finding,) = report["findings"]
+    finding["place"] = "new_node <- heap <- main"
+    del finding["calls"][0]["versions"]
+    Path("known.json").write_text(json.dumps(report))
+    assert sweep(compiler, f"{compiler} harmless-sort heap; true", "--known", "known.json")[0] == 0
+
+
+def test_a_place_is_searched_for_once(compiler):
+    (finding,) = sweep(compiler, f"{compiler} heap; {compiler} heap; true")[1]["findings"]
+    fewer, more = sorted(each["runs"] for each in finding["calls"])
+    assert fewer < more
+    assert finding["calls"][0]["locations"] == finding["calls"][1]["locations"] != []
+
+
+def test_a_suite_that_is_terminated_still_has_its_report(compiler):
+    suite = ["sh", "-c", f"{compiler} sort-ties; touch halfway; sleep 100"]
+    words = [*CHECK, "--each", compiler, "--runs=4", "--json=report.json", "--", *suite]
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL) as process:
+        wait_until(Path("halfway").exists)
+        process.terminate()
+    report = json.loads(Path("report.json").read_text())
+    assert (report["calls"], report["findings"][0]["causes"]) == (1, ["sort-ties"])
+    assert "A signal stopped the suite" in report["notes"][0]

@@ -9,7 +9,8 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { FAMILY_FRAMES = 2, SITE_FRAMES = 6, DESCRIBED_FRAMES = 24, SEEN = 1 << 18 };
+enum { FAMILY_FRAMES = 2, SITE_FRAMES = 6, DESCRIBED_FRAMES = 24 };
+enum { SEEN = 1 << 18, KEPT_STACKS = 1 << 15, FARTHEST_WORD = 1 << 17 };
 
 /* Shared with runs/shim.py, and mapped, since a filter may make each `open` slow. */
 static struct {
@@ -32,9 +33,13 @@ static void log_line(const char *line) {
 /* The linker's bounds of this library's code. */
 __attribute__((visibility("hidden"))) extern const char __ehdr_start[], _etext[];
 
+static bool is_in_shim(uintptr_t address) {
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_etext;
+}
+
 /* Without the frames whose stack pointers are below `floor`. */
 struct stack {
-    uintptr_t frames[DESCRIBED_FRAMES], floor;
+    uintptr_t frames[DESCRIBED_FRAMES], pointers[DESCRIBED_FRAMES], floor;
     size_t count, wanted;
 };
 
@@ -42,11 +47,12 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
     struct stack *stack = argument;
     int is_interrupted;
     uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted);
-    if (!address || (address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_etext))
+    if (!address || is_in_shim(address))
         return _URC_NO_REASON;
     address -= !is_interrupted; /* Inside the call, not after it. */
     if (_Unwind_GetCFA(context) < stack->floor)
         return _URC_NO_REASON;
+    stack->pointers[stack->count] = _Unwind_GetCFA(context);
     stack->frames[stack->count++] = address;
     return stack->count < stack->wanted ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
@@ -88,13 +94,52 @@ bool visit_site(uint32_t site) {
     return settings.first_site <= site && site <= settings.last_site;
 }
 
+/* Unwinding is slow. So we keep where it found the return addresses of a caller at one depth, and
+ * those places still holding the same show that the stack is the same. */
+struct unwound {
+    uintptr_t *frame, frames[SITE_FRAMES];
+    uint32_t words[SITE_FRAMES]; /* How far above `frame` each is. */
+};
+
+static bool still_holds(const struct unwound *known, uintptr_t *frame, size_t count) {
+    for (size_t index = 0; index < count && known->frame == frame; index++) {
+        if (frame[known->words[index]] - 1 != known->frames[index])
+            return false;
+    }
+    return known->frame == frame;
+}
+
+static void unwind(struct unwound *known, uintptr_t *frame) {
+    struct stack stack = {.wanted = SITE_FRAMES};
+    _Unwind_Backtrace(add_frame, &stack);
+    known->frame = stack.count == SITE_FRAMES ? frame : NULL;
+    for (size_t index = 0; index < SITE_FRAMES; index++) {
+        size_t words = (uintptr_t *)stack.pointers[index] - 1 - frame;
+        known->frames[index] = stack.frames[index];
+        known->words[index] = (uint32_t)words;
+        if (words > FARTHEST_WORD)
+            known->frame = NULL;
+    }
+}
+
 /* Sites are odd, which leaves 0 to mean none. Addresses are the same in every run, because
  * address randomisation is off. */
-static uint32_t digest_of_callers(uint64_t salt, size_t frames) {
-    struct stack stack = {.wanted = frames};
-    _Unwind_Backtrace(add_frame, &stack);
-    for (size_t index = 0; index < stack.count; index++)
-        salt = mix(salt, stack.frames[index]);
+static uint32_t digest_of_callers(uint64_t salt, size_t count) {
+    static struct unwound kept[KEPT_STACKS];
+    static bool is_in_use;
+    uintptr_t *frame = __builtin_frame_address(0); /* This library has frame pointers. */
+    while (is_in_shim(frame[1]))
+        frame = (uintptr_t *)frame[0];
+    bool has_table = !__atomic_test_and_set(&is_in_use, __ATOMIC_ACQUIRE);
+    struct unwound own = {0}, *known = &own;
+    if (has_table)
+        known = &kept[mix((uintptr_t)frame, frame[1]) % KEPT_STACKS];
+    if (!still_holds(known, frame, count))
+        unwind(known, frame);
+    for (size_t index = 0; index < count; index++)
+        salt = mix(salt, known->frames[index]);
+    if (has_table)
+        __atomic_clear(&is_in_use, __ATOMIC_RELEASE);
     return (uint32_t)salt | 1;
 }
 

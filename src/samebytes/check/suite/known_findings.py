@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from samebytes.check.causes.catalogue import ADDRESS_REUSE, HEAP
 from samebytes.check.command import Argument
+from samebytes.check.locate.symbolizer import Place
 from samebytes.check.suite.checked_call import CheckedCall
 from samebytes.ci_reports import read_findings
 
@@ -25,10 +27,14 @@ class FaultIdentity:
     @staticmethod
     def of(call: CheckedCall) -> "FaultIdentity":
         report = call.report
-        frames = report.places[0].stack[:_PLACE_FRAMES] if report.places else ()
-        place = " <- ".join(os.path.basename(_WHERE_IN_A_BINARY.sub("", each)) for each in frames)
+        place = _lasting(report.places[0]) if report.places else ""
         program = os.path.basename(call.words[0])
-        return FaultIdentity(program, tuple(report.causes), report.first_pass, place.strip("?<- "))
+        return FaultIdentity(program, tuple(report.causes), report.first_pass, place)
+
+
+def _lasting(place: Place) -> str:
+    names = [_WHERE_IN_A_BINARY.sub("", each) for each in place.stack[:_PLACE_FRAMES]]
+    return " <- ".join(map(os.path.basename, names)).strip("?<- ")
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class KnownFinding:
         if old.first_pass != new.first_pass:
             return False
         if old.place and new.place:
-            return old.place == new.place
+            return old.place in map(_lasting, call.report.places)
         return old.first_pass is not None
 
 
@@ -61,5 +67,8 @@ def read_known(path: Argument) -> list[KnownFinding]:
 
 
 def _known_finding(data: Any) -> KnownFinding:
-    fault = FaultIdentity(data["program"], tuple(data["causes"]), data["first_pass"], data["place"])
+    causes = tuple(data["causes"])
+    if HEAP in causes and not any("versions" in call for call in data["calls"]):
+        causes += (ADDRESS_REUSE,)  # 0.2.0 blamed the heap for both.
+    fault = FaultIdentity(data["program"], causes, data["first_pass"], data["place"])
     return KnownFinding(fault, [_shape(call["command"]) for call in data["calls"]])
