@@ -13,7 +13,7 @@ from samebytes.check.causes.variation import Variation, parse_variation
 from samebytes.check.command import Argument, Command, InconclusiveError, Options, portable
 from samebytes.check.locate import reduction
 from samebytes.check.locate.earlier_places import EarlierPlaces
-from samebytes.check.locate.first_pass import first_diverging_pass
+from samebytes.check.locate.first_pass import FRONT_END, first_diverging_pass
 from samebytes.check.locate.places import guilty_places
 from samebytes.check.locate.symbolizer import how_to_name
 from samebytes.check.report import verdicts
@@ -149,7 +149,9 @@ def _locate(
             )
     runner.activity = "looking for the place"
     earlier = EarlierPlaces(options.earlier_places, runner.command.words[0], report.first_pass)
-    report.places = guilty_places(runner, triage, earlier)
+    report.places = guilty_places(
+        runner, triage, earlier, report.first_pass not in (None, FRONT_END)
+    )
     stripped = dict.fromkeys(each.stripped for each in report.places if each.stripped)
     report.notes += map(how_to_name, stripped)
 

@@ -6,6 +6,7 @@ At a line that is *fixed*, the hook gives a set one order, and an id one value, 
 import os
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 from samebytes.check.blame.baseline import Finding
 from samebytes.check.causes.variation import FixedLines, Variation
@@ -14,7 +15,7 @@ from samebytes.check.locate.symbolizer import Place
 from samebytes.check.runs.result import Result
 from samebytes.check.runs.runner import Runner
 
-_SEEDS = range(1, 11)
+_SEEDS = range(1, 13)
 _MOST_TRIALS = 40
 _WITNESSES = 3  # Further runs that must agree, lest two have done so by chance.
 
@@ -22,7 +23,8 @@ _Sites = tuple[int, ...]
 
 
 class LineSearch:
-    """`_suspects` vary all factors of the findings at once, and the first of them differs."""
+    """`_suspects` vary all factors of the findings at once. Only those count that differ while
+    no line is fixed."""
 
     def __init__(self, runner: Runner, held: Variation, findings: list[Finding]) -> None:
         self._runner = runner
@@ -34,15 +36,15 @@ class LineSearch:
         factors = [each.factor for each in findings]
         first = {each.factor: each.second.variation.seed_of(each.factor) or 1 for each in findings}
         seeds = [first, *[dict.fromkeys(factors, each) for each in _SEEDS]]
-        suspects = list(dict.fromkeys(map(held.varying, seeds)))
-        differing = next((each for each in suspects if not self._agrees(each, ())), None)
-        self._suspects = sorted(suspects, key=lambda e: e is not differing) if differing else []
+        self._suspects = list(dict.fromkeys(map(held.varying, seeds)))
 
     def located(self) -> Located | None:
         """A line may give two runs one order by chance, so a later suspect may add to them."""
         sites: _Sites = ()
         witnesses = 0
         for suspect in self._suspects:
+            if self._agrees(suspect, ()):
+                continue
             if self._agrees(suspect, sites):
                 witnesses += 1
             elif more := self._fewest(suspect, sites, self._candidates(suspect, sites)):
@@ -50,7 +52,7 @@ class LineSearch:
             else:
                 return None
             if witnesses == _WITNESSES:
-                return Located(sites, self._places(sites)) if self.are_guilty(sites) else None
+                return Located(sites, self._places(sites)) if self._are_no_fluke(sites) else None
         return None
 
     def _candidates(self, varied: Variation, given: _Sites) -> _Sites:
@@ -66,8 +68,17 @@ class LineSearch:
         return [Place(what, (f"{_lasting(path, self._runner)}:{n}",)) for path, n, what in lines]
 
     def are_guilty(self, sites: _Sites) -> bool:
-        witnesses = self._suspects[: 1 + _WITNESSES]
-        return bool(witnesses) and all(self._agrees(each, sites) for each in witnesses)
+        differing = (each for each in self._suspects if not self._agrees(each, ()))
+        agreements = [self._agrees(each, sites) for each in islice(differing, 1 + _WITNESSES)]
+        return len(agreements) > _WITNESSES and all(agreements)
+
+    def _are_no_fluke(self, sites: _Sites) -> bool:
+        """Fixing a line moves objects, and so might by luck hide an order in native code. To fix
+        all lines moves them in another way."""
+        differing = (each for each in self._suspects if not self._agrees(each, ()))
+        return self.are_guilty(sites) and all(
+            self._agrees(each, None) for each in islice(differing, 1 + _WITNESSES)
+        )
 
     def _agrees(self, varied: Variation, sites: _Sites | None) -> bool:
         """Two runs that the fixing has broken do not count."""

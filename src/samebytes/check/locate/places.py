@@ -22,11 +22,16 @@ _WHAT = {
 }
 
 
-def guilty_places(runner: Runner, triage: Triage, earlier: EarlierPlaces) -> list[Place]:
+def guilty_places(
+    runner: Runner, triage: Triage, earlier: EarlierPlaces, is_in_native_pass: bool
+) -> list[Place]:
+    """Once a pass of native code depends on the heap, any line of Python before it could seem
+    guilty."""
     findings = {finding.factor: finding for finding in triage.findings}
     of_objects = [findings[e] for e in (HASH_SEED, HEAP, ADDRESS_REUSE) if e in findings]
     places = []
-    if of_objects and runs_python(runner.command.words, of_objects[0].first.programs):
+    is_python = of_objects and runs_python(runner.command.words, of_objects[0].first.programs)
+    if is_python and not (is_in_native_pass and HEAP in findings):
         lines = LineSearch(runner, triage.baseline, of_objects)
         places = _once(earlier, "lines", lines.are_guilty, lines.located)
     # Where a line of Python is guilty, the stack of an allocation shows only the interpreter.

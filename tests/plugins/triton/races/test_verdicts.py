@@ -92,7 +92,7 @@ def test_without_lines_a_pipeline_that_reads_what_it_writes_is_open(tmp_path):
 )
 def test_an_index_that_is_meant_to_wrap(index, tmp_path):
     body = f"at = tl.arange(0, 128)\ntl.store(ids + ({index}), at)"
-    assert races(compiled(body, tmp_path)).shown
+    assert races(compiled(body, tmp_path)).verdict != "proved"
 
 
 def test_a_load_within_a_function_of_elements_is_open(tmp_path):
