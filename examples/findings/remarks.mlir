@@ -1,0 +1,4 @@
+module {
+  func.func private @a()
+  func.func private @b()
+}
