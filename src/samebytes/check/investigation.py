@@ -14,7 +14,7 @@ from samebytes.check.command import Argument, Command, InconclusiveError, Option
 from samebytes.check.locate import reduction
 from samebytes.check.locate.earlier_places import EarlierPlaces
 from samebytes.check.locate.first_pass import FRONT_END, first_diverging_pass
-from samebytes.check.locate.places import guilty_places
+from samebytes.check.locate.places import guilty_places, lacks_loop
 from samebytes.check.locate.symbolizer import how_to_name
 from samebytes.check.report import verdicts
 from samebytes.check.report.check_report import NO_DIFFERENCE, CheckReport
@@ -152,6 +152,8 @@ def _locate(
     report.places = guilty_places(
         runner, triage, earlier, report.first_pass not in (None, FRONT_END)
     )
+    if lacks_loop(report.places):
+        report.notes.append("No loop was found. Look for a table that has such objects as keys.")
     stripped = dict.fromkeys(each.stripped for each in report.places if each.stripped)
     report.notes += map(how_to_name, stripped)
 

@@ -31,6 +31,20 @@ APART void emit(const std::set<Op *> &ops) {
         if (op->number < 2) print(op); // Guilty.
 }
 
+// The address is only a part of each key, and the loop never looks at the op.
+APART void emit_uses(const Op *op) {
+    std::map<size_t, int> uses;
+    for (int use = 0; use < 6; use++)
+        uses[((size_t)op + *(volatile int *)&op->number + use) * 0x9E3779B97F4A7C15 * (2 * use + 1)] = use;
+    for (auto [hash, use] : uses)
+        printf("use %d\n", use);
+}
+
+APART void complain(const std::unordered_set<Op *> &ops) {
+    for (Op *op : ops)
+        fprintf(stderr, "op %d is unused\n", op->number);
+}
+
 int main(int, char **arguments) {
     std::vector<Op *> ops;
     for (int number = 0; number < 12; number++)
@@ -38,6 +52,12 @@ int main(int, char **arguments) {
     if (!strcmp(arguments[1], "order")) {
         printf("total %d\n", total({ops.begin(), ops.end()}));
         emit({ops.begin(), ops.begin() + 2});
+    } else if (!strcmp(arguments[1], "hashed")) {
+        emit_uses(ops[0]);
+    } else if (!strcmp(arguments[1], "twice")) {
+        std::unordered_set<Op *> unused(ops.begin(), ops.end());
+        printf("total %d\n", total(unused));
+        complain(unused);
     } else {
         std::map<Op *, int> constants = {{ops[0], 7}};
         erase(ops[0]);

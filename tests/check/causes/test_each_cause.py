@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from samebytes.check import Command, check
+from tests.support import tools
 
 
 @pytest.mark.parametrize(
@@ -58,3 +59,26 @@ def test_the_same_crash_every_time_is_inconclusive_whatever_its_addresses(compil
     report = check([compiler, "crash"])
     assert (report.verdict, report.causes) == ("inconclusive", [])
     assert "died of Aborted every time" in report.summary
+
+
+def test_the_jvms_identity_hashes_are_blamed_and_nothing_that_only_moves_them(tmp_path):
+    (source := tmp_path / "Rules.java").write_text(
+        """public class Rules {
+            public static void main(String[] words) {
+                var rules = new java.util.HashMap<Object, Integer>();
+                for (int number = 0; number < 9; number++) rules.put(new Object(), number);
+                System.out.println(rules.values());
+            }
+        }"""
+    )
+    tools.output_of(tools.require("javac"), source)
+    assert check([tools.require("java"), "-cp", tmp_path, "Rules"]).causes == ["hash-seed"]
+
+
+def test_a_static_binary_still_has_its_threads_varied_as_go_reads_them(tmp_path):
+    source = (
+        "char *getenv(const char *); int puts(const char *); int main(void) {"
+        ' char *count = getenv("GOMAXPROCS"); puts(count ? count : "01"); }'
+    )
+    tools.output_of("cc", "-static", "-xc", "-", "-o", tmp_path / "go", input=source)
+    assert check([tmp_path / "go"]).causes == ["threads"]

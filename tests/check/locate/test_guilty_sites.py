@@ -88,6 +88,34 @@ def test_the_guilty_loop_comes_first_and_a_harmless_one_is_not_named(tables):
     assert allocation.startswith("parse (")
 
 
+@pytest.mark.parametrize(("mode", "function"), [("hashed", "emit_uses"), ("twice", "complain")])
+def test_a_loop_that_never_visits_the_object_and_the_one_of_two_that_prints(tables, mode, function):
+    assert check([tables, mode]).locations[0].startswith(f"{function} (")
+
+
+def test_no_line_of_python_is_blamed_for_an_order_in_a_native_library(tmp_path):
+    source = """#include <stdlib.h>
+        int coin(void) { return (unsigned long)malloc(56) * 0x9E3779B97F4A7C15 >> 63; }"""
+    tools.output_of("cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "coin.so", input=source)
+    (tmp_path / "main.py").write_text(
+        "import ctypes\n"
+        "names = {f'name {number}' for number in range(50)}\n"
+        "kept = [name * 2 for name in list(names)[:25] if hash(name) % 3]\n"
+        "print(ctypes.CDLL('./coin.so').coin())\n"
+    )
+    report = check(Command([sys.executable, "main.py"], cwd=tmp_path))
+    assert report.causes == ["heap"]
+    assert [each.split()[0] for each in report.locations] == ["coin"]
+
+
+def test_the_loop_is_found_in_a_library_that_python_loads(tmp_path):
+    library = tmp_path / "tables.so"
+    tools.output_of("g++", "-g", "-O1", "-shared", "-fPIC", CASES / "tables.cpp", "-o", library)
+    words = "(ctypes.c_char_p * 2)(b'', b'order')"
+    script = f"import ctypes; ctypes.CDLL('{library}').main(2, {words})"
+    assert check([sys.executable, "-c", script]).locations[0].startswith("emit (")
+
+
 def test_a_key_that_outlives_its_object_has_its_own_cause_and_place(tables):
     report = check([tables, "stale"])
     assert report.causes == ["address-reuse"]

@@ -68,6 +68,20 @@ def test_the_cured_versions(command_line):
     assert check_case(command_line).verdict == "no-difference"
 
 
+def test_a_loop_whose_keys_were_allocated_in_two_places():
+    file = tools.ROOT / "examples/findings/ref_counting.mlir"
+    report = check_case(f"mlir-opt-22 --async-runtime-ref-counting {file}")
+    assert report.causes == ["heap"]
+    assert "OpToOpPassAdaptor::run" in report.locations[0]
+
+
+def test_an_address_that_only_a_dump_prints_blames_no_pass():
+    file = tools.ROOT / "examples/findings/debug_types.ll"
+    flags = "-O0 -mtriple=spirv64-unknown-unknown --spv-emit-nonsemantic-debug-info -o -"
+    report = check_case(f"llc-22 {flags} --spirv-ext=+SPV_KHR_non_semantic_info {file}")
+    assert "NonSemantic" in report.first_pass, str(report)
+
+
 def test_a_failure_that_blames_a_different_line():
     flags = "--allow-unregistered-dialect --test-legalize-type-conversion"
     report = check_case(f"mlir-opt-22 cast_error.mlir {flags}")

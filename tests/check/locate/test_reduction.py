@@ -62,3 +62,14 @@ def test_a_clean_command_gets_no_reduced_file():
     Path("in.ll").write_text("")
     assert check(Command(["cat", "in.ll"]), reduce="in.ll").reduced is None
     assert os.listdir() == ["in.ll"]
+
+
+def test_a_reducer_that_might_have_cut_more_is_named(monkeypatch):
+    Path("bin").mkdir()
+    Path("bin/mlir-reduce").symlink_to(tools.require("mlir-reduce-22"))
+    for program in ("sh", "perl"):
+        Path("bin", program).symlink_to(tools.require(program))
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    Path("in.mlir").write_text("not MLIR")
+    report = check(["sh", "-c", f"echo {NUMBER}", "in.mlir"], reduce="in.mlir")
+    assert "Nothing could be cut. Install cvise, and try again." in report.notes

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from samebytes.check.blame import schedule
 from samebytes.check.blame.baseline import Baseline, Finding
 from samebytes.check.causes.catalogue import (
+    ADDRESS_REUSE,
     CAUSE_OF,
     HEAP,
     PATH,
@@ -185,7 +186,7 @@ class Separation:
 
     def _acts_through_addresses(self, run: CompletedRun) -> bool:
         """If few heaps change the result, a factor may just have moved objects into one of them.
-        Then it does nothing on another heap."""
+        Then it does nothing on another heap. A stale key does the very same there."""
         is_open = HEAP not in self._settled and run.variation.factors[0] not in (HEAP, THREADS)
         if not (is_open and run.tally.allocations and self._trial(run).moved_addresses):
             return False
@@ -193,6 +194,8 @@ class Separation:
             self._runner.run(each.variation.varying({HEAP: _OTHER_HEAP}))
             for each in (self._held, run)
         )
+        if run.variation.factors == [ADDRESS_REUSE]:
+            return (held.result, varied.result) != (self._held.result, run.result)
         return held.result == varied.result
 
     def _blame_accomplices(self, variation: Variation) -> None:

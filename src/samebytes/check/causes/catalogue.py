@@ -56,7 +56,8 @@ def _disturbs_heap(trial: Trial) -> bool:
 
 def _disturbs_reuse(trial: Trial) -> bool:
     """Our heaps all reuse alike, so one of those shows an order that matters."""
-    return _disturbs_heap(trial) and not (trial.factors == [HEAP] and trial.varied.allocations)
+    is_our_heap = trial.factors == [HEAP] and trial.varied.allocations
+    return _disturbs_heap(trial) and not is_our_heap and trial.factors != [ADDRESS_REUSE]
 
 
 def _disturbs_hashes(trial: Trial) -> bool:

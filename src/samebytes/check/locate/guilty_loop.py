@@ -3,12 +3,15 @@
 The shim logs each visit to the objects of the guilty family. We find one object whose address alone
 changes the result, and move it about. Many instructions then visit the objects in other orders. The
 guilty one is the first whose order *decides* the result, which that of a harmless loop does not.
-Two tables of the same keys have one order, so of two such loops we take the one that writes.
+Two tables of the same keys have one order, so of two such loops we take the one that writes or
+prints. If no order of the family decides, the address may be only a part of some key, and so we
+watch the entries that were made for such keys.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, takewhile
 
 from samebytes.check.causes.catalogue import HEAP
@@ -18,13 +21,24 @@ from samebytes.check.runs.result import Result
 from samebytes.check.runs.runner import CompletedRun, Runner
 from samebytes.check.runs.shim import Visit
 
-_SEEDS = range(1, 9)
-_POSITIONS = range(11, 19)
+_SEEDS = range(1, 21)
+_POSITIONS = range(31, 39)
 _MOST_COMPARED = 40
+_FEWEST_REPEATS = 6  # Of a result, lest a harmless order agree with them all by chance.
 _NEAR_FRAMES = 5  # Two loops that share one of these are in one piece of work.
 
 _Context = tuple[int, int]  # An instruction, and the stack pointer.
 _Target = tuple[int, int]  # An object, and an offset in it.
+_Orders = list[list[_Target]]  # Those of one context, in each run.
+
+
+@dataclass(frozen=True, order=True)
+class _Trip:
+    """Two visits of one instruction that are a trip of some loop apart, counted from 1."""
+
+    start: int
+    end: int
+    is_write: bool
 
 
 @dataclass(frozen=True)
@@ -39,62 +53,70 @@ class _Trace:
         visits = [self.visits[each] for each in self.numbers.get(context, [])]
         return [(each.object, each.offset) for each in visits]
 
+    def trip(self, start: int, end: int) -> _Trip:
+        prints = any(each.follows_output for each in self.visits[start + 1 : end + 1])
+        return _Trip(start + 1, end + 1, self.visits[start].is_write or prints)
 
-@dataclass(frozen=True, order=True)
-class _Trip:
-    """Two visits of one instruction that are a trip of some loop apart, counted from 1."""
 
-    start: int
-    end: int
-    is_write: bool
+_Tracer = Callable[[Watch], _Trace]
 
 
 def guilty_loop(runner: Runner, held: CompletedRun, family: int) -> list[Frame]:
     """Its call stack, or none if no loop is found."""
-
-    def trace(seed: int, watch: Watch) -> _Trace:
-        run = runner.run(replace(held.variation.varying({HEAP: seed}), focus=watch))
-        visits, numbers = runner.slot.shim.visits(), dict[_Context, list[int]]()
-        for number, each in enumerate(visits):
-            numbers.setdefault((each.instruction, each.stack), []).append(number)
-        return _Trace(run.result, visits, numbers)
-
-    def differs(seed: int, moved: int, last_seed: int) -> bool:
-        return trace(seed, Watch(family, moved, last_seed)).result != placebo.result
-
-    placebo = trace(_SEEDS[0], Watch(family))
+    placebo = _trace(runner, held, _SEEDS[0], Watch(family))
     if not placebo.visits or (placebo.result.failed and not held.result.failed):
         return []
+
+    def differs(seed: int, moved: int, last_seed: int) -> bool:
+        return _trace(runner, held, seed, Watch(family, moved, last_seed)).result != placebo.result
+
     objects = 1 + max(each.object for each in placebo.visits)
     seed = next((each for each in _SEEDS if differs(each, objects, 0)), None)
     if seed is None:
         return []
     moved = bisect_left(range(objects - 1), True, key=lambda n: differs(seed, n, seed))
-    traces = [trace(seed, Watch(family, moved, each)) for each in (0, seed, *_POSITIONS)]
+    trace = partial(_trace, runner, held, seed)
+    for followers in (False, True):
+        watch = Watch(family, moved, followers=followers)
+        traces = [trace(replace(watch, last_seed=each)) for each in (0, seed, *_POSITIONS)]
+        if traces[0].result.failed and not held.result.failed:  # The kernel met a watched page.
+            break
+        if trips := _trips(traces, _decides) or _trips(traces, _helps_to_decide):
+            return _stack_of_guilty(trips, partial(_stack_of, runner, trace, watch))
+    return []
 
-    def stack_of(trip: _Trip) -> list[Frame]:
-        trace(seed, Watch(family, moved, 0, (trip.start, trip.end)))
-        return frames_in(runner.slot.shim.sites().get(family, []))
 
-    if not (trips := _trips_that_decide(traces)):
-        return []
+def _trace(runner: Runner, held: CompletedRun, seed: int, watch: Watch) -> _Trace:
+    run = runner.run(replace(held.variation.varying({HEAP: seed}), focus=watch))
+    visits, numbers = runner.slot.shim.visits(), dict[_Context, list[int]]()
+    for number, each in enumerate(visits):
+        numbers.setdefault((each.instruction, each.stack), []).append(number)
+    return _Trace(run.result, visits, numbers)
+
+
+def _stack_of(runner: Runner, trace: _Tracer, watch: Watch, trip: _Trip) -> list[Frame]:
+    trace(replace(watch, visits=(trip.start, trip.end)))
+    return frames_in(runner.slot.shim.sites().get(watch.family, []))
+
+
+def _stack_of_guilty(trips: list[_Trip], stack_of: Callable[[_Trip], list[Frame]]) -> list[Frame]:
     reading, writing = stack_of(trips[0]), _first_that_writes(trips)
     if writing is None or writing == trips[0]:
         return reading
     later = stack_of(writing)
-    return later if set(later) & set(reading[:_NEAR_FRAMES]) else reading
+    near = {each.symbol or each for each in reading[:_NEAR_FRAMES]}
+    return later if any((each.symbol or each) in near for each in later) else reading
 
 
-def _trips_that_decide(traces: list[_Trace]) -> list[_Trip]:
+def _trips(traces: list[_Trace], is_guilty: Callable[[_Orders, list[Result]], bool]) -> list[_Trip]:
     """In the first trace, the earliest of each instruction."""
     first, trips = traces[0], []
     for context, numbers in first.numbers.items():
         orders = [each.targets(context) for each in traces]
-        if len(numbers) > 1 and _decides(orders, [each.result for each in traces]):
+        if len(numbers) > 1 and is_guilty(orders, [each.result for each in traces]):
             start = min(_common_length(orders), len(numbers) - 2)
             later = (n for n in range(start + 1, len(numbers)) if orders[0][n] != orders[0][start])
-            end, is_write = next(later, start + 1), first.visits[numbers[start]].is_write
-            trips.append(_Trip(numbers[start] + 1, numbers[end] + 1, bool(is_write)))
+            trips.append(first.trip(numbers[start], numbers[next(later, start + 1)]))
     return sorted(trips)
 
 
@@ -105,11 +127,18 @@ def _first_that_writes(trips: list[_Trip]) -> _Trip | None:
     return max(around, key=lambda each: each.end - each.start, default=None)
 
 
-def _decides(orders: list[list[_Target]], results: list[Result]) -> bool:
-    """Whether runs with one order have one result, and the result tells which of some two targets
-    came first."""
-    if not _is_function(results, of=orders):
-        return False
+def _decides(orders: _Orders, results: list[Result]) -> bool:
+    return _is_function(results, of=orders) and _shows_in_result(orders, results)
+
+
+def _helps_to_decide(orders: _Orders, results: list[Result]) -> bool:
+    """A loop may also go through objects of other families, whose order we do not see."""
+    repeats = sum(each in results[:index] for index, each in enumerate(results))
+    return repeats >= _FEWEST_REPEATS and _shows_in_result(orders, results)
+
+
+def _shows_in_result(orders: _Orders, results: list[Result]) -> bool:
+    """Whether the result tells which of some two targets came first."""
     start, end = _common_length(orders), _common_length([each[::-1] for each in orders])
     ranks = [list(dict.fromkeys(each[start : len(each) - end])) for each in orders]
     common = [each for each in ranks[0][:_MOST_COMPARED] if all(each in rank for rank in ranks)]
@@ -120,7 +149,7 @@ def _decides(orders: list[list[_Target]], results: list[Result]) -> bool:
     return False
 
 
-def _common_length(orders: list[list[_Target]]) -> int:
+def _common_length(orders: _Orders) -> int:
     return len(list(takewhile(lambda row: len(set(row)) == 1, zip(*orders, strict=False))))
 
 

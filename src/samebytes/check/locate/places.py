@@ -20,6 +20,12 @@ _WHAT = {
     ADDRESS_REUSE: "the object is freed in",
     SORT_TIES: "the qsort call in",
 }
+_LOOP = "the loop in"
+
+
+def lacks_loop(places: list[Place]) -> bool:
+    kinds = [each.what for each in places]
+    return _WHAT[HEAP] in kinds and _LOOP not in kinds
 
 
 def guilty_places(
@@ -54,7 +60,7 @@ def _in_native_code(runner: Runner, finding: Finding, earlier: EarlierPlaces) ->
         if factor == HEAP:
             runner.activity = "looking for the loop"
             if frames := guilty_loop(runner, finding.first, site.family):
-                places.insert(0, place_of("the loop in", frames))
+                places.insert(0, place_of(_LOOP, frames))
         return Located((site.number,), places)
 
     return _once(earlier, factor, lambda e: guilty_sites.is_guilty(runner, suspects, e[0]), search)

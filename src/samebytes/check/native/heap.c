@@ -8,6 +8,9 @@
  * To find which objects matter, each (call stack, size) gets a pool of its own. Moving one pool
  * then moves no object of another.
  *
+ * Python's interpreter has pools of its own too, so that a hash seed or a hook of ours moves no
+ * object of a native library. A search leaves them alone, since their call stacks say nothing.
+ *
  * Held, a new block is all zeros, whatever was there before, and a freed one keeps its bytes. With
  * a seed for `uninitialised`, both are filled with a pattern.
  */
@@ -27,7 +30,7 @@ enum {
     CHUNK_SLACK = 4096, /* Room to shift a chunk's slots, which varies an address's low bits. */
     ZONES = 3,          /* One each for held, shuffled and reversed pools. */
     MOST_ZONE_CHUNKS = 1 << 18,
-    SHARED_POOLS = 2 * SIZE_CLASSES, /* For ordinary blocks, then for over-aligned ones. */
+    SHARED_POOLS = 3 * SIZE_CLASSES, /* For each `enum kind`. */
     POOLS = 1 << 18,
     ARENAS = 3,
     RETURNED = 1 << 22, /* A larger block's pages go back to the kernel when it is freed. */
@@ -36,11 +39,15 @@ enum {
     LONGEST_HEADER = 64, /* Of a Python object, before its `id`. */
 };
 
+/* The slots of over-aligned blocks are a power of two long, and never shifted. */
+enum kind { ORDINARY, OVER_ALIGNED, INTERPRETERS };
+
 /* The reservation for blocks of up to `largest` bytes. */
 struct arena {
     size_t largest, chunk_bits, zone_chunks;
     char *base;
-    size_t bytes, chunks_used; /* `bytes` is 0 where we stand aside. */
+    size_t bytes; /* 0 where we stand aside. */
+    size_t chunks_used, chunks_from_each_end[2];
 };
 
 struct pool {
@@ -48,7 +55,7 @@ struct pool {
     size_t room, oldest, waiting;
     char *chunk;
     uint32_t site, seed, slot_bytes, slots, used, chunks;
-    bool is_aligned; /* Its slots are a power of two long, and never shifted. */
+    enum kind kind;
 };
 
 static struct arena arenas[ARENAS] = {
@@ -60,6 +67,7 @@ static bool is_serving, glibc_is_next = true;
 static bool has_site_pools, has_site_frees; /* Which of the two a search goes by. */
 static uint32_t *births, blocks_born;       /* For each 16 bytes of the first arena. */
 static uint32_t sites_used;
+static uintptr_t interpreter_code, interpreter_bytes;
 static struct pool pools[POOLS];
 static uint32_t pool_of_chunk[ARENAS][ZONES * MOST_ZONE_CHUNKS];
 
@@ -99,6 +107,18 @@ bool reaches_shim(const char *name) {
         return false;
     return (symbol && symbol->st_shndx == SHN_UNDEF) ||
            (dladdr((void *)reaches_shim, &own) && found.dli_fbase == own.dli_fbase);
+}
+
+extern void *PyObject_Malloc(size_t) __attribute__((weak));
+
+static int find_interpreter(struct dl_phdr_info *binary, size_t size, void *unused) {
+    for (size_t index = 0; index < binary->dlpi_phnum; index++) {
+        const ElfW(Phdr) *segment = &binary->dlpi_phdr[index];
+        uintptr_t start = binary->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (uintptr_t)PyObject_Malloc - start < segment->p_memsz)
+            interpreter_code = start, interpreter_bytes = segment->p_memsz;
+    }
+    return 0;
 }
 
 /* Under `ulimit -v`, or without overcommit, settle for less and leave the command most of it. */
@@ -141,9 +161,11 @@ bool start_heap(void) {
         return false;
     for (size_t index = 0; index < SHARED_POOLS; index++) {
         pools[index].slot_bytes = bytes_of(index % SIZE_CLASSES);
-        pools[index].is_aligned = index >= SIZE_CLASSES;
+        pools[index].kind = index / SIZE_CLASSES;
         pools[index].seed = seed;
     }
+    if (PyObject_Malloc)
+        dl_iterate_phdr(find_interpreter, NULL);
     if (settings.dates_blocks) {
         size_t bytes = arenas[0].bytes / ALIGNMENT * sizeof *births;
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -164,20 +186,25 @@ static uint64_t chunk_for_site(struct arena *arena, struct pool *pool) {
     return number;
 }
 
+static uint64_t next_chunk(struct arena *arena, struct pool *pool) {
+    bool is_from_top = pool->kind == INTERPRETERS;
+    size_t *taken = &arena->chunks_from_each_end[is_from_top];
+    uint64_t number = __atomic_fetch_add(taken, 1, __ATOMIC_RELAXED);
+    return is_from_top ? arena->zone_chunks - 1 - number : number;
+}
+
 static bool add_chunk(struct arena *arena, struct pool *pool) {
     size_t zone_chunks = arena->zone_chunks;
-    uint64_t number = __atomic_fetch_add(&arena->chunks_used, 1, __ATOMIC_RELAXED);
-    if (number >= zone_chunks) {
+    if (__atomic_fetch_add(&arena->chunks_used, 1, __ATOMIC_RELAXED) >= zone_chunks) {
         tally->heap_exhausted = 1;
         return false;
     }
-    if (has_site_pools)
-        number = chunk_for_site(arena, pool);
+    uint64_t number = has_site_pools ? chunk_for_site(arena, pool) : next_chunk(arena, pool);
     size_t shift = 0;
     if (pool->seed == REVERSED) {
         number = ZONES * zone_chunks - 1 - number;
     } else if (pool->seed != HELD) {
-        if (!pool->is_aligned)
+        if (pool->kind != OVER_ALIGNED)
             shift = mix(pool->seed, number) % CHUNK_SLACK / ALIGNMENT * ALIGNMENT;
         uint64_t key = mix(pool->seed, 0);
         number = zone_chunks + (number * (key | 1) + (key >> 32)) % zone_chunks;
@@ -210,14 +237,14 @@ static struct pool *pool_of_site(struct pool *shared, size_t size) {
     pthread_mutex_lock(&locks[SIZE_CLASSES].mutex);
     struct pool *pool = &pools[SHARED_POOLS + site % (POOLS - SHARED_POOLS)];
     while (pool->site && (pool->site != site || pool->slot_bytes != shared->slot_bytes ||
-                          pool->is_aligned != shared->is_aligned))
+                          pool->kind != shared->kind))
         pool = pool + 1 < pools + POOLS ? pool + 1 : &pools[SHARED_POOLS];
     if (!pool->site && sites_used++ >= POOLS / 2) {
         pool = shared;
     } else if (!pool->site) {
         pool->site = site;
         pool->slot_bytes = shared->slot_bytes;
-        pool->is_aligned = shared->is_aligned;
+        pool->kind = shared->kind;
         pool->seed = visit_site(site) ? settings.heap : HELD;
     }
     pthread_mutex_unlock(&locks[SIZE_CLASSES].mutex);
@@ -273,11 +300,13 @@ static void return_pages(char *slot, size_t bytes) {
 }
 
 /* NULL if the block is not one for us to serve. */
-static void *allocate(size_t size, size_t alignment, bool is_zeroed) {
+static void *allocate(size_t size, size_t alignment, bool is_zeroed, void *caller) {
     if ((!is_serving && !(start() && is_serving)) || alignment & (alignment - 1) ||
         (size > alignment ? size : alignment) > arenas[ARENAS - 1].largest)
         return NULL;
-    void *watched = settings.watched_family ? allocate_watched(size, alignment) : NULL;
+    bool is_interpreters = (uintptr_t)caller - interpreter_code < interpreter_bytes;
+    bool is_watching = settings.watched_family && !is_interpreters;
+    void *watched = is_watching ? allocate_watched(size, alignment) : NULL;
     if (watched)
         return watched;
     bool is_aligned = alignment > ALIGNMENT;
@@ -289,8 +318,9 @@ static void *allocate(size_t size, size_t alignment, bool is_zeroed) {
     if (!arena->bytes || (is_aligned && (uintptr_t)arena->base % alignment))
         return NULL;
     size_t class = class_of(size);
-    struct pool *pool = &pools[is_aligned * SIZE_CLASSES + class];
-    if (has_site_pools)
+    enum kind kind = is_aligned ? OVER_ALIGNED : is_interpreters ? INTERPRETERS : ORDINARY;
+    struct pool *pool = &pools[kind * SIZE_CLASSES + class];
+    if (has_site_pools && !is_interpreters)
         pool = pool_of_site(pool, size);
     pthread_mutex_lock(&locks[class].mutex);
     char *block = reused_slot(pool);
@@ -330,7 +360,7 @@ EXPORT uint32_t samebytes_birth(uintptr_t address) {
 /* In a search by the sites that free, those in range give no address back. */
 static bool is_kept_from_reuse(struct pool *pool) {
     static THREAD_LOCAL bool busy; /* The unwinder may free. */
-    if (!has_site_frees || busy || pool->slot_bytes > 4096)
+    if (!has_site_frees || busy || pool->slot_bytes > 4096 || pool->kind == INTERPRETERS)
         return false;
     busy = true;
     bool is_kept = visit_site(site_of_callers(0));
@@ -338,10 +368,12 @@ static bool is_kept_from_reuse(struct pool *pool) {
     return is_kept;
 }
 
-EXPORT void *malloc(size_t size) {
-    void *block = allocate(size, ALIGNMENT, false);
+static void *malloc_for(size_t size, void *caller) {
+    void *block = allocate(size, ALIGNMENT, false, caller);
     return block ? block : glibc_is_next ? __libc_malloc(size) : NEXT(malloc)(size);
 }
+
+EXPORT void *malloc(size_t size) { return malloc_for(size, __builtin_return_address(0)); }
 
 EXPORT void free(void *block) {
     struct pool *pool = owner_of(block);
@@ -365,20 +397,20 @@ EXPORT void free(void *block) {
 EXPORT void *calloc(size_t count, size_t size) {
     size_t bytes;
     bool is_too_large = __builtin_mul_overflow(count, size, &bytes);
-    void *block = is_too_large ? NULL : allocate(bytes, ALIGNMENT, true);
+    void *block = is_too_large ? NULL : allocate(bytes, ALIGNMENT, true, __builtin_return_address(0));
     return block ? block : glibc_is_next ? __libc_calloc(count, size) : NEXT(calloc)(count, size);
 }
 
 EXPORT void *realloc(void *block, size_t size) {
     struct pool *pool = owner_of(block);
     if (!block)
-        return malloc(size);
+        return malloc_for(size, __builtin_return_address(0));
     if (!pool && !is_watched(block))
         return glibc_is_next ? __libc_realloc(block, size) : NEXT(realloc)(block, size);
     size_t room = pool ? pool->slot_bytes : watched_size(block);
     if (size <= room && size > room / 2)
         return block;
-    void *moved = size ? malloc(size) : NULL;
+    void *moved = size ? malloc_for(size, __builtin_return_address(0)) : NULL;
     if (moved)
         memcpy(moved, block, size < room ? size : room);
     if (moved || !size)
@@ -393,17 +425,17 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size) {
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size) {
-    void *block = allocate(size, alignment, false);
+    void *block = allocate(size, alignment, false, NULL);
     return block ? block : NEXT(aligned_alloc)(alignment, size);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) {
-    void *block = allocate(size, alignment, false);
+    void *block = allocate(size, alignment, false, NULL);
     return block ? block : NEXT(memalign)(alignment, size);
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
-    void *block = alignment >= sizeof block ? allocate(size, alignment, false) : NULL;
+    void *block = alignment >= sizeof block ? allocate(size, alignment, false, NULL) : NULL;
     if (!block)
         return NEXT(posix_memalign)(result, alignment, size);
     *result = block;

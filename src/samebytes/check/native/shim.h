@@ -48,6 +48,7 @@ struct settings {
     uint32_t by_site, first_site, last_site; /* Perturb only the sites in this range. */
     uint32_t described_site;                 /* Log the call stack of this one. */
     uint32_t watched_family, moved_objects, last_seed, first_visit, last_visit; /* See `Watch`. */
+    uint32_t watches_followers;
     uint32_t dates_blocks; /* Whether `samebytes_birth` works. */
 };
 
@@ -92,6 +93,7 @@ bool reaches_shim(const char *name);
 void start_sites(void);
 bool visit_site(uint32_t site);
 void log_stack_above(uint32_t site, uintptr_t floor);
+size_t find_return_addresses(uintptr_t floor, uintptr_t **slots, size_t most); /* Upwards. */
 uint32_t family_of_callers(void); /* Like a site, but the same for more callers and any size. */
 uint32_t site_of_callers(uint64_t salt);
 uint32_t site_of_ordinal(uint64_t ordinal);

@@ -75,6 +75,18 @@ void log_stack_above(uint32_t site, uintptr_t floor) {
     }
 }
 
+size_t find_return_addresses(uintptr_t floor, uintptr_t **slots, size_t most) {
+    struct stack stack = {.wanted = DESCRIBED_FRAMES, .floor = floor + 1};
+    _Unwind_Backtrace(add_frame, &stack);
+    size_t count = 0;
+    for (size_t index = 0; index < stack.count && count < most; index++) {
+        uintptr_t *slot = (uintptr_t *)stack.pointers[index] - 1;
+        if (*slot - 1 == stack.frames[index])
+            slots[count++] = slot;
+    }
+    return count;
+}
+
 bool visit_site(uint32_t site) {
     static uint32_t seen[SEEN]; /* Two sites that share a place are logged more than once. */
     if (seen[site / 2 % SEEN] != site) {
@@ -124,7 +136,7 @@ static void unwind(struct unwound *known, uintptr_t *frame) {
 
 /* Sites are odd, which leaves 0 to mean none. Addresses are the same in every run, because
  * address randomisation is off. */
-static uint32_t digest_of_callers(uint64_t salt, size_t count) {
+static uint32_t digest_of_callers(uint64_t salt, size_t count, uintptr_t mask) {
     static struct unwound kept[KEPT_STACKS];
     static bool is_in_use;
     uintptr_t *frame = __builtin_frame_address(0); /* This library has frame pointers. */
@@ -137,16 +149,17 @@ static uint32_t digest_of_callers(uint64_t salt, size_t count) {
     if (!still_holds(known, frame, count))
         unwind(known, frame);
     for (size_t index = 0; index < count; index++)
-        salt = mix(salt, known->frames[index]);
+        salt = mix(salt, known->frames[index] & mask);
     if (has_table)
         __atomic_clear(&is_in_use, __ATOMIC_RELEASE);
     return (uint32_t)salt | 1;
 }
 
 /* Several frames see through `operator new` and its like. */
-uint32_t site_of_callers(uint64_t salt) { return digest_of_callers(salt, SITE_FRAMES); }
+uint32_t site_of_callers(uint64_t salt) { return digest_of_callers(salt, SITE_FRAMES, ~0ul); }
 
-uint32_t family_of_callers(void) { return digest_of_callers(0, FAMILY_FRAMES); }
+/* A run that watches maps more, and so a library that is loaded late moves by whole pages. */
+uint32_t family_of_callers(void) { return digest_of_callers(0, FAMILY_FRAMES, 0xFFF); }
 
 uint32_t site_of_ordinal(uint64_t ordinal) {
     for (const char *letter = program_invocation_short_name; *letter; letter++)

@@ -3,6 +3,9 @@
  * Each such object has pages of its own, at an address that a seed chooses, and they allow no
  * access. On a fault we log it, open the page, and have the processor trap after that one
  * instruction, to close the page again.
+ *
+ * A *follower* is a small object that is allocated just after an access to the moved one, as is the
+ * entry of a table whose key was just hashed. On request, those are watched too.
  */
 #include "shim.h"
 #if defined(SHIM_SUPPORTED) && defined(__x86_64__)
@@ -10,15 +13,20 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 enum {
     PAGE = 4096,
     LARGEST = 1 << 16,
     SLOT = 2 * LARGEST, /* An object starts anywhere in the first half, so its hash varies. */
-    OBJECTS = 1 << 15,
+    MEMBERS = 1 << 15, /* Of the family. The numbers above are for followers. */
+    OBJECTS = 2 * MEMBERS,
+    FOLLOWERS = 3, /* Of one access. */
+    LARGEST_FOLLOWER = 128,
+    MOST_ALIKE = 64, /* Followers from one function. */
     ZONES = 16, /* Each has a slot for every object, so their order varies. */
     MOST_VISITS = 1 << 19,
-    MOST_STEPS = 1 << 18,
+    MOST_FRAMES = 24,
     MOST_OPEN = 4, /* Pages that one instruction touches. */
     TRAP_FLAG = 0x100,
 };
@@ -27,7 +35,8 @@ enum {
 struct visit {
     uint64_t instruction, stack;
     uint32_t object;
-    uint16_t offset, is_write;
+    uint16_t offset;
+    uint8_t is_write, follows_output;
 };
 
 static struct log {
@@ -36,11 +45,50 @@ static struct log {
 } *visits;
 
 static char *region;
-static uint32_t objects, sizes[OBJECTS];
+static uint32_t members, sizes[OBJECTS];
 static bool has_given_up;
 static THREAD_LOCAL char *open_pages[MOST_OPEN];
-static THREAD_LOCAL uint32_t steps_left;
-static THREAD_LOCAL uintptr_t highest_stack;
+static THREAD_LOCAL uint32_t followers_left;
+
+/* From one visit to the next of the same instruction, a loop makes one trip. Its function is the
+ * innermost that does not return meanwhile. So the innermost that has not returned yet is made to
+ * return to `tripwire`, where it faults. */
+static char tripwire[16];
+static THREAD_LOCAL struct {
+    uintptr_t *slots[MOST_FRAMES]; /* Where the return addresses were when the trip began. */
+    uintptr_t displaced, highest_stack;
+    size_t count, returned;
+} trip;
+
+/* Puts the tripwire in place, or takes it away. */
+static void swap_tripwire(void) {
+    if (trip.returned < trip.count) {
+        uintptr_t *slot = trip.slots[trip.returned], held = *slot;
+        *slot = trip.displaced;
+        trip.displaced = held;
+    }
+}
+
+static void begin_trip(uintptr_t stack) {
+    trip.count = find_return_addresses(stack, trip.slots, MOST_FRAMES);
+    trip.highest_stack = stack;
+    trip.displaced = (uintptr_t)tripwire;
+    swap_tripwire();
+}
+
+static void on_return(greg_t *registers) {
+    registers[REG_RIP] = trip.displaced;
+    trip.highest_stack = registers[REG_RSP];
+    trip.displaced = (uintptr_t)tripwire;
+    trip.returned++;
+    swap_tripwire();
+}
+
+static void end_trip(void) {
+    swap_tripwire();
+    trip.count = 0;
+    log_stack_above(settings.watched_family, trip.highest_stack);
+}
 
 static char *address_of(uint32_t object) {
     uint32_t seed = object < settings.moved_objects ? settings.heap : HELD;
@@ -58,23 +106,51 @@ bool is_watched(const void *block) {
 
 size_t watched_size(const void *block) { return sizes[object_at(block)]; }
 
+/* It must have the same number in each run, however many others came before it. */
+static uint32_t number_follower(uint32_t family) {
+    static uint8_t counts[MEMBERS];
+    uint8_t *count = &counts[family / 2 % MEMBERS];
+    if (*count >= MOST_ALIKE)
+        return OBJECTS;
+    uint32_t object = MEMBERS + mix(family, (*count)++) % MEMBERS;
+    return sizes[object] ? OBJECTS : object;
+}
+
+/* OBJECTS if it is not one to watch. */
+static uint32_t number_object(size_t size) {
+    uint32_t family = family_of_callers();
+    if (family == settings.watched_family)
+        return members < MEMBERS ? __atomic_fetch_add(&members, 1, __ATOMIC_RELAXED) : OBJECTS;
+    if (!followers_left || !size || size > LARGEST_FOLLOWER)
+        return OBJECTS;
+    followers_left--;
+    return number_follower(family);
+}
+
 /* It is all zeros, and is never freed. */
 void *allocate_watched(size_t size, size_t alignment) {
     static THREAD_LOCAL bool busy; /* The unwinder may allocate. */
-    if (!region || busy || size > LARGEST || alignment > 16 || objects >= OBJECTS)
+    if (!region || busy || size > LARGEST || alignment > 16)
         return NULL;
     busy = true;
-    bool is_wanted = family_of_callers() == settings.watched_family;
+    swap_tripwire(); /* It would stop the unwinder. */
+    uint32_t object = number_object(size);
+    swap_tripwire();
     busy = false;
-    uint32_t object = is_wanted ? __atomic_fetch_add(&objects, 1, __ATOMIC_RELAXED) : OBJECTS;
     if (object >= OBJECTS)
         return NULL;
     sizes[object] = (uint32_t)size;
     return address_of(object);
 }
 
-/* From one visit to the next of the same instruction, a loop makes one trip. Its function is the
- * innermost that does not return meanwhile, so we follow the stack pointer step by step. */
+/* Since it was last asked. The standard streams of a run are files. */
+static bool has_printed(void) {
+    static off_t printed;
+    off_t before = printed;
+    printed = lseek(STDOUT_FILENO, 0, SEEK_CUR) + lseek(STDERR_FILENO, 0, SEEK_CUR);
+    return printed != before;
+}
+
 static void log_visit(char *address, greg_t *registers) {
     uint64_t number = __atomic_fetch_add(&visits->count, 1, __ATOMIC_RELAXED);
     if (number >= MOST_VISITS) {
@@ -83,25 +159,33 @@ static void log_visit(char *address, greg_t *registers) {
         return;
     }
     uint32_t object = object_at(address);
-    visits->visits[number] = (struct visit){registers[REG_RIP], registers[REG_RSP], object,
-                                            address - address_of(object), registers[REG_ERR] >> 1 & 1};
-    if (number + 1 == settings.first_visit) {
-        steps_left = MOST_STEPS;
-        highest_stack = registers[REG_RSP];
-    }
-    if (number + 1 == settings.last_visit) {
-        steps_left = 0;
-        log_stack_above(settings.watched_family, highest_stack);
-    }
+    visits->visits[number] = (struct visit){
+        .instruction = registers[REG_RIP],
+        .stack = registers[REG_RSP],
+        .object = object,
+        .offset = address - address_of(object),
+        .is_write = registers[REG_ERR] >> 1 & 1,
+        .follows_output = has_printed(),
+    };
+    if (settings.watches_followers && object == settings.moved_objects)
+        followers_left = FOLLOWERS;
+    if (number + 1 == settings.first_visit)
+        begin_trip(registers[REG_RSP]);
+    if (number + 1 == settings.last_visit)
+        end_trip();
 }
 
 static void on_fault(int number, siginfo_t *information, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    if (information->si_addr == tripwire) {
+        on_return(registers);
+        return;
+    }
     if (!is_watched(information->si_addr)) { /* The command's own crash. */
         NEXT(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         return;
     }
     int saved_errno = errno;
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     char *page = (char *)((uintptr_t)information->si_addr / PAGE * PAGE);
     log_visit(information->si_addr, registers);
     mprotect(page, PAGE, PROT_READ | PROT_WRITE);
@@ -121,10 +205,7 @@ static void on_step(int number, siginfo_t *information, void *context) {
             mprotect(open_pages[index], PAGE, PROT_NONE);
         open_pages[index] = NULL;
     }
-    if (steps_left && (uintptr_t)registers[REG_RSP] > highest_stack)
-        highest_stack = registers[REG_RSP];
-    if (!steps_left || !--steps_left)
-        registers[REG_EFL] &= ~TRAP_FLAG;
+    registers[REG_EFL] &= ~TRAP_FLAG;
     errno = saved_errno;
 }
 

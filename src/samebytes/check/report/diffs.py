@@ -45,7 +45,7 @@ def short_diff(a: Result, b: Result, most_lines: int, compiler: str) -> list[str
             which = "first" if name in a.parts else "second"
             lines.append(f"{name}: only the {which} run wrote it")
         if len(lines) > most_lines:
-            lines[most_lines:] = ["..."]
+            lines[most_lines:] = [] if lines[most_lines - 1].endswith("...") else ["..."]
             break
     return [printable(line) for line in lines]
 

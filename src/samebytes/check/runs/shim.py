@@ -20,7 +20,7 @@ _HOOKS = Path(__file__).parents[1] / "hooks"
 _TALLIES = 1024  # As in native/start.c.
 _TALLY = struct.Struct(f"{len(fields(Tally))}Q")
 _COUNT = struct.Struct("Q")  # It begins each log that the shim maps.
-_VISIT = struct.Struct("QQIHH")
+_VISIT = struct.Struct("QQIH??")
 _LOG_BYTES = {"native-sites": 1 << 24, "visits": 1 << 24}
 
 
@@ -31,7 +31,8 @@ class Visit(NamedTuple):
     stack: int
     object: int
     offset: int
-    is_write: int
+    is_write: bool
+    follows_output: bool
 
 
 class Shim:
@@ -133,6 +134,7 @@ def _orders(variation: Variation) -> dict[str, str]:
         "LAST_SEED": watch.last_seed,
         "FIRST_VISIT": watch.visits[0],
         "LAST_VISIT": watch.visits[1],
+        "WATCHES_FOLLOWERS": watch.followers,
         "DATES_BLOCKS": isinstance(variation.focus, FixedLines),
     }
     return {f"SAMEBYTES_{name}": f"{number:010}" for name, number in numbers.items()}
