@@ -1,6 +1,7 @@
 """A smaller input that shows the same difference."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,7 @@ def test_a_reducer_that_might_have_cut_more_is_named(monkeypatch):
     Path("bin").mkdir()
     Path("bin/mlir-reduce").symlink_to(tools.require("mlir-reduce-22"))
     for program in ("sh", "perl"):
-        Path("bin", program).symlink_to(tools.require(program))
+        shutil.copy(tools.require(program), "bin")
     monkeypatch.setenv("PATH", str(Path("bin").absolute()))
     Path("in.mlir").write_text("not MLIR")
     report = check(["sh", "-c", f"echo {NUMBER}", "in.mlir"], reduce="in.mlir")
