@@ -22,8 +22,8 @@ def new_context(library: Any) -> Any:
 
 def parse(text: bytes, context: Any) -> Any:
     """Raises `RuntimeError`, and Triton says why on standard error."""
-    with tempfile.TemporaryDirectory() as folder:
-        return _parse(text, os.path.join(folder, "in.mlir"), context)
+    with tempfile.NamedTemporaryFile(suffix=".mlir") as file:
+        return _parse(text, file.name, context)
 
 
 def parse_quietly(text: bytes, context: Any) -> Any:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from samebytes.errors import InputError
 
+ENABLED = "SAMEBYTES_ENABLED"  # Under `samebytes enable`, its options.
+
 _HOOK = Path(__file__).parent / "hook"
 _MAILBOX = "SAMEBYTES_MAILBOX"
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -20,20 +22,23 @@ def run_with_hooks(
     variables: Mapping[str, str],
     on_line: Callable[[bytes], None],
     stdout: int | None = None,
+    on_start: Callable[["subprocess.Popen[bytes]"], None] = lambda _: None,
 ) -> int:
-    """`hooks` has, for a package, the module whose `install` is called once that has been imported.
-    `on_line` gets each line that the processes `send`. Returns the command's exit status."""
+    """`hooks` has, for a package, the module whose `install` is called once that has been imported,
+    and after a colon any argument for it. `on_line` gets each line that the processes `send`.
+    Returns the command's exit status."""
     with tempfile.NamedTemporaryFile(prefix="samebytes-") as mailbox:
-        environment = {**os.environ, **variables, _MAILBOX: mailbox.name}
+        environment = {**os.environ, ENABLED: "", **variables, _MAILBOX: mailbox.name}
         environment["SAMEBYTES_ON_IMPORT"] = " ".join(map("=".join, hooks.items()))
         paths = [str(_HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment["PYTHONPATH"] = os.pathsep.join(paths)
         try:
-            process = subprocess.Popen(command, env=environment, stdout=stdout)
+            process = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
         except OSError as error:
             raise InputError(f"cannot run '{command[0]}': {error.strerror}") from None
         unfinished = b""
         try:
+            on_start(process)
             while process.returncode is None:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_SECONDS_BETWEEN_LOOKS)
@@ -47,7 +52,7 @@ def run_with_hooks(
 
 def send(line: str) -> None:
     """From a process of the command. One write, so that no other's line comes between."""
-    with suppress(FileNotFoundError):  # It has outlived the command.
+    with suppress(OSError):  # It has outlived the command, or is another user's.
         descriptor = os.open(os.environ[_MAILBOX], os.O_WRONLY | os.O_APPEND)
         with open(descriptor, "wb", buffering=0) as mailbox:
             mailbox.write(line.encode())

@@ -1,16 +1,19 @@
 """What a caching plug-in has done in this process, for its user."""
 
+import os
 import sys
 import threading
 import warnings
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from json import dumps, loads
+from operator import add
 
 from samebytes.api import diff
 from samebytes.errors import InputError
+from samebytes.plugins.children import ENABLED, send
 from samebytes.program.program import without_heading
 
 
@@ -22,6 +25,9 @@ class CacheReport:
     misses: int = 0
     failures: int = 0
     seconds_saved: float = 0.0
+
+    def __add__(self, other: "CacheReport") -> "CacheReport":
+        return CacheReport(*map(add, astuple(self), astuple(other)))
 
     def __str__(self) -> str:
         failures = f", {self.failures} compiled as stock" if self.failures else ""
@@ -42,7 +48,7 @@ class Journal:
         self._compiler = compiler
         self._lock = threading.Lock()
         self._report = CacheReport()
-        self._misses: dict[str, tuple[bytes, bytes]] = {}  # The latest last.
+        self._misses: dict[str, tuple[bytes, bytes, str]] = {}  # The latest last.
         self._has_warned = False
 
     def report(self) -> CacheReport:
@@ -53,11 +59,11 @@ class Journal:
         """How the latest miss, or the latest of that name, differs from the program before it."""
         with self._lock:
             name = name or next(reversed(self._misses), None)
-            snapshots = self._misses.get(name or "")
-        if name is None or snapshots is None:
+            miss = self._misses.get(name or "")
+        if name is None or miss is None:
             return f"{name} has not missed" if name else "nothing has missed"
         with suppress(zlib.error, ValueError, InputError):  # There is none, or it is damaged.
-            return _difference(name, *snapshots)
+            return _difference(name, *miss)
         return f"{name} is the first program of that name"
 
     def hit(self, name: str, seconds: float) -> None:
@@ -65,10 +71,12 @@ class Journal:
         if self.is_verbose:
             self._say(f"hit {name}")
 
-    def miss(self, name: str, earlier: bytes, now: bytes, seconds_saved: float = 0.0) -> None:
+    def miss(
+        self, name: str, earlier: bytes, now: bytes, seconds_saved: float = 0.0, advice: str = ""
+    ) -> None:
         with self._lock:
-            _, latest = self._misses.pop(name, (b"", b""))
-            self._misses[name] = earlier or latest, now
+            _, latest, _ = self._misses.pop(name, (b"", b"", ""))
+            self._misses[name] = earlier or latest, now, advice
         self._add(CacheReport(misses=1, seconds_saved=seconds_saved))
         if self.is_verbose:
             self._say(f"miss {name}", self.why(name).rstrip("\n") + "\n")
@@ -86,25 +94,22 @@ class Journal:
 
     def _add(self, more: CacheReport) -> None:
         with self._lock:
-            old = self._report
-            self._report = CacheReport(
-                old.hits + more.hits,
-                old.misses + more.misses,
-                old.failures + more.failures,
-                old.seconds_saved + more.seconds_saved,
-            )
+            self._report += more
+        if os.environ.get(ENABLED):
+            send(dumps([self._compiler, *astuple(more)]) + "\n")
 
     def _say(self, event: str, details: str = "") -> None:
         sys.stderr.write(f"samebytes: {event} ({self._report})\n{details}")
 
 
-def _difference(name: str, earlier: bytes, now: bytes) -> str:
+def _difference(name: str, earlier: bytes, now: bytes, advice: str) -> str:
     (old_line, old_text), (new_line, new_text) = [
         zlib.decompress(each).decode().split("\n", 1) for each in (earlier, now)
     ]
     old, new = loads(old_line), loads(new_line)
     keys = [key for key in old | new if old.get(key) != new.get(key)]
     changes = "".join(f"{key} was {old.get(key)}, and is {new.get(key)}\n" for key in keys)
+    changes += advice
     if hunks := without_heading(diff(old_text, new_text)):
         changes += f"--- {name} before\n+++ {name} now\n{hunks}"
     return changes or f"{name} is the same program as before, but was not in the cache"

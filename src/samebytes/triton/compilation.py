@@ -1,31 +1,32 @@
-"""One kernel, from TTIR to its binary, by way of its normal form and two keys."""
+"""One kernel, from TTIR to its binary, by way of its normal form."""
 
-import time
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from triton import knobs
 from triton.runtime.cache import triton_key
 
+from samebytes.ir import walk
 from samebytes.ir.core import Module
+from samebytes.ir.symbols import symbol_name
 from samebytes.mlir import triton_modules
 from samebytes.mlir.debug import forget_locations, strip_debug_information
 from samebytes.mlir.writer import generic_text
 from samebytes.passes.normalize import Normalize
-from samebytes.plugins.journal import Journal, snapshot
+from samebytes.plugins.journal import Journal
 from samebytes.program import Reader
-from samebytes.triton import store
+from samebytes.triton import history, store
+from samebytes.triton.divisibility import drop_idle_hints
 from samebytes.triton.muting import muted_if_failing
-from samebytes.triton.store import Entry
+from samebytes.triton.outputs import STAND_IN, Destination, Metadata
+from samebytes.triton.pipeline import CODE_KEY, Pipeline
 
-CODE_KEY = "samebytes_code"  # In a kernel's metadata: equal for equal machine code.
-
-_SNAPSHOT = "snapshot"  # Among the results of stages: the kernel as it came, to explain a miss.
 _READER = Reader()  # It keeps the facts that it has loaded.
-
-Metadata = dict[str, Any]
+_PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)  # Every stage spells it alike.
+_LONGEST_STEM = 150  # Of a file's name in Triton's cache.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,14 @@ class Settings:
     has_later_hook: bool
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The function of Python that a module was made from, which no stage is told."""
+
+    name: str
+    arguments: dict[str, str] = field(default_factory=dict)
+
+
 class Compilation:
     """The stage "ttir" does all the work, and the later ones hand out its results. `stages` are
     Triton's own, as any earlier hook left them."""
@@ -59,44 +68,66 @@ class Compilation:
         self._stages = stages
         self._options = options
         self._settings = settings
-        self._later = list(stages)[list(stages).index("ttir") + 1 :]
+        self._later = {
+            name: stages[name] for name in list(stages)[list(stages).index("ttir") + 1 :]
+        }
         self._results: dict[str, Any] = {}
+        self._name = ""
+        self._origin = Origin("")
 
     def stage(self, name: str, module: Any, metadata: Metadata) -> Any:
         if name == "ttir":
+            self._name = module.get_entry_func_name()
+            self._origin = getattr(module, "samebytes_origin", Origin(self._name))
             self._results = self._compile(module, metadata)
         return (
             self._results[name] if name in self._results else self._stages[name](module, metadata)
         )
 
     def _compile(self, module: Any, metadata: Metadata) -> dict[str, Any]:
-        name, context, settings = module.get_entry_func_name(), module.context, self._settings
+        context, settings = module.context, self._settings
         is_watched = settings.has_later_hook or _is_inspected(metadata)
-        shortcut = "" if is_watched else self._shortcut(module, metadata)
-        known = _load(shortcut) if shortcut else None
-        if known and (results := self._hit(name, known.notes["key"], metadata)):
+        is_private = not is_watched and self._is_private(metadata)
+        shortcut = "" if is_watched else self._shortcut(module, metadata, is_private)
+        known = store.load(shortcut) if shortcut else None
+        if known and (results := self._hit(known, metadata)):
             return results
         module = self._stages["ttir"](module, metadata)
         text = triton_modules.printed(module, generic=True, locations=True)
         try:
-            kernel = _Kernel(name, text, context, settings)
+            threads = self._options.num_warps * self._options.warp_size
+            kernel = _Kernel(self._name, text, context, settings.options, is_private, threads)
             if is_watched:
                 with muted_if_failing():
                     return {"ttir": self._normal_form(kernel, metadata)}
-            key, trial = self._key(kernel.key, self._options, metadata), dict(metadata)
-            results = self._hit(name, key, trial) or self._miss(kernel, key, trial)
+            key = self._key(kernel.key, self._options, metadata)
+            results = self._hit(key, metadata) or self._miss(kernel, key, metadata)
             if shortcut and not kernel.keeps_lines:
-                store.save(shortcut, Entry({"key": key}))
-            metadata.update(trial)
+                store.save(shortcut, key)
             return results
         except Exception as error:
             failure = error
         # Where Triton fails by itself too, the user gets its own error, with their own lines.
         module = triton_modules.parse(text.encode(), context)
         results = {"ttir": module if is_watched else str(module)}
-        self._run([] if is_watched else self._later, module, metadata, results)
-        settings.journal.failure(name, failure)
+        for name, stage in {} if is_watched else self._later.items():
+            module = stage(module, metadata)
+            results[name] = module if isinstance(module, bytes) else str(module)
+        settings.journal.failure(self._name, failure)
         return results
+
+    def _is_private(self, metadata: Metadata) -> bool:
+        """Whether nobody but Triton's own stages looks at the kernel on its way."""
+        settings, amd = self._settings, knobs.amd
+        is_dumped = knobs.nvidia.dump_nvptx or amd.dump_amdgcn or amd.dump_mir or amd.swap_mir
+        return not (
+            settings.options.line_info
+            or settings.options.barriers
+            or settings.has_earlier_hook
+            or metadata.get("instrumentation_mode")
+            or is_dumped
+            or any(key.endswith("_ENABLE_DUMP") for key in metadata)
+        )
 
     def _normal_form(self, kernel: "_Kernel", metadata: Metadata) -> Any:
         if self._settings.options.barriers:
@@ -108,96 +139,80 @@ class Compilation:
             return kernel.module(partial(add_barriers, to_ttgir))
         return kernel.module(lambda _: None)
 
-    def _shortcut(self, module: Any, metadata: Metadata) -> str:
+    def _shortcut(self, module: Any, metadata: Metadata, is_private: bool) -> str:
         """A key for what the front end made, which comments, moves and local names leave alone."""
         if self._settings.options.line_info or self._settings.has_earlier_hook:
             return ""
-        return self._key(["source", module.str_nodebug()], self._options, metadata)
+        text = module.str_nodebug()
+        if is_private and _can_stand_in(self._name, text):
+            text = text.replace(f"@{self._name}(", f"@{STAND_IN}(", 1)
+        return self._key(["source", text], self._options, metadata)
 
-    def _hit(self, name: str, key: str, metadata: Metadata) -> dict[str, Any]:
-        """The key of the normal form leads to the TTGIR, whose key has the rest."""
-        front = _load(key)
-        back = _load(front.notes["next"]) if front else None
-        if front is None or back is None:
+    def _hit(self, key: str, metadata: Metadata) -> dict[str, Any]:
+        pipeline, settings = self._pipeline(metadata), _spelled(metadata)
+        if not (texts := pipeline.recall(key)):
             return {}
-        _exchange_latest(name, key)
-        self._settings.journal.hit(name, front.notes["seconds"] + back.notes["seconds"])
-        return _combined(front, back, metadata)
+        results = pipeline.finish(texts, metadata)
+        record = history.Record(key, metadata[CODE_KEY], settings, self._origin.arguments)
+        history.exchange(self._name, record)
+        self._settings.journal.hit(self._name, pipeline.seconds_saved)
+        return results
 
     def _miss(self, kernel: "_Kernel", key: str, metadata: Metadata) -> dict[str, Any]:
-        now = snapshot(kernel.text, _settings_in(metadata) | {"lines": kernel.lines})
-        cut = self._later.index("ttgir") + 1
+        name, pipeline, settings = self._name, self._pipeline(metadata), _spelled(metadata)
+        if kernel.keeps_lines:
+            settings["lines"] = kernel.lines
         with muted_if_failing():
-            module = self._normal_form(kernel, metadata)
-            results = {"ttir": str(module), _SNAPSHOT: now}
-            front, module = self._entry(self._later[:cut], module, metadata, results)
-            metadata.update(front.notes["metadata"])
-            front.notes["next"] = self._ttgir_key(front.results["ttgir"], metadata)
-            back = _load(front.notes["next"])
-            seconds_saved = back.notes["seconds"] if back else 0.0
-            if back is None:
-                back, _ = self._entry(self._later[cut:], module, metadata, {})
-                self._save(front.notes["next"], back)
-        earlier = store.load(latest) if (latest := _exchange_latest(kernel.name, key)) else None
-        self._save(key, front)
-        before = earlier.results[_SNAPSHOT] if earlier else b""
-        self._settings.journal.miss(kernel.name, before, now, seconds_saved)
-        return _combined(front, back, metadata)
+            texts = pipeline.run(key, self._normal_form(kernel, metadata), metadata)
+            results = pipeline.finish(texts, metadata)
+        now = history.Record(key, metadata[CODE_KEY], settings, self._origin.arguments)
+        earlier = history.exchange(name, now)
+        snapshots = history.snapshot_of(name, earlier), now.snapshot(name, kernel.text)
+        history.keep_text(key, kernel.text)
+        advice = history.advice(earlier, now)
+        self._settings.journal.miss(name, *snapshots, pipeline.seconds_saved, advice)
+        return results
 
-    def _save(self, key: str, entry: Entry) -> None:
-        """Where Triton stores only binaries, it has no use for what other stages hand it."""
-        if knobs.compilation.store_binary_only:
-            binary = self._backend.binary_ext
-            kept = {name: each if name == binary else b"" for name, each in entry.results.items()}
-            entry = Entry(entry.notes, kept)
-        store.save(key, entry)
-
-    def _entry(
-        self, names: list[str], module: Any, metadata: Metadata, results: dict[str, Any]
-    ) -> tuple[Entry, Any]:
-        """What these stages make and change, and the module that the last one leaves."""
-        after, start = dict(metadata), time.perf_counter()
-        module = self._run(names, module, after, results)
-        changes = {k: v for k, v in after.items() if k not in metadata or metadata[k] != v}
-        return Entry({"metadata": changes, "seconds": time.perf_counter() - start}, results), module
-
-    def _run(
-        self, names: list[str], module: Any, metadata: Metadata, results: dict[str, Any]
-    ) -> Any:
-        for name in names:
-            module = self._stages[name](module, metadata)
-            results[name] = module if isinstance(module, bytes) else str(module)
-        return module
+    def _pipeline(self, metadata: Metadata) -> Pipeline:
+        """After TTGIR, Triton is done with `num_stages`. Another hook may not be."""
+        destination = Destination(metadata["hash"], self._origin.name[:_LONGEST_STEM], self._name)
+        if self._settings.has_earlier_hook:
+            context = self._key("", self._options, metadata)
+        else:
+            options = replace(self._options, num_stages=1)
+            context = self._key("", options, metadata | {"num_stages": 1})
+        return Pipeline(self._later, context, destination)
 
     def _key(self, program: object, options: Any, metadata: Metadata) -> str:
         """`metadata` has the target and the environment."""
         compiler = triton_key(), self._backend.hash(), self._settings.mark
         kept = knobs.compilation.store_binary_only
-        return store.key_of(program, compiler, options.hash(), _settings_in(metadata), kept)
-
-    def _ttgir_key(self, ttgir: object, metadata: Metadata) -> str:
-        """Triton is done with `num_stages` by then. Another hook may not be."""
-        if self._settings.has_earlier_hook:
-            return self._key(ttgir, self._options, metadata)
-        return self._key(ttgir, replace(self._options, num_stages=1), metadata | {"num_stages": 1})
+        return store.key_of(program, compiler, options.hash(), _spelled(metadata), kept)
 
 
 class _Kernel:
-    """`text` is its TTIR in generic form. `lines` stands for its lines, if it keeps them."""
+    """`text` is its TTIR in generic form. `lines` stands for its lines, if it keeps them. If it
+    `is_private`, it loses what its machine code does not depend on."""
 
-    def __init__(self, name: str, text: str, context: Any, settings: Settings) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, text: str, context: Any, options: Options, is_private: bool, threads: int
+    ) -> None:
+        if STAND_IN in text:
+            raise ValueError(f"the name {STAND_IN} is taken")
+        self.keeps_lines = options.line_info or '"tt.assert"' in text  # It prints line and name.
+        if is_private and not self.keeps_lines and _can_stand_in(name, text):
+            text, name = text.replace(f'sym_name = "{name}"', f'sym_name = "{STAND_IN}"'), STAND_IN
         self.text = text
         self._context = context
-        self._any_order = settings.options.any_order
+        self._any_order = options.any_order
         self._program = _READER.read(text)
         module = self._program.module
         strip_debug_information(module)
+        if is_private:
+            (function,) = [op for op in walk.ops_of(module.root) if symbol_name(op) == name]
+            drop_idle_hints(module, function, threads)
         self._program.run([Normalize(self._any_order, schedule=False)])
-        self.key, self.lines = store.key_of(generic_text(module, locations=False)), "none"
-        self.keeps_lines = (
-            settings.options.line_info or '"tt.assert"' in text
-        )  # It prints its line.
+        self.key, self.lines = store.key_of(generic_text(module, locations=False)), ""
         if self.keeps_lines:
             self.lines = store.key_of(generic_text(module, locations=True))[:32]
             self.key += self.lines
@@ -213,28 +228,15 @@ class _Kernel:
         return triton_modules.parse(text.encode(), self._context)
 
 
-def _combined(front: Entry, back: Entry, metadata: Metadata) -> dict[str, Any]:
-    metadata.update(front.notes["metadata"] | back.notes["metadata"])
-    metadata[CODE_KEY] = front.notes["next"]
-    return front.results | back.results
+def _can_stand_in(name: str, text: str) -> bool:
+    """The assembler needs its input again, for each new name."""
+    is_plain = _PLAIN_NAME.fullmatch(name) and STAND_IN not in text
+    return bool(is_plain) and not knobs.compilation.store_binary_only
 
 
-def _exchange_latest(name: str, key: str) -> str:
-    """Note that the latest kernel of this name has `key`. Return the key of the one before it."""
-    place = store.key_of("the latest kernel called", name)
-    earlier: str = entry.notes["key"] if (entry := store.load(place)) else ""
-    if earlier != key:
-        store.save(place, Entry({"key": key}))
-    return earlier
-
-
-def _load(key: str) -> Entry | None:
-    return None if knobs.compilation.always_compile else store.load(key)
-
-
-def _settings_in(metadata: Metadata) -> Metadata:
+def _spelled(metadata: Metadata) -> dict[str, str]:
     """Its hash is that of the source."""
-    return {key: value for key, value in metadata.items() if key != "hash"}
+    return {key: str(value) for key, value in metadata.items() if key != "hash"}
 
 
 def _is_inspected(metadata: Metadata) -> bool:

@@ -5,14 +5,17 @@ from functools import partial
 from typing import Any
 
 from triton import knobs
+from triton.compiler import ASTSource
 from triton.runtime.autotuner import Autotuner
 
 from samebytes import __version__
 from samebytes.plugins.journal import Journal
 from samebytes.plugins.patches import Patches
 from samebytes.program import NORMAL_FORM_VERSION
-from samebytes.triton import inductor, tuning
-from samebytes.triton.compilation import Compilation, Options, Settings
+from samebytes.triton import history, inductor, tuning
+from samebytes.triton.compilation import Compilation, Options, Origin, Settings
+
+_STOCK_MAKE_IR = ASTSource.make_ir
 
 _lines_are_needed = False
 
@@ -31,6 +34,7 @@ def install(journal: Journal, options: Options) -> Patches:
     patches = Patches(
         [
             (knobs.runtime, "add_stages_inspection_hook", hook),
+            (ASTSource, "make_ir", _make_ir),
             (Autotuner, "prune_configs", tuning.prune_configs),
             (Autotuner, "_bench", tuning.bench),
             (Autotuner, "check_disk_cache", tuning.check_disk_cache),
@@ -38,6 +42,12 @@ def install(journal: Journal, options: Options) -> Patches:
     )
     inductor.reach_workers(patches, asdict(options))
     return patches
+
+
+def _make_ir(source: Any, *arguments: Any, **options: Any) -> Any:
+    module = _STOCK_MAKE_IR(source, *arguments, **options)
+    module.samebytes_origin = Origin(source.name, history.arguments_of(source))
+    return module
 
 
 class _Hook:

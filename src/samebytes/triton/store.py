@@ -1,55 +1,47 @@
-"""Entries in Triton's cache. Each is one archive, so it is whole or it is a miss."""
+"""Our entries in Triton's cache, all in one folder. Each has a checksum, so it is whole or it is a
+miss."""
 
-import io
 import json
-import zipfile
+import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from triton.runtime.cache import get_cache_manager
+from triton.runtime.cache import FileCacheManager, get_cache_manager
 
-_FILE = "samebytes.zip"
-_NOTES = "notes.json"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """`results` are text or bytes that some stages made, and `notes` any JSON."""
-
-    notes: dict[str, Any]
-    results: dict[str, Any] = field(default_factory=dict)
+_FOLDER = sha256(b"samebytes").hexdigest()
 
 
 def key_of(*parts: object) -> str:
     return sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def load(key: str) -> Entry | None:
+def load(key: str) -> Any:
+    """What was saved, or None."""
     with suppress(Exception):  # Damage can take any form.
-        path = get_cache_manager(key).get_file(_FILE)
-        with zipfile.ZipFile(io.BytesIO(Path(path).read_bytes())) as archive:
-            written_for, notes, kinds = json.loads(archive.read(_NOTES))
-            results = {
-                name: archive.read(name).decode() if is_text else archive.read(name)
-                for name, is_text in kinds.items()
-            }
-            return Entry(notes, results) if written_for == key else None
+        written_for, value = json.loads(zlib.decompress(read(_FOLDER, _file_for(key))))
+        return value if written_for == key else None
     return None
 
 
-def save(key: str, entry: Entry) -> None:
+def save(key: str, value: object) -> None:
     """An entry that cannot be written costs a later compile, and changes no result."""
     with suppress(Exception):  # A remote cache has errors of its own.
-        get_cache_manager(key).put(_archive(key, entry), _FILE)
+        data = zlib.compress(json.dumps([key, value], default=vars).encode(), 1)
+        manager = get_cache_manager(_FOLDER)
+        if type(manager) is FileCacheManager:  # Its `put` makes and removes a folder each time.
+            Path(manager.cache_dir, _file_for(key)).write_bytes(data)
+        else:
+            manager.put(data, _file_for(key))
 
 
-def _archive(key: str, entry: Entry) -> bytes:
-    kinds = {name: isinstance(each, str) for name, each in entry.results.items()}
-    parts = entry.results | {_NOTES: json.dumps([key, entry.notes, kinds], default=vars)}
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        for name, part in parts.items():
-            archive.writestr(zipfile.ZipInfo(name), part)
-    return data.getvalue()
+def read(folder: str, file: str) -> bytes:
+    """Any file of the cache. `folder` is the hash that Triton names it by."""
+    if (path := get_cache_manager(folder).get_file(file)) is None:
+        raise FileNotFoundError(file)
+    return Path(path).read_bytes()
+
+
+def _file_for(key: str) -> str:
+    return f"{key}.samebytes"

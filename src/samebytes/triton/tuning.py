@@ -12,7 +12,7 @@ from typing import Any
 from triton.runtime.autotuner import Autotuner
 
 from samebytes.triton import store
-from samebytes.triton.compilation import CODE_KEY
+from samebytes.triton.pipeline import CODE_KEY
 
 _STOCK_PRUNE = Autotuner.prune_configs
 _STOCK_CHECK = Autotuner.check_disk_cache
@@ -42,7 +42,7 @@ class _Tuning:
         if code is not None:
             self._timings[code] = timing
         if self.key and not self.waiting:
-            store.save(self.key, store.Entry(self._timings))
+            store.save(self.key, self._timings)
         return timing
 
     def _load(self) -> None:
@@ -50,7 +50,7 @@ class _Tuning:
         if self.key and len(codes) == len(self._codes):
             self.key = store.key_of("timings", self.key, sorted(set(codes)))
             if saved := store.load(self.key):
-                self._timings, self.key = saved.notes, ""
+                self._timings, self.key = saved, ""
         else:
             self.key = ""
 

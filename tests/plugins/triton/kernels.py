@@ -75,6 +75,8 @@ def compiled(source, folder, target=HOPPER, block=32, **options):
 
 def machine_code(kernel):
     """Without its table of lines."""
+    if "amdgcn" in kernel.asm:
+        return re.findall(r"(?m)^\t([a-z][^;\n]*?) *(?:;|$)", kernel.asm["amdgcn"])
     with tempfile.NamedTemporaryFile() as file:
         file.write(kernel.asm["cubin"])
         file.flush()

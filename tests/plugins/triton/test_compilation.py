@@ -167,10 +167,11 @@ def test_threads_compile_side_by_side(tmp_path, journal):
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-99], bytes.swapcase])
-def test_a_damaged_entry_is_a_miss(damage, tmp_path, journal):
+@pytest.mark.parametrize("files", ["*.samebytes", "*.llir"])
+def test_a_damaged_entry_is_a_miss(damage, files, tmp_path, journal):
     with samebytes.triton.enable():
         first = compiled(PRODUCTS, tmp_path)
-        for path in tmp_path.glob("cache/*/samebytes.zip"):
+        for path in tmp_path.glob(f"cache/*/{files}"):
             path.write_bytes(damage(path.read_bytes()))
         assert compiled(SWAPPED, tmp_path).kernel == first.kernel
         compiled("\n" + PRODUCTS, tmp_path)

@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import weakref
-import zipfile
+import zlib
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -159,16 +159,16 @@ def test_a_moved_load_is_a_miss_that_is_explained(tmp_path, journal):
         assert "differ only in the order" in journal.why()
 
 
-def test_a_failed_write_does_not_change_the_binary(tmp_path, monkeypatch):
-    def busy(manager, data, name, *others, **options):
-        if name == "samebytes.zip":
-            raise OSError(errno.EBUSY, "busy")
-        return put(manager, data, name, *others, **options)
+def test_a_failed_write_does_not_change_the_binary(tmp_path):
+    class Busy(FileCacheManager):
+        def put(self, data, name, *others, **options):
+            if name.endswith(".samebytes"):
+                raise OSError(errno.EBUSY, "busy")
+            return super().put(data, name, *others, **options)
 
-    put = FileCacheManager.put
     with samebytes.triton.enable():
-        with monkeypatch.context() as patch:
-            patch.setattr(FileCacheManager, "put", busy)
+        with triton.knobs.cache.scope():
+            triton.knobs.cache.manager_class = Busy
             first = compiled(SWAPPED, tmp_path)
         assert first.kernel == compiled(PRODUCTS, tmp_path).kernel
 
@@ -213,9 +213,9 @@ def test_only_binaries_are_stored_where_triton_is_told_so(tmp_path, monkeypatch,
         with monkeypatch.context() as patch:
             patch.setenv("TRITON_STORE_BINARY_ONLY", "1")
             assert compiled(PRODUCTS, tmp_path).kernel == compiled(SWAPPED, tmp_path).kernel
-        archives = [zipfile.ZipFile(each) for each in tmp_path.glob("cache/*/samebytes.zip")]
-        stored = {part.filename for each in archives for part in each.infolist() if part.file_size}
-        assert (stored, counts(journal)) == ({"cubin", "notes.json"}, (1, 1))
+        kept = list(tmp_path.glob("cache/*/*.samebytes"))
+        assert not any(b"tt.func" in zlib.decompress(each.read_bytes()) for each in kept)
+        assert kept and counts(journal) == (1, 1)
         assert ".entry" in compiled("\n" + PRODUCTS, tmp_path).asm["ptx"]
 
 
