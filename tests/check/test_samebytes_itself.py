@@ -24,6 +24,7 @@ from tests.support.random_glsl import random_shader
         ["hash", "{generic}", "{shader}"],
         ["diff", "{generic}", "{other}"],
         ["races", "--json", "-", "--", "true"],
+        ["enable", "--", "true"],
     ],
     ids=lambda arguments: " ".join(arguments[:2]),
 )

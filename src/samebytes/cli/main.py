@@ -24,6 +24,7 @@ COMMANDS = {
     "plan": "lay out buffers in one arena, from a CSV or a kernel",
     "check": "find non-determinism in any compiler",
     "races": "prove Triton and TileLang kernels free of races, or show the lines",
+    "enable": "run any command with the plug-ins for Triton, JAX, TileLang and TVM on",
 }
 
 _INTERRUPTED = 130

@@ -15,10 +15,10 @@ def parse_with_command(parser: Parser, arguments: list[str], *never_empty: str) 
     if not options.command:
         parser.error("name a command after --")
     for name in ("json", "junit", "known", *never_empty):
-        given = getattr(options, name)
+        given = getattr(options, name, None)
         if "" in (given if isinstance(given, list) else [given]):  # As from an unset variable.
             parser.error(f"--{name} is empty")
-    for path in filter(None, [options.json, options.junit]):
+    for path in filter(None, [getattr(options, name, None) for name in ("json", "junit")]):
         if not os.path.isdir(os.path.dirname(path) or "."):
             parser.error(f"the folder of {path} does not exist")
         if path != "-" and os.path.isdir(path):

@@ -79,3 +79,11 @@ def test_buffers_of_one_name_get_one_layout_in_every_process():
 def test_check_names_tilelangs_own_pass():
     report = check(Command(python(PRINT_SAME_NAMES.format("stock")), cwd=tools.ROOT))
     assert report.first_pass == "tl.MergeSharedMemoryAllocations", str(report)
+
+
+@pytest.mark.parametrize("first", ["tilelang", "samebytes.tir.tilelang"])
+def test_the_command_enables_it_and_not_the_pass_for_the_tvm_within(first):
+    code = f"import {first}, tilelang; print(tilelang.transform.ThreadSync.__module__)"
+    result = tools.run(sys.executable, "-m", "samebytes", "enable", sys.executable, "-c", code)
+    assert result.stdout.splitlines()[-1].startswith("samebytes.")
+    assert "TVM" not in result.stderr

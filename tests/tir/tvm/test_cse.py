@@ -270,3 +270,9 @@ def test_check_names_the_pass(tmp_path):
     (script := tmp_path / "unsteady.py").write_text(UNSTEADY)
     report = check([sys.executable, script])
     assert (report.causes, report.first_pass) == (["hash-seed"], "Label"), str(report)
+
+
+def test_the_command_enables_it():
+    code = "import tvm; print(tvm.tirx.transform.CommonSubexprElim.__module__)"
+    command = [sys.executable, "-m", "samebytes", "enable", sys.executable, "-c", code]
+    assert tools.output_of(*command).startswith("samebytes.")

@@ -35,20 +35,23 @@ class _Finder:
         return spec
 
 
-def _install(name: str) -> None:
+def _install(hook: str) -> None:
     from importlib import import_module, util
 
     if util.find_spec("samebytes") is None:  # It is in another environment than the command's.
         sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(_FOLDER))))
-    import_module(name).install()
+    name, *arguments = hook.split(":")
+    import_module(name).install(*arguments)
 
+
+sys.meta_path.insert(0, _Finder)
 
 # Run the sitecustomize that this one hides.
 _ours = sys.modules.pop(__name__)
 sys.path[:] = [each for each in sys.path if os.path.abspath(each) != _FOLDER]
 try:
     __import__(__name__)
-except ImportError:
+except ImportError as error:
     sys.modules[__name__] = _ours
-
-sys.meta_path.insert(0, _Finder)
+    if error.name != __name__:
+        raise
