@@ -26,3 +26,17 @@ install_beside_pytorch() {
     packages_of tilelang >"$(packages_of "$1")/pytorch.pth"
     install "$@"
 }
+
+# The newest Python that Triton and JAX run on, with samebytes as the README installs it without IREE.
+install_without_iree() {
+    [ -d ".tools/$1" ] || micromamba create -q -y -p "$PWD/.tools/$1" -c conda-forge python=3.15.0 pip
+    install "$@" librt==0.17.0
+    install "$1" --no-deps -e .
+}
+
+# The packages of the first environment serve where the second has none of its own.
+install_on_top_of() {
+    [ -d ".tools/$2" ] || ".tools/$1/bin/python" -m venv ".tools/$2"
+    echo "import site; site.addsitedir('$(packages_of "$1")')" >"$(packages_of "$2")/base.pth"
+    install "${@:2}"
+}

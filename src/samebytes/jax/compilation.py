@@ -10,7 +10,7 @@ from jaxlib.mlir import ir
 
 from samebytes.jax import history
 from samebytes.jax.constants import LargeConstants
-from samebytes.jax.names import join_call_sites
+from samebytes.jax.names import drop_result_names, join_call_sites
 from samebytes.mlir.debug import strip_debug_information
 from samebytes.passes.normalize import Normalize
 from samebytes.plugins.journal import Journal, snapshot
@@ -46,23 +46,22 @@ class _Hook:
         self._latest: dict[str, bytes] = {}
         self._this_thread = threading.local()
 
-    def __call__(
-        self, backend: Any, module: Any, devices: Any, *others: Any, **options: Any
-    ) -> Any:
+    def __call__(self, backend: Any, module: Any, *others: Any, **options: Any) -> Any:
+        """The other arguments differ from one version of JAX to the next."""
         name = ir.StringAttr(module.operation.attributes["sym_name"]).value
         self._this_thread.seconds_saved = None
         try:
             constants = LargeConstants(module)
             normal = ir.Module.parse(_normal_form(constants.text, self._any_order), module.context)
             constants.put_back(normal)
-            executable = self._compile(backend, normal, devices, *others, **options)
+            executable = self._compile(backend, normal, *others, **options)
         except Exception as error:
             failure = error
         else:
-            self._note(backend, devices, name, constants.text)
+            self._note(backend, name, constants.text)
             return executable
         # Where XLA fails on JAX's own module too, the user gets that error.
-        executable = self._compile(backend, module, devices, *others, **options)
+        executable = self._compile(backend, module, *others, **options)
         self._journal.failure(name, failure)
         return executable
 
@@ -72,11 +71,10 @@ class _Hook:
         self._this_thread.seconds_saved = found[1]
         return found
 
-    def _note(self, backend: Any, devices: Any, name: str, text: str) -> None:
+    def _note(self, backend: Any, name: str, text: str) -> None:
         settings = {
             "jax": jax.__version__,
             "platform": backend.platform,
-            "devices": devices.shape,
             "XLA_FLAGS": os.getenv("XLA_FLAGS"),
         }
         now = snapshot(history.without_data(text) if self._remembers else text, settings)
@@ -92,6 +90,7 @@ def _normal_form(text: str, any_order: bool) -> str:
     """With locations, which JAX leaves out of its key. XLA has a scheduler of its own."""
     program = _READER.read(text)
     strip_debug_information(program.module)
+    drop_result_names(program.module)
     program.run([Normalize(any_order, schedule=False)])
     join_call_sites(program.module)
     return program.text(generic=True)

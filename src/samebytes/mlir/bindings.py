@@ -14,6 +14,7 @@ from samebytes.mlir.bridge import Bounded, Bridge, FailedError, Form, RejectedEr
 from samebytes.mlir.text import BYTECODE_MAGIC
 
 _BUILT_IN_MLIR = "MLIR 23.0.0git"
+_IREE_VERSION = "3.11.0"  # As in pyproject.toml. Another may give other hashes.
 
 # MLIR recurses once per level of nesting, and this holds the deepest that we let through.
 _STACK_BYTES = 1 << 28
@@ -34,7 +35,7 @@ class Bindings(Bridge):
         from importlib.util import find_spec
 
         if find_spec(self.module.partition(".")[0]) is None:
-            raise MissingPackageError(f"this syntax needs {self.title}: pip install {self.package}")
+            raise MissingPackageError(self._what_to_install())
         if memory_limits() == (None, None):
             return self.convert_here(data, form, locations)
         from samebytes.mlir.servers import convert_apart
@@ -66,6 +67,9 @@ class Bindings(Bridge):
             raise result
         return result
 
+    def _what_to_install(self) -> str:
+        return f"this syntax needs {self.title}: pip install {self.package}"
+
     @abstractmethod
     def _reprint(self, library: Any, data: bytes, form: Form, locations: bool) -> bytes: ...
 
@@ -81,6 +85,12 @@ class BuiltIn(Bindings):
         needs_all = data.startswith(BYTECODE_MAGIC) or b"index." in data or b"#index" in data
         context = library.ir.Context(load_on_create_dialects=None if needs_all else [])
         return _reprint(library.ir, context, data, form, locations)
+
+    def _what_to_install(self) -> str:
+        return (
+            "custom syntax and bytecode need the MLIR in IREE, which is not installed: "
+            f"pip install {self.package}=={_IREE_VERSION}"
+        )
 
     def _advice(self) -> str:
         return (
@@ -104,7 +114,7 @@ class Jaxlib(Bindings):
             for dialect in ("_chlo", "_sdy", "_sdyMpmd", "_stablehlo"):
                 _jaxlib(dialect).register_dialect(context)
         except (ImportError, AttributeError):
-            raise FailedError("this jaxlib cannot be used; samebytes knows 0.9 and 0.10") from None
+            raise FailedError("this jaxlib cannot be used; samebytes knows 0.9 to 0.12") from None
         return _reprint(library, context, data, form, locations)
 
 

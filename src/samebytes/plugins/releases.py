@@ -67,4 +67,4 @@ def require_solver() -> None:
 TILELANG = Release("TileLang", "tilelang", "tilelang", tuple(f"0.1.{n}" for n in range(8, 17)))
 TVM = Release("TVM", "apache-tvm", "tvm", ("0.27",))
 TRITON = Release("Triton", "triton", "triton", ("3.8", "3.9"))
-JAX = Release("JAX", "jax", "jax", ("0.9", "0.10"))
+JAX = Release("JAX", "jax", "jax", ("0.9", "0.10", "0.11", "0.12"))

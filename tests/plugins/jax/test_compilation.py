@@ -64,6 +64,17 @@ def test_a_miss_is_explained(journal):
     assert "dense<3.0" in changed[1]
 
 
+def test_a_miss_on_more_devices_is_explained(journal):
+    def step(x):
+        return x + 1
+
+    rows = NamedSharding(jax.sharding.Mesh(numpy.array(jax.devices()), ["x"]), PartitionSpec("x"))
+    with samebytes.jax.enable():
+        jax.jit(step)(X)
+        jax.jit(step)(jax.device_put(X, rows))
+    assert re.search(r"(?m)^\+.*num_partitions = 4", journal.why("jit_step"))
+
+
 def test_donation_and_shardings_survive():
     mesh = jax.sharding.Mesh(numpy.array(jax.devices()), ["x"])
     rows, columns = [
@@ -123,7 +134,7 @@ def test_a_failure_of_ours_warns_once_and_compiles_as_stock(monkeypatch, journal
 
 
 def test_an_untested_version_is_left_alone(monkeypatch, journal):
-    monkeypatch.setattr(jax, "__version__", "0.11.0")
-    with pytest.warns(UserWarning, match="0.9 or 0.10, not 0.11.0"), samebytes.jax.enable():
+    monkeypatch.setattr(jax, "__version__", "0.13.0")
+    with pytest.warns(UserWarning, match="0.9 to 0.12, not 0.13.0"), samebytes.jax.enable():
         assert jax.jit(lambda x: x + 1)(1) == 2
     assert journal.report().misses == 0

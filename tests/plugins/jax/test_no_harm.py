@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from contextlib import nullcontext
 
 import jax
 import jax.numpy as jnp
@@ -59,6 +60,15 @@ def without_locations(text):
     return samebytes.Reader().read(text).text()
 
 
+@pytest.fixture
+def embedded_constants():
+    """From 0.12, JAX passes a large constant as an argument unless it is told otherwise."""
+    is_needed = jax.__version_info__ >= (0, 12)
+    with jax._src.config.embedded_constants_max_bytes(-1) if is_needed else nullcontext():
+        yield
+
+
+@pytest.mark.usefixtures("embedded_constants")
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "bool", "complex64"])
 def test_a_large_constant_is_never_printed_and_still_counts(dtype, monkeypatch, journal):
     def noting(text, any_order):
@@ -77,6 +87,7 @@ def test_a_large_constant_is_never_printed_and_still_counts(dtype, monkeypatch, 
     assert "samebytes.digest" in journal.why("jit__lambda")
 
 
+@pytest.mark.usefixtures("embedded_constants")
 def test_a_large_constant_is_not_copied_into_each_loop():
     look = jax.jit(lambda i: (jnp.asarray(TABLE)[i] * 9).astype("i4"))
 
