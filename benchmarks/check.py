@@ -1,4 +1,4 @@
-"""How long a clean verdict of `samebytes check` takes, beside another install's."""
+"""How long a verdict of `samebytes check` takes, beside another install's."""
 
 import argparse
 import shlex
@@ -14,8 +14,8 @@ def seconds(samebytes: str, arguments: list[str]) -> float:
     command = [samebytes, "check", "--quiet", *arguments]
     began = time.monotonic()
     result = subprocess.run(command, input="", capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise SystemExit(f"{shlex.join(command)} was not clean:\n{result.stdout}{result.stderr}")
+    if result.returncode not in (0, 1):
+        raise SystemExit(f"{shlex.join(command)} gave no verdict:\n{result.stdout}{result.stderr}")
     return time.monotonic() - began
 
 

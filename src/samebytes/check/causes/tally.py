@@ -19,3 +19,4 @@ class Tally:
     heap_exhausted: int = 0
     launches: int = 0  # Programs that the command started,
     loads: int = 0  # and programs, the command among them, that loaded the shim.
+    watched_objects: int = 0

@@ -26,13 +26,15 @@ class Focus:
 
 @dataclass(frozen=True)
 class Watch:
-    """The shim logs each visit to an object of `family`. The heap's seed places only the first
-    `moved` of them, and `last_seed` the next. It logs the frames that last from the first of two
-    `visits` to the second, which count from 1. See native/watch.c for `followers`."""
+    """The objects of `family` get pages of their own. The heap's seed places only the first `moved`
+    of them, and `last_seed` the next. If each visit to them `is_logged`, which is slow, so are the
+    frames that last from the first of two `visits` to the second, which count from 1. See
+    native/watch.c for `followers`."""
 
     family: int = 0
     moved: int = 0
     last_seed: int = 0
+    is_logged: bool = False
     followers: bool = False
     visits: tuple[int, int] = (0, 0)
 

@@ -15,14 +15,15 @@ from functools import partial
 from itertools import combinations, takewhile
 
 from samebytes.check.causes.catalogue import HEAP
-from samebytes.check.causes.variation import Watch
+from samebytes.check.causes.variation import Variation, Watch
 from samebytes.check.locate.symbolizer import Frame, frames_in
 from samebytes.check.runs.result import Result
 from samebytes.check.runs.runner import CompletedRun, Runner
-from samebytes.check.runs.shim import Visit
+from samebytes.check.runs.shim import Visit, visits_in
 
 _SEEDS = range(1, 21)
 _POSITIONS = range(31, 39)
+_MOST_MEMBERS = 1 << 15  # As in native/watch.c.
 _MOST_COMPARED = 40
 _FEWEST_REPEATS = 6  # Of a result, lest a harmless order agree with them all by chance.
 _NEAR_FRAMES = 5  # Two loops that share one of these are in one piece of work.
@@ -58,45 +59,48 @@ class _Trace:
         return _Trip(start + 1, end + 1, self.visits[start].is_write or prints)
 
 
-_Tracer = Callable[[Watch], _Trace]
-
-
 def guilty_loop(runner: Runner, held: CompletedRun, family: int) -> list[Frame]:
     """Its call stack, or none if no loop is found."""
-    placebo = _trace(runner, held, _SEEDS[0], Watch(family))
-    if not placebo.visits or (placebo.result.failed and not held.result.failed):
-        return []
+
+    def variation(seed: int, watch: Watch) -> Variation:
+        return replace(held.variation.varying({HEAP: seed}), focus=watch)
 
     def differs(seed: int, moved: int, last_seed: int) -> bool:
-        return _trace(runner, held, seed, Watch(family, moved, last_seed)).result != placebo.result
+        return runner.run(variation(seed, Watch(family, moved, last_seed))).result != placebo.result
 
-    objects = 1 + max(each.object for each in placebo.visits)
+    def stack_of(logged: Variation, trip: _Trip) -> list[Frame]:
+        assert isinstance(logged.focus, Watch)
+        runner.run(replace(logged, focus=replace(logged.focus, visits=(trip.start, trip.end))))
+        return frames_in(runner.slot.shim.sites().get(family, []))
+
+    placebo = runner.run(variation(_SEEDS[0], Watch(family)))
+    objects = min(placebo.tally.watched_objects, _MOST_MEMBERS)
+    if not objects or (placebo.result.failed and not held.result.failed):
+        return []
     seed = next((each for each in _SEEDS if differs(each, objects, 0)), None)
     if seed is None:
         return []
     moved = bisect_left(range(objects - 1), True, key=lambda n: differs(seed, n, seed))
-    trace = partial(_trace, runner, held, seed)
     for followers in (False, True):
-        watch = Watch(family, moved, followers=followers)
-        traces = [trace(replace(watch, last_seed=each)) for each in (0, seed, *_POSITIONS)]
+        watches = [Watch(family, moved, each, True, followers) for each in (0, seed, *_POSITIONS)]
+        variations = [variation(seed, each) for each in watches]
+        traces = _traces(runner, variations)
         if traces[0].result.failed and not held.result.failed:  # The kernel met a watched page.
             break
         if trips := _trips(traces, _decides) or _trips(traces, _helps_to_decide):
-            return _stack_of_guilty(trips, partial(_stack_of, runner, trace, watch))
+            return _stack_of_guilty(trips, partial(stack_of, variations[0]))
     return []
 
 
-def _trace(runner: Runner, held: CompletedRun, seed: int, watch: Watch) -> _Trace:
-    run = runner.run(replace(held.variation.varying({HEAP: seed}), focus=watch))
-    visits, numbers = runner.slot.shim.visits(), dict[_Context, list[int]]()
-    for number, each in enumerate(visits):
-        numbers.setdefault((each.instruction, each.stack), []).append(number)
-    return _Trace(run.result, visits, numbers)
-
-
-def _stack_of(runner: Runner, trace: _Tracer, watch: Watch, trip: _Trip) -> list[Frame]:
-    trace(replace(watch, visits=(trip.start, trip.end)))
-    return frames_in(runner.slot.shim.sites().get(watch.family, []))
+def _traces(runner: Runner, variations: list[Variation]) -> list[_Trace]:
+    traces: list[_Trace] = []
+    while waiting := variations[len(traces) :][: runner.width]:
+        for run in runner.run_together(waiting, runner.command.timeout):
+            visits, numbers = visits_in(run.visit_log), dict[_Context, list[int]]()
+            for number, each in enumerate(visits):
+                numbers.setdefault((each.instruction, each.stack), []).append(number)
+            traces.append(_Trace(run.result, visits, numbers))
+    return traces
 
 
 def _stack_of_guilty(trips: list[_Trip], stack_of: Callable[[_Trip], list[Frame]]) -> list[Frame]:
@@ -110,10 +114,10 @@ def _stack_of_guilty(trips: list[_Trip], stack_of: Callable[[_Trip], list[Frame]
 
 def _trips(traces: list[_Trace], is_guilty: Callable[[_Orders, list[Result]], bool]) -> list[_Trip]:
     """In the first trace, the earliest of each instruction."""
-    first, trips = traces[0], []
+    first, results, trips = traces[0], [each.result for each in traces], []
     for context, numbers in first.numbers.items():
-        orders = [each.targets(context) for each in traces]
-        if len(numbers) > 1 and is_guilty(orders, [each.result for each in traces]):
+        orders = [each.targets(context) for each in traces] if len(numbers) > 1 else []
+        if any(each != orders[0] for each in orders) and is_guilty(orders, results):
             start = min(_common_length(orders), len(numbers) - 2)
             later = (n for n in range(start + 1, len(numbers)) if orders[0][n] != orders[0][start])
             trips.append(first.trip(numbers[start], numbers[next(later, start + 1)]))

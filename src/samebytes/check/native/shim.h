@@ -48,7 +48,7 @@ struct settings {
     uint32_t by_site, first_site, last_site; /* Perturb only the sites in this range. */
     uint32_t described_site;                 /* Log the call stack of this one. */
     uint32_t watched_family, moved_objects, last_seed, first_visit, last_visit; /* See `Watch`. */
-    uint32_t watches_followers;
+    uint32_t logs_visits, watches_followers;
     uint32_t dates_blocks; /* Whether `samebytes_birth` works. */
 };
 
@@ -56,6 +56,7 @@ struct settings {
 struct tally {
     uint64_t processes, threads, allocations, address_trace, sorts_with_ties, listings;
     uint64_t clock_reads, draws, private_allocators, heap_exhausted, launches, loads;
+    uint64_t watched_objects;
 };
 
 extern struct settings settings;

@@ -87,6 +87,7 @@ bool start(void) {
         .last_seed = setting("SAMEBYTES_LAST_SEED"),
         .first_visit = setting("SAMEBYTES_FIRST_VISIT"),
         .last_visit = setting("SAMEBYTES_LAST_VISIT"),
+        .logs_visits = setting("SAMEBYTES_LOGS_VISITS"),
         .watches_followers = setting("SAMEBYTES_WATCHES_FOLLOWERS"),
         .dates_blocks = setting("SAMEBYTES_DATES_BLOCKS"),
     };

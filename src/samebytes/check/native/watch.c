@@ -45,8 +45,8 @@ static struct log {
 } *visits;
 
 static char *region;
-static uint32_t members, sizes[OBJECTS];
-static bool has_given_up;
+static uint32_t sizes[OBJECTS];
+static bool has_stopped_logging;
 static THREAD_LOCAL char *open_pages[MOST_OPEN];
 static THREAD_LOCAL uint32_t followers_left;
 
@@ -59,6 +59,11 @@ static THREAD_LOCAL struct {
     uintptr_t displaced, highest_stack;
     size_t count, returned;
 } trip;
+
+static void stop_logging(void) {
+    has_stopped_logging = true;
+    mprotect(region, (size_t)ZONES * OBJECTS * SLOT, PROT_READ | PROT_WRITE);
+}
 
 /* Puts the tripwire in place, or takes it away. */
 static void swap_tripwire(void) {
@@ -88,6 +93,7 @@ static void end_trip(void) {
     swap_tripwire();
     trip.count = 0;
     log_stack_above(settings.watched_family, trip.highest_stack);
+    stop_logging();
 }
 
 static char *address_of(uint32_t object) {
@@ -106,6 +112,13 @@ bool is_watched(const void *block) {
 
 size_t watched_size(const void *block) { return sizes[object_at(block)]; }
 
+static uint32_t number_member(void) {
+    static uint64_t members;
+    uint64_t object = __atomic_fetch_add(&members, 1, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&tally->watched_objects, 1, __ATOMIC_RELAXED);
+    return object < MEMBERS ? object : OBJECTS;
+}
+
 /* It must have the same number in each run, however many others came before it. */
 static uint32_t number_follower(uint32_t family) {
     static uint8_t counts[MEMBERS];
@@ -120,7 +133,7 @@ static uint32_t number_follower(uint32_t family) {
 static uint32_t number_object(size_t size) {
     uint32_t family = family_of_callers();
     if (family == settings.watched_family)
-        return members < MEMBERS ? __atomic_fetch_add(&members, 1, __ATOMIC_RELAXED) : OBJECTS;
+        return number_member();
     if (!followers_left || !size || size > LARGEST_FOLLOWER)
         return OBJECTS;
     followers_left--;
@@ -154,8 +167,7 @@ static bool has_printed(void) {
 static void log_visit(char *address, greg_t *registers) {
     uint64_t number = __atomic_fetch_add(&visits->count, 1, __ATOMIC_RELAXED);
     if (number >= MOST_VISITS) {
-        has_given_up = true;
-        mprotect(region, (size_t)ZONES * OBJECTS * SLOT, PROT_READ | PROT_WRITE);
+        stop_logging();
         return;
     }
     uint32_t object = object_at(address);
@@ -201,7 +213,7 @@ static void on_step(int number, siginfo_t *information, void *context) {
     int saved_errno = errno;
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     for (size_t index = 0; index < MOST_OPEN && open_pages[index]; index++) {
-        if (!has_given_up)
+        if (!has_stopped_logging)
             mprotect(open_pages[index], PAGE, PROT_NONE);
         open_pages[index] = NULL;
     }
@@ -222,6 +234,8 @@ void start_watching(void) {
     NEXT(sigaction)(SIGSEGV, &fault, NULL);
     NEXT(sigaction)(SIGTRAP, &step, NULL);
     region = reserved;
+    if (!settings.logs_visits)
+        stop_logging();
 }
 
 /* A compiler's crash handler would take our signals. */

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class CompletedRun:
     tally: Tally
     programs: list[str]
     seconds: float
+    visit_log: bytes = field(default=b"", repr=False)
 
     @property
     def patience(self) -> float:
@@ -117,9 +118,8 @@ class Runner:
             self.stdin.require_whole()
             for slot, variation, status in zip(slots, variations, statuses, strict=True):
                 result = self._result(slot, status, memory_kills, has_dumps=dumps is not None)
-                run = CompletedRun(
-                    variation, result, slot.shim.tally(), slot.shim.programs(), seconds
-                )
+                seen = slot.shim.tally(), slot.shim.programs()
+                run = CompletedRun(variation, result, *seen, seconds, slot.shim.visit_log())
                 self.history.append(run)
         finally:
             self.workspace.end_run()

@@ -103,15 +103,18 @@ class Shim:
                 sites.setdefault(int(site), []).extend([details] if details else [])
         return sites
 
-    def visits(self) -> list[Visit]:
-        data = self._mapped("visits", _VISIT.size)
-        whole = data[: len(data) - len(data) % _VISIT.size]
-        return [Visit(*each) for each in _VISIT.iter_unpack(whole) if each[0]]
+    def visit_log(self) -> bytes:
+        return self._mapped("visits", _VISIT.size)
 
     def _mapped(self, name: str, unit: int) -> bytes:
         with (self._folder / name).open("rb") as log:
             (count,) = _COUNT.unpack(log.read(_COUNT.size))
             return log.read(min(count * unit, _LOG_BYTES[name]))
+
+
+def visits_in(log: bytes) -> list[Visit]:
+    whole = log[: len(log) - len(log) % _VISIT.size]
+    return [Visit._make(each) for each in _VISIT.iter_unpack(whole) if each[0]]
 
 
 def _orders(variation: Variation) -> dict[str, str]:
@@ -134,6 +137,7 @@ def _orders(variation: Variation) -> dict[str, str]:
         "LAST_SEED": watch.last_seed,
         "FIRST_VISIT": watch.visits[0],
         "LAST_VISIT": watch.visits[1],
+        "LOGS_VISITS": watch.is_logged,
         "WATCHES_FOLLOWERS": watch.followers,
         "DATES_BLOCKS": isinstance(variation.focus, FixedLines),
     }
