@@ -4,7 +4,8 @@ testers=(pytest==9.2.0 pytest-xdist==3.9.0)
 
 install() {
     [ -d ".tools/$1" ] || python3 -m venv ".tools/$1"
-    ".tools/$1/bin/python" -m pip install -q "${@:2}"
+    # pip would uninstall the compiled build that CI puts on that path.
+    env -u PYTHONPATH ".tools/$1/bin/python" -m pip install -q "${@:2}"
 }
 
 packages_of() { ".tools/$1/bin/python" -c 'import site; print(site.getsitepackages()[0])'; }

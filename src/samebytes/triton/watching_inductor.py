@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.device_interface import CudaInterface
+from torch._functorch import config as autograd_config
 from torch._inductor import config
 from torch._inductor.runtime import benchmarking, hints, runtime_utils, triton_helpers
 
@@ -44,6 +45,8 @@ def _take_the_cpu_for_a_gpu() -> None:
     triton_helpers.set_driver_to_cpu = triton_helpers.set_driver_to_gpu = lambda: None
     benchmarking.Benchmarker.benchmark = _run_once
     config.cpu_backend, config.compile_threads = "triton", 1
+    # Within a backward pass tensors say that they are on the GPU, which Inductor must not see.
+    autograd_config.force_non_lazy_backward_lowering = True
 
 
 def _run_once(_: Any, fn: Any, fn_args: Any = None, fn_kwargs: Any = None, **__: Any) -> float:

@@ -35,7 +35,8 @@ import torch
 def update(x, y):
     return x.add_(y.softmax(-1)).sum(0)
 
-update(*torch.randn(2, 64, 512, device="cuda").unbind())
+x, y = torch.randn(64, 512, device="cuda"), torch.randn(64, 512, device="cuda", requires_grad=True)
+update(x, y).sum().backward()
 """
 
 
