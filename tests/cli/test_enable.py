@@ -5,6 +5,7 @@ import pty
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -46,14 +47,56 @@ def test_a_signal_reaches_the_command(number):
 
 
 @pytest.mark.filterwarnings("ignore:.*forkpty")
-def test_control_c_reaches_it_once():
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_in_a_terminal_an_interrupt_reaches_it_once(is_typed):
     process, terminal = pty.fork()
     if not process:
         os.execv(ENABLE[0], [*ENABLE, "--", sys.executable, "-c", WAITS.format(signal.SIGINT)])
     os.read(terminal, 100)
-    os.write(terminal, b"\3")
+    if is_typed:
+        os.write(terminal, b"\3")
+    else:
+        os.kill(process, signal.SIGINT)
     assert os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]) == 41
     os.close(terminal)
+
+
+def test_the_command_does_not_outlive_a_kill():
+    command = [
+        *ENABLE,
+        "--",
+        sys.executable,
+        "-c",
+        "print(flush=True); import time; time.sleep(60); print(1)",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+        assert process.stdout.read() == b""
+
+
+def test_the_status_survives_a_cleaner_and_a_parent_that_ignores_its_children():
+    script = 'rm -r "$(dirname "$SAMEBYTES_MAILBOX")"; exit 5'
+    ignore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    assert subprocess.run([*ENABLE, "sh", "-c", script], preexec_fn=ignore).returncode == 5
+
+
+def test_an_import_works_beside_other_finders_and_if_we_cannot_be_loaded(tmp_path):
+    (tmp_path / "triton.py").write_text("")
+    code = """import sys
+class Old:
+    find_module = staticmethod(lambda *_: None)
+class Asking:
+    def find_spec(*where):
+        others = [each for each in sys.meta_path if each not in (Old, Asking)]
+        return next(filter(None, (each.find_spec(*where) for each in others)), None)
+sys.meta_path[1:1] = [Asking]
+sys.meta_path.insert(1, Old)
+sys.modules["samebytes.plugins.enabling"] = None
+import triton"""
+    result = enabled(code, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "cannot load into" in result.stderr
 
 
 def test_a_process_without_a_compiler_runs_its_own_sitecustomize_and_loads_nothing(tmp_path):

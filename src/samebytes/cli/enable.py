@@ -5,13 +5,12 @@ compilers that it imports. At the end, the hits and misses of all processes are 
 error. The exit status is the command's, and signals are passed on to it.
 """
 
-import os
 import resource
 import signal
 from argparse import REMAINDER
 from contextlib import suppress
-from functools import partial
 from subprocess import Popen
+from threading import Thread
 
 from samebytes.cli.common import report
 from samebytes.cli.parser import Parser
@@ -26,6 +25,7 @@ _OPTIONS = {
     "verbose": "print each hit, and the reason for each miss",
 }
 _OF_SIGNALS = 128  # A shell adds it to a signal's number.
+_SI_KERNEL = 0x80
 _FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (
     *_FROM_KEYS,
@@ -37,6 +37,7 @@ def run(arguments: list[str]) -> int:
     options = parse_with_command(_parser(), arguments, "only")
     chosen = {name: True for name in _OPTIONS if getattr(options, name)}
     only = options.only.split(",")
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is ignored, the status is lost.
     result = run_enabled(options.command, only=only, on_start=_pass_signals_to, **chosen)
     with suppress(OSError):  # The command's status counts, even if nobody reads this.
         for compiler, counts in result.reports.items():
@@ -50,26 +51,21 @@ def run(arguments: list[str]) -> int:
 
 
 def _pass_signals_to(process: "Popen[bytes]") -> None:
-    for number in _PASSED_ON:
-        signal.signal(number, partial(_pass_on, process))
+    def pass_on() -> None:
+        while sent := signal.sigwaitinfo(_PASSED_ON):
+            # A terminal sends its keys' signals to the command too.
+            if sent.si_signo not in _FROM_KEYS or sent.si_code != _SI_KERNEL:
+                process.send_signal(sent.si_signo)
 
-
-def _pass_on(process: "Popen[bytes]", number: int, _: object) -> None:
-    """A terminal sends its keys' signals to the command too."""
-    if number not in _FROM_KEYS or not _has_the_terminal():
-        process.send_signal(number)
-
-
-def _has_the_terminal() -> bool:
-    with suppress(OSError), open("/dev/tty", "rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+    signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
+    Thread(target=pass_on, daemon=True).start()
 
 
 def _die_of(number: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # It would replace the command's.
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
     signal.raise_signal(number)
 
 

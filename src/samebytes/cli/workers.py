@@ -4,11 +4,9 @@ Each has a pipe and one file at a time. That takes no thread and no shared memor
 may lack, and a process that dies takes no other file with it.
 """
 
-import ctypes
 import errno
 import gc
 import signal
-import sys
 from collections import deque
 from contextlib import closing, suppress
 from functools import partial
@@ -19,10 +17,10 @@ from samebytes import files
 from samebytes.cli.batch import Result, Results, Work
 from samebytes.cli.common import free_last_program, report
 from samebytes.errors import InputError
+from samebytes.orphans import die_with_parent
 
 _AHEAD = 16  # Files for each worker. More would hold more memory, and fewer wait for a slow one.
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
-_PR_SET_PDEATHSIG = 1
 
 
 class _Outcome:
@@ -155,8 +153,7 @@ def _serve(work: Work, line: Connection, parents_ends: list[Connection]) -> None
     gc.disable()
     for each in parents_ends:  # Or no pipe would end with the parent.
         each.close()
-    if sys.platform == "linux":  # Even in the midst of a file.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
+    die_with_parent()  # Even in the midst of a file.
     with suppress(EOFError, OSError, MemoryError):
         while True:
             line.send(_outcome(work, *line.recv()))

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from samebytes.errors import InputError
+from samebytes.orphans import die_with_parent
 
 ENABLED = "SAMEBYTES_ENABLED"  # Under `samebytes enable`, its options.
 
@@ -27,13 +28,18 @@ def run_with_hooks(
     """`hooks` has, for a package, the module whose `install` is called once that has been imported,
     and after a colon any argument for it. `on_line` gets each line that the processes `send`.
     Returns the command's exit status."""
-    with tempfile.NamedTemporaryFile(prefix="samebytes-") as mailbox:
+    with (
+        tempfile.TemporaryDirectory(prefix="samebytes-") as folder,
+        open(os.path.join(folder, "mailbox"), "w+b") as mailbox,
+    ):
         environment = {**os.environ, ENABLED: "", **variables, _MAILBOX: mailbox.name}
         environment["SAMEBYTES_ON_IMPORT"] = " ".join(map("=".join, hooks.items()))
         paths = [str(_HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment["PYTHONPATH"] = os.pathsep.join(paths)
         try:
-            process = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
+            process = subprocess.Popen(
+                command, env=environment, stdout=stdout, close_fds=False, preexec_fn=die_with_parent
+            )
         except OSError as error:
             raise InputError(f"cannot run '{command[0]}': {error.strerror}") from None
         unfinished = b""

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -81,8 +80,5 @@ def install(name: str) -> None:
     if name in _enabled or name not in sys.modules or is_loading or is_bundled:
         return
     _enabled.add(name)
-    try:
-        taken = {key: value for key, value in options.items() if key in plug_in.options}
-        import_module(plug_in.module).enable(**taken)
-    except Exception as error:  # The command's own work must go on.
-        warnings.warn(f"samebytes cannot be enabled for {name}: {error}", stacklevel=1)
+    taken = {key: value for key, value in options.items() if key in plug_in.options}
+    import_module(plug_in.module).enable(**taken)

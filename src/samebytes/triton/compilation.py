@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -25,7 +26,11 @@ from samebytes.triton.outputs import STAND_IN, Destination, Metadata
 from samebytes.triton.pipeline import CODE_KEY, Pipeline
 
 _READER = Reader()  # It keeps the facts that it has loaded.
-_PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)  # Every stage spells it alike.
+# Every stage spells it alike. AMD's assembly holds YAML, in which the others need quotes.
+_PLAIN_NAME = re.compile(
+    r"(?!(?:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)$)[a-z_]\w*",
+    re.ASCII | re.IGNORECASE,
+)
 _LONGEST_STEM = 150  # Of a file's name in Triton's cache.
 
 
@@ -90,8 +95,9 @@ class Compilation:
         is_private = not is_watched and self._is_private(metadata)
         shortcut = "" if is_watched else self._shortcut(module, metadata, is_private)
         known = store.load(shortcut) if shortcut else None
-        if known and (results := self._hit(known, metadata)):
-            return results
+        with suppress(Exception):  # If the assembler fails, it does so again below.
+            if known and (results := self._hit(known, metadata)):
+                return results
         module = self._stages["ttir"](module, metadata)
         text = triton_modules.printed(module, generic=True, locations=True)
         try:

@@ -28,6 +28,7 @@ from samebytes.triton.ttgir.ops import (
 )
 
 _HINT = "tt.divisibility"
+_PROMISED_RUNS = "tt.contiguity"
 _COPIES = frozenset(
     "arith.extsi arith.extui arith.trunci tt.splat tt.broadcast tt.expand_dims".split()
 )
@@ -53,6 +54,7 @@ class _Axes(NamedTuple):
 
 
 _NOTHING = _Axes()
+_CONSECUTIVE = _Axes(may_be_consecutive=True)
 _ARBITRARY = _Axes(is_arbitrary=True, is_variable=True)
 
 
@@ -84,8 +86,10 @@ class _Uses:
 
     def __init__(self, kernel: Operation, hinted: dict[Value, int], unhinted: list[Value]) -> None:
         self._axes = {argument: _Axes(bit, is_variable=True) for argument, bit in hinted.items()}
-        self._axes |= {each: _ARBITRARY for each in unhinted if integer_bits(each.type)}
         self._ops = walk.all_ops(kernel)
+        self._subtracted = _subtracted_in(self._ops)
+        for argument in unhinted:
+            self._set(argument, _ARBITRARY if integer_bits(argument.type) else _NOTHING)
         self._carried = [
             pair
             for successor in RegionFlow(kernel).successors
@@ -99,6 +103,9 @@ class _Uses:
             elif name_of(op) in ("cf.br", "cf.cond_br"):
                 inputs = [each for block in op.successors for each in block.arguments]
                 self._carried += zip(inputs[::-1], op.operands[::-1], strict=False)
+            if op.regions and _PROMISED_RUNS in op.signature.attributes:
+                inner = [each for block in walk.blocks_of(op) for each in block.arguments]
+                self._axes |= dict.fromkeys([*op.results, *inner], _CONSECUTIVE)
         self._always = self._in_runs = 0
         self._has_consecutive_access = self._has_unknown_layout = False
 
@@ -118,17 +125,21 @@ class _Uses:
             if name_of(op) not in _INDIFFERENT and not op.successors:
                 axes = self._result_of(op, [self._axes.get(e, _NOTHING) for e in op.operands])
                 if "tt." in op.signature.attributes:  # As from `tl.multiple_of`.
-                    is_stated = "tt.contiguity" in op.signature.attributes
+                    is_stated = _PROMISED_RUNS in op.signature.attributes
                     axes = _Axes(axes.hints, axes.may_be_consecutive or is_stated)
                 for result in op.results:
                     if integer_bits(result.type) or points_somewhere(result):
-                        self._axes[result] = axes
+                        self._set(result, axes)
         has_changed = False
         for target, source in self._carried:
             old = self._axes.get(target, _NOTHING)
             self._axes[target] = _joined([old, self._axes.get(source, _NOTHING)])
             has_changed |= self._axes[target] != old
         return has_changed
+
+    def _set(self, value: Value, axes: _Axes) -> None:
+        """What is subtracted hides nothing, since a later pass may find that it cancels."""
+        self._axes[value] = axes._replace(is_arbitrary=False) if value in self._subtracted else axes
 
     def _result_of(self, op: Operation, operands: list[_Axes]) -> _Axes:
         name, joined = name_of(op), _joined(operands)
@@ -138,7 +149,7 @@ class _Uses:
         if name in _OF_THE_GRID:
             return _ARBITRARY
         if name == "tt.make_range":
-            return _Axes(may_be_consecutive=True)
+            return _CONSECUTIVE
         if name in MEMORY_OPS:
             self._note_access(op, operands[0])
             return _ARBITRARY
@@ -166,7 +177,7 @@ class _Uses:
             return joined
         self._always |= joined.hints
         self._has_unknown_layout = True
-        return _Axes(may_be_consecutive=True)
+        return _CONSECUTIVE
 
     def _note_access(self, op: Operation, pointer: _Axes) -> None:
         if pointer.may_be_consecutive:
@@ -181,6 +192,16 @@ class _Uses:
         is_literal = factor.definer is not None and factor.definer.signature.facts.constant
         may_be_one = not is_literal and not self._axes.get(factor, _NOTHING).is_variable
         return may_be_one and self._axes.get(run, _NOTHING).may_be_consecutive
+
+
+def _subtracted_in(ops: list[Operation]) -> set[Value]:
+    subtracted = set()
+    for op in reversed(ops):
+        if name_of(op) == "arith.subi":
+            subtracted.add(op.operands[1])
+        if (name_of(op) in _COPIES or name_of(op) in _SUMS) and op.results[0] in subtracted:
+            subtracted.update(op.operands)
+    return subtracted
 
 
 def _joined(all_axes: list[_Axes]) -> _Axes:

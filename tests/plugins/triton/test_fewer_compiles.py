@@ -77,8 +77,9 @@ def test_a_hint_that_cannot_matter_is_a_hit_with_stocks_code(
         ("tl.store(a + tl.multiple_of(tl.load(b), 16) + n + at, 1)", 1024),
         ("tl.store(a + tl.where(m > 3, n, 32) + at, 1)", 1024),
         ("tl.store(a + at[:, None] * n + at[None, :], 1)", 64),
+        ("p = tl.program_id(0); o = p + at; tl.store(a + at, tl.load(a + o), o - p < n)", 1024),
     ],
-    ids="address mask remainder quotient carried counter scaled promised chosen rows".split(),
+    ids="address mask remainder quotient carried counter scaled promised chosen rows gone".split(),
 )
 def test_a_hint_that_matters_is_kept(body, block, target, tmp_path, journal):
     stock = list(map(machine_code, flipped(body, tmp_path, block, target)))
@@ -88,6 +89,23 @@ def test_a_hint_that_matters_is_kept(body, block, target, tmp_path, journal):
     assert ours == stock and stock[0] != stock[1]
     assert journal.why().startswith("argument n was i32, a multiple of 16, and is i32\n")
     assert "do_not_specialize" not in journal.why()
+
+
+def test_a_promise_about_a_scan_is_seen(tmp_path):
+    sums = "tl.multiple_of(tl.cumsum(tl.load(b + at), 0), 16)"
+    body = f"tl.store(a + n + tl.max_contiguous({sums}, 16), 1)"
+    stock = list(map(machine_code, flipped(body, tmp_path)))
+    with samebytes.triton.enable():
+        assert list(map(machine_code, flipped(body, tmp_path))) == stock
+
+
+def test_a_name_that_amds_assembly_must_quote_is_not_pasted_in(tmp_path, journal):
+    with samebytes.triton.enable():
+        compiled(PRODUCTS, tmp_path, RADEON)
+        function = kernels.loaded(PRODUCTS.replace("def kernel", "def inf"), tmp_path, "inf")
+        source = ASTSource(function, kernels.SIGNATURE, {"BLOCK": 32})
+        assert triton.compile(source, RADEON).name == "inf"
+    assert counts(journal) == (0, 2)
 
 
 def test_what_is_not_proved_still_shares_its_later_stages_and_gets_advice(tmp_path, journal):

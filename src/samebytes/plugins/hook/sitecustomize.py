@@ -14,15 +14,20 @@ if TYPE_CHECKING:
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _WORDS = os.environ.get("SAMEBYTES_ON_IMPORT", "").split()
 _PENDING = dict(each.split("=") for each in _WORDS)  # For a package, a module with an `install`.
+_SOUGHT: "set[str]" = set()
 
 
 class _Finder:
     @staticmethod
     def find_spec(name: str, *where: "Any") -> "Any":
-        if name not in _PENDING:
+        if name not in _PENDING or name in _SOUGHT:
             return None
-        finders = [each for each in sys.meta_path if each is not _Finder]
-        spec = next(filter(None, (each.find_spec(name, *where) for each in finders)), None)
+        _SOUGHT.add(name)  # We are among those that are asked, and another may ask us again.
+        try:
+            finders = [each for each in sys.meta_path if hasattr(each, "find_spec")]
+            spec = next(filter(None, (each.find_spec(name, *where) for each in finders)), None)
+        finally:
+            _SOUGHT.remove(name)
         if spec and spec.loader:
             usual = spec.loader.exec_module
 
@@ -41,7 +46,10 @@ def _install(hook: str) -> None:
     if util.find_spec("samebytes") is None:  # It is in another environment than the command's.
         sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(_FOLDER))))
     name, *arguments = hook.split(":")
-    import_module(name).install(*arguments)
+    try:
+        import_module(name).install(*arguments)
+    except Exception as error:  # The command's own work must go on.
+        print(f"samebytes: cannot load into {sys.executable}: {error!r}", file=sys.stderr)
 
 
 sys.meta_path.insert(0, _Finder)
