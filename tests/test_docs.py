@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import samebytes
 from tests.support import tools
 from tests.support.docs import PAGES, blocks
 
@@ -31,8 +32,24 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_the_picture_is_what_the_readmes_command_draws():
-    arguments = [tools.ROOT / "examples/buffers.csv", "--capacity", "96KiB", "--svg", "-"]
-    assert (
-        tools.samebytes("plan", *arguments).stdout == (tools.ROOT / "docs/layout.svg").read_text()
-    )
+@pytest.mark.parametrize(
+    ("picture", "file", "options"),
+    [
+        ("layout.svg", "buffers.csv", ["--capacity", "96KiB"]),
+        ("tutorial.svg", "tutorial/shift.mlir", []),
+    ],
+)
+def test_a_picture_is_what_its_command_draws(picture, file, options):
+    drawn = tools.samebytes("plan", tools.ROOT / "examples" / file, *options, "--svg", "-").stdout
+    assert drawn == (tools.ROOT / "docs" / picture).read_text()
+
+
+def test_the_readmes_two_programs_are_the_examples_and_have_one_normal_form():
+    lines = re.search(r"(?s)```mlir\n(.*?)```", (tools.ROOT / "README.md").read_text())[1]
+    column = lines.rindex("func.func")
+    sides = [
+        [each[part] for each in lines.splitlines()] for part in (slice(column), slice(column, None))
+    ]
+    files = [tools.ROOT / "examples/tutorial" / each for each in ("mine.mlir", "yours.mlir")]
+    assert [" ".join(each).split() for each in sides] == [e.read_text().split() for e in files]
+    assert samebytes.optimize(files[0]) == samebytes.optimize(files[1])

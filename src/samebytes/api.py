@@ -36,11 +36,15 @@ def diff(
     *,
     normalize: bool = True,
     any_order: bool = False,
+    only_pass: str | None = None,
     reader: Reader | None = None,
 ) -> str:
-    """What `samebytes diff` prints, for two programs, or for one or two logs of passes."""
+    """What `samebytes diff` prints, for two programs, or for one or two logs of passes. Of one log,
+    it can show `only_pass`."""
     from samebytes.mlir.dumps import are_logs
 
+    if only_pass is not None and new is not None:
+        raise InputError("a pass can be chosen only in one log, not in two files")
     reader = reader or Reader(locations=True)
     inputs = [contents_of(each, "") for each in (old, new) if each is not None]
     if new is not None and not are_logs(inputs):
@@ -53,7 +57,9 @@ def diff(
         LogComparer(reader, normalize, any_order),
         [states_of(*each) for each in inputs],
     )
-    return "".join(comparer.changes(logs[0])) if new is None else comparer.parting(*logs)
+    if only_pass is not None:
+        return comparer.changes_of(only_pass, logs[0])
+    return comparer.changes(logs[0]) if new is None else comparer.parting(*logs)
 
 
 def compile_shader(

@@ -43,6 +43,23 @@ def test_each_pass_that_changes_the_program_is_shown(flags):
     assert "CSE" not in changers(log(WHOLE, *flags))
 
 
+def test_a_summary_comes_first_and_one_pass_can_be_chosen(tmp_path):
+    (file := tmp_path / "log").write_text(log(WHOLE))
+    summary, _, diffs = diff(file).partition("\n\n")
+    sizes = dict(re.findall(r"(?m)^(\w+), line \d+: (.*)", summary))
+    assert list(sizes) == changers(file)
+    chosen = tools.samebytes("diff", file, "--pass", "canonicalizer")
+    assert chosen.returncode == 1
+    assert chosen.stdout.count("=== ") == 1 and chosen.stdout in diffs
+    added, removed = chosen.stdout.count("\n+"), chosen.stdout.count("\n-")
+    assert sizes["Canonicalizer"] == f"+{added} -{removed}"
+    assert diff(file, only_pass="CSE") == ""
+    with pytest.raises(InputError, match="is called 'cs'; it has SymbolDCE, CSE"):
+        diff(file, only_pass="cs")
+    with pytest.raises(InputError, match="only in one log"):
+        diff(file, file, only_pass="CSE")
+
+
 def test_without_normalising_cse_shows_too():
     assert changers(log(WHOLE), normalize=False)[0] == "CSE"
     assert changers(log(WHOLE, when="before"), normalize=False) == ["CSE", "Canonicalizer"]

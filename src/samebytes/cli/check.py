@@ -1,8 +1,9 @@
 """Find non-determinism in a compiler, and name the cause, the pass and the place.
 
-The command runs many times: plainly, with everything held still, and with many causes varied at
-once. With --each, it is a test suite or a build that runs once, and each call of PROGRAM in it is
-checked. Exits 0 if no difference was found, 1 if one was, and 3 if the check was inconclusive.
+The command runs many times, with other addresses, hash seeds, clocks and so on, and the results are
+compared. A result is what it prints, its exit status, and the files that you name with --output.
+With --each, the command is a test suite or a build. That runs once, and each call of PROGRAM in it
+is checked. Exits 0 if no difference was found, 1 if one was, and 3 if the check was inconclusive.
 """
 
 import gc

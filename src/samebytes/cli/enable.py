@@ -1,8 +1,8 @@
 """Run a command with the plug-ins for Triton, JAX, TileLang and TVM turned on.
 
 The command needs no change. Each Python process that it starts gets the plug-in for each of those
-compilers that it imports. At the end, the hits and misses of all processes are printed to standard
-error. The exit status is the command's, and signals are passed on to it.
+compilers that it imports. At the end, standard error says how many compiles were spared (hits) and
+how many were not (misses). The exit status is the command's, and signals are passed on to it.
 """
 
 import resource

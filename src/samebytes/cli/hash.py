@@ -1,6 +1,7 @@
 """Print a cache key for each file, in the format of sha256sum.
 
-Two files get the same key if they have the same normal form. Debug information does not count.
+Two files get the same key if `opt --strip-debug` gives them the same bytes. So names, the order of
+operands that commute, dead or repeated ops and debug information do not count.
 """
 
 from functools import partial

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 COMMANDS = {
-    "opt": "run passes on MLIR or SPIR-V files",
-    "hash": "print a cache key that ignores how a program is spelled",
-    "diff": "show how two programs differ, ignoring how they are spelled",
+    "opt": "give MLIR or SPIR-V files their normal form, or run other passes",
+    "hash": "print a cache key that ignores names, operand order and dead code",
+    "diff": "show how two programs differ beyond those, or what each pass in a log did",
     "compile": "compile MLIR kernels to a Vulkan compute shader",
     "run": "run an MLIR kernel on NumPy arrays, on any Vulkan device",
-    "plan": "lay out buffers in one arena, from a CSV or a kernel",
+    "plan": "fit a kernel's shared buffers, or those of a CSV, into the fewest bytes",
     "check": "find non-determinism in any compiler",
     "races": "prove Triton and TileLang kernels free of races, or show the lines",
     "enable": "run any command with the plug-ins for Triton, JAX, TileLang and TVM on",

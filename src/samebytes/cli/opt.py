@@ -1,6 +1,9 @@
 """Run passes on MLIR or SPIR-V files.
 
-Each comes out as it came in, unless -o ends in .mlir, .mlirbc or .spv.
+By default each gets its normal form. That is one way of writing the program, whatever its names,
+the order of operands that commute, and its dead or repeated ops.
+
+A file comes out in the format it came in, unless -o ends in .mlir, .mlirbc or .spv.
 """
 
 import os

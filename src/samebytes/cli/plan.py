@@ -1,8 +1,11 @@
-"""Lay out buffers in one arena, from a CSV or from the kernels of an MLIR or SPIR-V file.
+"""Fit buffers into the fewest bytes, by letting those overlap that are never in use together.
 
-The CSV has the columns id,lower,upper,size and perhaps alignment, gaps and offset. A buffer is live
-from lower up to, but not at, upper. Without a capacity the height is minimised. With one, it exits
-0 if they fit, 1 if they do not, and 3 if neither is proved, as when a size is not known.
+The buffers are the shared ones of each kernel in an MLIR or SPIR-V file, or the rows of a CSV. The
+CSV has the columns id,lower,upper,size and perhaps alignment, gaps and offset. A buffer is in use
+from the time lower up to, but not at, the time upper.
+
+With --capacity or --gpu, it exits 0 if they fit and 1 if they do not. It exits 3 if it can prove
+neither, as when a size is not known.
 """
 
 import re

@@ -2,7 +2,7 @@
 
 The command runs unchanged, and each kernel that any of its Python processes compiles is examined.
 Or name files of TTGIR, which Triton keeps in its cache. Exits 0 if all kernels are proved, 1 if a
-fault is shown, and 3 if some are open or none was seen.
+fault is shown, and 3 if no kernel was seen or one is open, which is neither proved nor shown wrong.
 """
 
 import gc

@@ -25,7 +25,7 @@ class MergeSharedMemory(Pass):
     """
 
     name: ClassVar[str] = "merge-shared-memory"
-    summary: ClassVar[str] = "pack each kernel's shared buffers into one smaller arena"
+    summary: ClassVar[str] = "let shared buffers overlap that are never in use together"
     steps: int = option(10_000_000, "how long to search for a layout")
     explicit_layout: bool = option(False, "let SPIR-V variables of different types overlap")
 

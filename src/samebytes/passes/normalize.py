@@ -21,7 +21,7 @@ class Normalize(Pass):
     """
 
     name: ClassVar[str] = "normalize"
-    summary: ClassVar[str] = "the normal form: all of the above, and one spelling for the rest"
+    summary: ClassVar[str] = "the normal form: all of the above, and one way to write the rest"
 
     any_order: bool = option(False, "also give independent ops one order")
     schedule: bool = option(True, "with any-order, place ops for few registers")

@@ -86,11 +86,32 @@ class LogComparer:
         self._normalizes = normalizes
         self._layouts = Layouts()
 
-    def changes(self, states: list[State]) -> Iterator[str]:
-        """A diff for each pass that changed something."""
-        for state in states:
-            if state.before is not None and (hunks := self._hunks(state.before, state.after)):
-                yield self._layouts.shortened(f"=== {state.title()}\n{hunks}")
+    def changes(self, states: list[State]) -> str:
+        """A line for each pass that changed something, and then the diff of each."""
+        changed = self._changed(states)
+        lines = [f"{state.title()}: {_size_of(hunks)}\n" for state, hunks in changed]
+        advice = "To see one of these passes alone, add --pass and its name.\n\n" if changed else ""
+        return "".join(lines) + advice + self._shown(changed)
+
+    def changes_of(self, name: str, states: list[State]) -> str:
+        """By the pass of that name, in any case, each time that it ran."""
+        chosen = [each for each in states if each.cause.lower() == name.lower()]
+        if not chosen:
+            names = ", ".join(dict.fromkeys(each.cause for each in states if each.cause))
+            message = f"no pass in this log is called '{name}'; it has {names}"
+            raise InputError(message, states[0].after.dump.file)
+        return self._shown(self._changed(chosen))
+
+    def _changed(self, states: list[State]) -> list[tuple[State, str]]:
+        return [
+            (state, hunks)
+            for state in states
+            if state.before is not None and (hunks := self._hunks(state.before, state.after))
+        ]
+
+    def _shown(self, changed: list[tuple[State, str]]) -> str:
+        diffs = [f"=== {state.title()}\n{hunks}" for state, hunks in changed]
+        return "".join(map(self._layouts.shortened, diffs))
 
     def parting(self, old: list[State], new: list[State]) -> str:
         """Each function is followed by itself, since threads print them in any order."""
@@ -127,6 +148,11 @@ class LogComparer:
                 return reason
             message = f"other output interrupts a dump here, and MLIR cannot read it: {reason}"
             raise InputError(message, dump.file, dump.interruption, 1) from None
+
+
+def _size_of(hunks: str) -> str:
+    signs = Counter(line[:1] for line in hunks.splitlines())
+    return f"+{signs['+']} -{signs['-']}" if signs["+"] or signs["-"] else "only the order of ops"
 
 
 def _as_text(old: Snapshot, new: Snapshot, reason: str) -> str:

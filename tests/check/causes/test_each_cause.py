@@ -45,14 +45,14 @@ def test_python_still_sleeps_and_waits_under_a_changed_clock():
 def test_a_static_binary_gets_the_rest_and_a_note(build):
     report = check([build("-static"), "sort-ties"])
     assert report.verdict == "no-difference"
-    assert "The shim did not load" in report.notes[0]
+    assert "The command did not load our preloaded library" in report.notes[0]
     assert "sort-ties: 0 runs" in report.varied
 
 
 def test_a_command_that_cannot_bear_the_shim_is_not_blamed():
     report = check(["sh", "-c", 'test -z "$LD_PRELOAD" && echo fine'])
     assert report.verdict == "no-difference"
-    assert "fails with the shim preloaded" in report.notes[0]
+    assert "fails with our preloaded library" in report.notes[0]
 
 
 def test_the_same_crash_every_time_is_inconclusive_whatever_its_addresses(compiler):

@@ -78,4 +78,4 @@ def test_a_limit_on_address_space(compiler):
 
 def test_a_static_binary_behind_a_script_gets_a_note(build):
     report = check(["sh", "-c", '"$0" harmless-sort', build("-static")])
-    assert "a program that did not load the shim" in "".join(report.notes)
+    assert "a program that did not load our preloaded library" in "".join(report.notes)

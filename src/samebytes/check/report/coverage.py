@@ -13,6 +13,7 @@ from samebytes.check.runs.runner import CompletedRun
 from samebytes.check.system.terminal import ending, printable
 
 _NEED_ALLOCATOR = "heap was varied only by address randomisation, and uninitialised not at all"
+_SHIM = "our preloaded library"
 _MOST_PROVOCATIONS = 2
 
 
@@ -78,7 +79,7 @@ def what_was_not_reached(
     notes = [_shim_note(triage, tally)] if tally else []
     if tally and tally.processes and tally.launches >= tally.loads:
         notes.append(
-            "The command started a program that did not load the shim. "
+            f"The command started a program that did not load {_SHIM}. "
             f"In that one, {_lost_without_shim()}."
         )
     if ITS_FOLDERS in triage.baseline.modes:
@@ -100,10 +101,10 @@ def what_was_not_reached(
 
 def _shim_note(triage: Triage, tally: Tally) -> str:
     if NO_SHIM in triage.baseline.modes:
-        return f"The command fails with the shim preloaded, so {_lost_without_shim()}."
+        return f"The command fails with {_SHIM}, so {_lost_without_shim()}."
     if not tally.processes:
         why = "a static binary, or not Linux with glibc"
-        return f"The shim did not load ({why}), so {_lost_without_shim()}."
+        return f"The command did not load {_SHIM} ({why}), so {_lost_without_shim()}."
     if ITS_HEAP in triage.baseline.modes:
         return f"The command fails with our allocator, so {_NEED_ALLOCATOR}."
     if tally.heap_exhausted:
@@ -111,7 +112,7 @@ def _shim_note(triage: Triage, tally: Tally) -> str:
     if tally.private_allocators:
         return f"A process has its own malloc, and in that one {_NEED_ALLOCATOR}."
     if not tally.allocations:
-        return f"No allocation reached the shim, so {_NEED_ALLOCATOR}."
+        return f"No allocation reached {_SHIM}, so {_NEED_ALLOCATOR}."
     return ""
 
 
