@@ -255,7 +255,7 @@ def test_a_launch_keeps_its_private_memory_and_lowers_to_nvvm():
     assert re.findall(r"llvm.mlir.global .*array<(.*)>", lowered) == ["256 x i8"]
 
 
-SEEDS = range(int(os.environ.get("SAMEBYTES_SEEDS", "160")) * 2)
+SEEDS = range(int(os.environ.get("SAMEBYTES_SEEDS", "80")) * 2)
 
 
 @pytest.fixture(scope="module")

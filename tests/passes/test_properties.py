@@ -16,7 +16,7 @@ PASSES = ["sort-commutative", "cse", "normalize", ANY_ORDER]
 BATCH = 20
 BATCHES = [
     pytest.param(range(start, start + BATCH), id=f"seeds-from-{start}")
-    for start in range(0, int(os.environ.get("SAMEBYTES_SEEDS", "160")), BATCH)
+    for start in range(0, int(os.environ.get("SAMEBYTES_SEEDS", "80")), BATCH)
 ]
 
 

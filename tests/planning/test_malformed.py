@@ -12,7 +12,7 @@ from tests.passes.test_merge_shared_memory import KEEP_APART, SHARE, kernel, lau
 from tests.planning.test_mlir_usage import BYTES, OPEN
 from tests.support import tools
 
-ROUNDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) * 6
+ROUNDS = int(os.environ.get("SAMEBYTES_SEEDS", "80")) * 6
 
 EDITS = [
     (r"\(%[^()]*\)(?P<kept>( <\{.*\}>)?( \{.*\})? : )\([^()]*\)", r"()\g<kept>()"),

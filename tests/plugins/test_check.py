@@ -3,6 +3,7 @@
 import sys
 
 from samebytes.check import Command, check
+from tests.support.first_pass import first_pass_of
 
 SCRIPT = """
 import triton, triton.language as tl
@@ -25,16 +26,16 @@ print(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ttir"])
 """
 
 
-def check_script(folder, *arguments):
+def script_in(folder, *arguments):
     (folder / "script.py").write_text(SCRIPT)
-    return check(Command([sys.executable, "script.py", *arguments], cwd=folder), hold=["path"])
+    return Command([sys.executable, "script.py", *arguments], cwd=folder)
 
 
 def test_a_fault_before_tritons_passes_is_the_front_ends(tmp_path):
-    report = check_script(tmp_path, "front")
+    report = check(script_in(tmp_path, "front"), hold=["path"])
     assert (report.causes, report.first_pass) == (["hash-seed"], "front end"), str(report)
     assert report.locations == [f"{tmp_path}/script.py:6"]
 
 
 def test_a_pass_of_triton_is_named(tmp_path):
-    assert "CSE" in check_script(tmp_path).first_pass
+    assert "CSE" in first_pass_of(script_in(tmp_path), hold=["path"])

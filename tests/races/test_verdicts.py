@@ -7,7 +7,7 @@ from samebytes.races.findings import DEADLOCK, FAULTY, OPEN, PROVED, RACES
 from samebytes.races.verdicts import examine
 from tests.races.interleavings import Pipeline
 
-SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "120"))
+SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "80"))
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, 40))

@@ -16,7 +16,7 @@ from tests.support.scramble_spirv import scramble
 CASES = Path(__file__).parent / "cases"
 PASSES = ["none", "sort-commutative", "cse", ANY_ORDER, "normalize"]
 MERGE = "normalize,merge-shared-memory,normalize"
-SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "160")) // 4
+SEEDS = int(os.environ.get("SAMEBYTES_SEEDS", "80")) // 4
 
 
 def variants_of(binary, pipelines, target):

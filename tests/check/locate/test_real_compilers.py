@@ -8,11 +8,12 @@ import pytest
 from samebytes.check import Command, check
 from tests.check.support import CASES
 from tests.support import tools
+from tests.support.first_pass import first_pass_of
 
 
-def check_case(command_line):
+def check_case(command_line, locate=True):
     program, *arguments = command_line.split()
-    return check(Command([tools.require(program), *arguments], cwd=CASES))
+    return check(Command([tools.require(program), *arguments], cwd=CASES), locate=locate)
 
 
 @pytest.mark.parametrize(
@@ -78,13 +79,13 @@ def test_a_loop_whose_keys_were_allocated_in_two_places():
 def test_an_address_that_only_a_dump_prints_blames_no_pass():
     file = tools.ROOT / "examples/findings/debug_types.ll"
     flags = "-O0 -mtriple=spirv64-unknown-unknown --spv-emit-nonsemantic-debug-info -o -"
-    report = check_case(f"llc-22 {flags} --spirv-ext=+SPV_KHR_non_semantic_info {file}")
-    assert "NonSemantic" in report.first_pass, str(report)
+    words = [tools.require("llc-22"), *flags.split(), "--spirv-ext=+SPV_KHR_non_semantic_info"]
+    assert "NonSemantic" in first_pass_of([*words, file])
 
 
 def test_a_failure_that_blames_a_different_line():
     flags = "--allow-unregistered-dialect --test-legalize-type-conversion"
-    report = check_case(f"mlir-opt-22 cast_error.mlir {flags}")
+    report = check_case(f"mlir-opt-22 cast_error.mlir {flags}", locate=False)
     assert (report.summary, report.causes) == ("differs: only standard error", ["heap"])
 
 
@@ -120,8 +121,7 @@ def test_a_fault_in_clangs_front_end_is_blamed_on_no_pass():
     ids=["a pipeline", "a pass that prints", "mlir-opt", "the second compile"],
 )
 def test_the_pass_of_a_compiler_under_a_script(script, first_pass):
-    report = check(Command(["sh", "-c", script], cwd=CASES))
-    assert report.first_pass == first_pass, str(report)
+    assert first_pass_of(Command(["sh", "-c", script], cwd=CASES)) == first_pass
 
 
 def wrapper(folder, name, command_line):

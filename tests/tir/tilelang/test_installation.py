@@ -3,9 +3,10 @@ import sys
 import pytest
 import tilelang
 
-from samebytes.check import Command, check
+from samebytes.check import Command
 from samebytes.tir.tilelang import enable
 from tests.support import tools
+from tests.support.first_pass import first_pass_of
 from tests.tir.support import releases
 from tests.tir.tilelang.support import faults, hazards
 from tests.tir.tilelang.support.lowering import newest_only
@@ -77,8 +78,8 @@ def test_buffers_of_one_name_get_one_layout_in_every_process():
 
 @newest_only
 def test_check_names_tilelangs_own_pass():
-    report = check(Command(python(PRINT_SAME_NAMES.format("stock")), cwd=tools.ROOT))
-    assert report.first_pass == "tl.MergeSharedMemoryAllocations", str(report)
+    command = Command(python(PRINT_SAME_NAMES.format("stock")), cwd=tools.ROOT)
+    assert first_pass_of(command) == "tl.MergeSharedMemoryAllocations"
 
 
 @pytest.mark.parametrize("first", ["tilelang", "samebytes.tir.tilelang"])

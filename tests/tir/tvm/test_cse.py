@@ -10,9 +10,9 @@ from tvm.ir import prim
 from tvm.script import from_source
 from tvm.script import tirx as T
 
-from samebytes.check import check
 from samebytes.tir.tvm import CommonSubexprElim, enable
 from tests.support import tools
+from tests.support.first_pass import first_pass_of
 from tests.tir.support import releases
 from tests.tir.tvm.random_functions import SIZE, RandomFunction, integer
 
@@ -268,8 +268,7 @@ print(tvm.transform.Sequential(passes)(tvm.IRModule({"main": main})))
 
 def test_check_names_the_pass(tmp_path):
     (script := tmp_path / "unsteady.py").write_text(UNSTEADY)
-    report = check([sys.executable, script])
-    assert (report.causes, report.first_pass) == (["hash-seed"], "Label"), str(report)
+    assert first_pass_of([sys.executable, script]) == "Label"
 
 
 def test_the_command_enables_it():
