@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -28,8 +29,8 @@ def tidy(text):
 def test_each_command_prints_what_is_shown(page, tmp_path):
     steps = [each.split("\n", 1) for each in re.split(r"(?m)^\$ ", SESSIONS[page])[1:]]
     shutil.copytree(tools.ROOT / "examples", tmp_path / "examples")
-    folders = [Path(each).parent for each in (sys.executable, tools.require("spirv-dis"))]
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    iree = Path(find_spec("iree.compiler").submodule_search_locations[0], "_mlir_libs")
+    path = os.pathsep.join([str(Path(sys.executable).parent), str(iree), os.environ["PATH"]])
     script = "exec 2>&1\n" + "".join(f"{command}\necho {MARK}\n" for command, _ in steps)
     printed = tools.run("bash", "-c", script, cwd=tmp_path, env=os.environ | {"PATH": path}).stdout
     for (command, shown), output in zip(steps, printed.split(f"{MARK}\n")[:-1], strict=True):
