@@ -1,3 +1,4 @@
+import gc
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -158,7 +159,9 @@ def test_a_later_hook_gets_modules(tmp_path, monkeypatch):
         assert compiled(PRODUCTS, tmp_path).kernel == compiled(SWAPPED, tmp_path).kernel
 
 
-def test_threads_compile_side_by_side(tmp_path, journal):
+def test_threads_compile_side_by_side(tmp_path, journal, request):
+    gc.disable()  # In Python 3.11, a finalizer that lets another thread run breaks `ast.parse`.
+    request.addfinalizer(gc.enable)
     sources = ["\n" * n + source for n in range(4) for source in (PRODUCTS, MOMENTS)]
     with samebytes.triton.enable(), ThreadPoolExecutor(4) as threads:
         binaries = list(threads.map(lambda each: compiled(each, tmp_path).kernel, sources))
