@@ -49,11 +49,15 @@ def test_runs_that_cannot_go_on_side_by_side_are_not_blamed_for_it(folder):
     assert (report.verdict, report.notes) == ("no-difference", []), str(report)
 
 
-def test_a_printed_duration_is_said_to_be_only_that():
+def test_a_printed_duration_is_said_to_be_only_that(compiler):
+    assert check([compiler, "stopwatch"]).notes[0].startswith("Only a printed duration differs")
+
+
+def test_the_duration_that_pytest_prints_blames_only_time():
     Path("test_a.py").write_text("def test_a(): pass")
     report = check([sys.executable, "-m", "pytest", "-q", "-pno:xdist", "-pno:cacheprovider"])
     assert report.causes == ["time"], str(report)
-    assert report.notes[0].startswith("Only a printed duration differs")
+    assert "duration" in report.notes[0]
 
 
 def test_a_duration_hides_no_other_cause(compiler):

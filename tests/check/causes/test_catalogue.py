@@ -57,7 +57,7 @@ def test_a_factor_that_would_find_nothing_is_refused(field, message):
 def test_the_docs_example_needs_no_other_file(folder):
     section = (tools.ROOT / "docs/architecture.md").read_text().split("### A cause of `check`")[1]
     record = re.search(r"(?ms)^cause = (.*?^\))", section)[1]
-    record = record.replace("go-procs", "example").replace("GOMAXPROCS", "EXAMPLE")
+    record = record.replace("openmp", "example").replace("OMP_NUM_THREADS", "EXAMPLE")
     shutil.copytree(PACKAGE, "samebytes")
     catalogue = folder / "samebytes/check/causes/catalogue.py"
     catalogue.write_text(catalogue.read_text().replace("CAUSES = (", f"CAUSES = ({record},"))
