@@ -12,7 +12,7 @@ from tvm.script import tirx as T
 
 from samebytes.tir.tvm import CommonSubexprElim, enable
 from tests.support import tools
-from tests.support.first_pass import first_pass_of
+from tests.support.first_pass import causes_and_first_pass_of
 from tests.tir.support import releases
 from tests.tir.tvm.random_functions import SIZE, RandomFunction, integer
 
@@ -268,7 +268,7 @@ print(tvm.transform.Sequential(passes)(tvm.IRModule({"main": main})))
 
 def test_check_names_the_pass(tmp_path):
     (script := tmp_path / "unsteady.py").write_text(UNSTEADY)
-    assert first_pass_of([sys.executable, script]) == "Label"
+    assert causes_and_first_pass_of([sys.executable, script]) == (["hash-seed"], "Label")
 
 
 def test_the_command_enables_it():
