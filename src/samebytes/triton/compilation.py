@@ -107,7 +107,7 @@ class Compilation:
                 with muted_if_failing():
                     return {"ttir": self._normal_form(kernel, metadata)}
             key = self._key(kernel.key, self._options, metadata)
-            results = self._hit(key, metadata) or self._miss(kernel, key, metadata)
+            results = self._hit(key, metadata, kernel.lines) or self._miss(kernel, key, metadata)
             if shortcut and not kernel.keeps_lines:
                 store.save(shortcut, key)
             return results
@@ -154,8 +154,8 @@ class Compilation:
             text = text.replace(f"@{self._name}(", f"@{STAND_IN}(", 1)
         return self._key(["source", text], self._options, metadata)
 
-    def _hit(self, key: str, metadata: Metadata) -> dict[str, Any]:
-        pipeline, settings = self._pipeline(metadata), _spelled(metadata)
+    def _hit(self, key: str, metadata: Metadata, lines: str = "") -> dict[str, Any]:
+        pipeline, settings = self._pipeline(metadata), _settings_of(metadata, lines)
         if not (texts := pipeline.recall(key)):
             return {}
         results = pipeline.finish(texts, metadata)
@@ -165,9 +165,8 @@ class Compilation:
         return results
 
     def _miss(self, kernel: "_Kernel", key: str, metadata: Metadata) -> dict[str, Any]:
-        name, pipeline, settings = self._name, self._pipeline(metadata), _spelled(metadata)
-        if kernel.keeps_lines:
-            settings["lines"] = kernel.lines
+        name, pipeline = self._name, self._pipeline(metadata)
+        settings = _settings_of(metadata, kernel.lines)
         with muted_if_failing():
             texts = pipeline.run(key, self._normal_form(kernel, metadata), metadata)
             results = pipeline.finish(texts, metadata)
@@ -243,6 +242,11 @@ def _can_stand_in(name: str, text: str) -> bool:
 def _spelled(metadata: Metadata) -> dict[str, str]:
     """Its hash is that of the source."""
     return {key: str(value) for key, value in metadata.items() if key != "hash"}
+
+
+def _settings_of(metadata: Metadata, lines: str) -> dict[str, str]:
+    """What `why` compares, besides the arguments and the program."""
+    return _spelled(metadata) | ({"lines": lines} if lines else {})
 
 
 def _is_inspected(metadata: Metadata) -> bool:

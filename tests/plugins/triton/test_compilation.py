@@ -1,5 +1,6 @@
 import gc
 import re
+import runpy
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -7,10 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 import triton
+from triton.compiler import ASTSource
 
 import samebytes
 from tests.plugins.triton import edits, kernels
-from tests.plugins.triton.kernels import MATMUL, MOMENTS, PRODUCTS, compiled
+from tests.plugins.triton.kernels import MATMUL, MOMENTS, PRODUCTS, SIGNATURE, compiled
 from tests.support import tools
 from tests.support.forms import in_both_forms
 
@@ -85,6 +87,17 @@ def test_lines_are_current_or_absent(tmp_path):
     assert 9 in lines(first)
     assert lines(second) - {0} == {each + 100 for each in lines(first) - {0}}
     assert kernels.machine_code(first) == kernels.machine_code(second)
+
+
+def test_lines_that_have_not_moved_are_no_reason_for_a_miss_after_a_hit(tmp_path, journal):
+    path = tmp_path / "kernel.py"
+    with samebytes.triton.enable(line_info=True):
+        for comment, warps in ("", 4), ("  # Add them.", 4), ("", 8):
+            path.write_text(PRODUCTS.rstrip() + comment + "\n")
+            source = ASTSource(runpy.run_path(str(path))["kernel"], SIGNATURE, {"BLOCK": 32})
+            triton.compile(source, kernels.HOPPER, {"num_warps": warps})
+    assert counts(journal) == (1, 2)
+    assert journal.why() == "num_warps was 4, and is 8\n"
 
 
 def test_an_assertion_keeps_its_line(tmp_path):
