@@ -76,7 +76,7 @@ def test_the_command_does_not_outlive_a_kill():
 
 
 def test_the_status_survives_a_cleaner_and_a_parent_that_ignores_its_children():
-    script = 'rm -r "$(dirname "$SAMEBYTES_MAILBOX")"; exit 5'
+    script = 'rm -r "$(dirname "$SAMEBYTES_ENABLE_MAILBOX")"; exit 5'
     ignore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
     assert subprocess.run([*ENABLE, "sh", "-c", script], preexec_fn=ignore).returncode == 5
 

@@ -32,7 +32,9 @@ def test_the_commands_own_sitecustomize_still_runs(tmp_path):
     [
         ([], "name a command"),
         (["--", "no-such-program"], "cannot run 'no-such-program'"),
+        (["--", __file__], "put `python` before it"),
         (["--gpu", "H100", "--", "true"], "no GPU is called 'H100'"),
+        (["--gpu", "mi300", "--", "true"], "sm_121, gfx906"),
         (["--known", __file__, "--", "true"], "expected the JSON that --json writes"),
     ],
 )

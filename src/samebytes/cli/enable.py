@@ -24,6 +24,10 @@ _OPTIONS = {
     "remember": "JAX: keep each latest program in the cache, to explain a miss in a later process",
     "verbose": "print each hit, and the reason for each miss",
 }
+_NOTHING_COMPILED = (
+    "samebytes: no compile reached the plug-in for Triton or JAX; "
+    "a kernel that Triton finds under its own key does not"
+)
 _OF_SIGNALS = 128  # A shell adds it to a signal's number.
 _SI_KERNEL = 0x80
 _FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
@@ -43,7 +47,7 @@ def run(arguments: list[str]) -> int:
         for compiler, counts in result.reports.items():
             report(f"samebytes: {compiler}: {counts}")
         if not result.reports:
-            report("samebytes: no compile reached the plug-in for Triton or JAX")
+            report(_NOTHING_COMPILED)
     if result.status < 0:
         _die_of(-result.status)
         return _OF_SIGNALS - result.status  # The first process of a container cannot die so.

@@ -1,8 +1,9 @@
-"""Prove that Triton and TileLang kernels are free of races, or show the lines.
+"""Prove that the threads of a block do not race in Triton and TileLang kernels, or show the lines.
 
 The command runs unchanged, and each kernel that any of its Python processes compiles is examined.
 Or name files of TTGIR, which Triton keeps in its cache. Exits 0 if all kernels are proved, 1 if a
 fault is shown, and 3 if no kernel was seen or one is open, which is neither proved nor shown wrong.
+Races between two blocks of a grid, which Triton calls programs, are not looked for.
 """
 
 import gc

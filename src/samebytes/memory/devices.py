@@ -13,9 +13,12 @@ _KIB = {
     "sm_60 sm_61 sm_62": 48,
     "sm_70 sm_72": 96,
     "sm_75": 64,
-    "sm_80 sm_87": 163,
-    "sm_86 sm_88 sm_89 sm_120 sm_121": 99,
+    "sm_80": 163,
+    "sm_86": 99,
+    "sm_87": 163,
+    "sm_88 sm_89": 99,
     "sm_90 sm_100 sm_103 sm_110": 227,
+    "sm_120 sm_121": 99,
     "gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1200 gfx1201": 64,
     "gfx950": 160,
     "vulkan": 16,
@@ -45,9 +48,10 @@ def processors_of(gpu: str) -> int:
     return _PROCESSORS.get(gpu if gpu.startswith("gfx") else gpu.rstrip("af"), 132)
 
 
-def check_nvidia_name(gpu: str) -> None:
-    gpus = [each for each in CAPACITIES if each.startswith("sm_")]
-    if re.sub("[af]$", "", str(gpu)) not in gpus:
+def check_name(gpu: str, prefixes: tuple[str, ...]) -> None:
+    """Raises `InputError` unless it is one of the GPUs whose names begin so."""
+    gpus = [each for each in CAPACITIES if each.startswith(prefixes)]
+    if re.sub(r"^(sm_\d+)[af]$", r"\1", str(gpu)) not in gpus:
         raise InputError(f"no GPU is called {gpu!r}; give sm_90a or one of {', '.join(gpus)}")
 
 

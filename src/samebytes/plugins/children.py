@@ -10,14 +10,15 @@ from pathlib import Path
 from samebytes.errors import InputError
 from samebytes.orphans import die_with_parent
 
-ENABLED = "SAMEBYTES_ENABLED"  # Under `samebytes enable`, its options.
+# Each purpose has variables of its own, so that one such command may run the other.
+RACES, ENABLE = "SAMEBYTES_RACES", "SAMEBYTES_ENABLE"
 
 _HOOK = Path(__file__).parent / "hook"
-_MAILBOX = "SAMEBYTES_MAILBOX"
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def run_with_hooks(
+    purpose: str,
     command: Sequence[str],
     hooks: Mapping[str, str],
     variables: Mapping[str, str],
@@ -32,8 +33,8 @@ def run_with_hooks(
         tempfile.TemporaryDirectory(prefix="samebytes-") as folder,
         open(os.path.join(folder, "mailbox"), "w+b") as mailbox,
     ):
-        environment = {**os.environ, ENABLED: "", **variables, _MAILBOX: mailbox.name}
-        environment["SAMEBYTES_ON_IMPORT"] = " ".join(map("=".join, hooks.items()))
+        environment = {**os.environ, **variables, _mailbox(purpose): mailbox.name}
+        environment[f"{purpose}_HOOKS"] = " ".join(map("=".join, hooks.items()))
         paths = [str(_HOOK), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment["PYTHONPATH"] = os.pathsep.join(paths)
         try:
@@ -41,7 +42,9 @@ def run_with_hooks(
                 command, env=environment, stdout=stdout, close_fds=False, preexec_fn=die_with_parent
             )
         except OSError as error:
-            raise InputError(f"cannot run '{command[0]}': {error.strerror}") from None
+            is_script = command[0].endswith(".py") and os.path.isfile(command[0])
+            reason = "put `python` before it" if is_script else error.strerror
+            raise InputError(f"cannot run '{command[0]}': {reason}") from None
         unfinished = b""
         try:
             on_start(process)
@@ -56,9 +59,18 @@ def run_with_hooks(
         return process.returncode
 
 
-def send(line: str) -> None:
+def is_under(purpose: str) -> bool:
+    """Whether this is a process of such a command."""
+    return _mailbox(purpose) in os.environ
+
+
+def send(purpose: str, line: str) -> None:
     """From a process of the command. One write, so that no other's line comes between."""
     with suppress(OSError):  # It has outlived the command, or is another user's.
-        descriptor = os.open(os.environ[_MAILBOX], os.O_WRONLY | os.O_APPEND)
+        descriptor = os.open(os.environ[_mailbox(purpose)], os.O_WRONLY | os.O_APPEND)
         with open(descriptor, "wb", buffering=0) as mailbox:
             mailbox.write(line.encode())
+
+
+def _mailbox(purpose: str) -> str:
+    return f"{purpose}_MAILBOX"

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from samebytes.errors import InputError
-from samebytes.plugins.children import ENABLED, run_with_hooks
+from samebytes.plugins.children import ENABLE, run_with_hooks
 
 if TYPE_CHECKING:
     from samebytes.plugins.journal import CacheReport
@@ -31,6 +31,8 @@ PLUG_INS = {
     "tilelang": _PlugIn("samebytes.tir.tilelang"),
     "tvm": _PlugIn("samebytes.tir.tvm"),
 }
+
+_OPTIONS = f"{ENABLE}_OPTIONS"
 
 _enabled: set[str] = set()
 
@@ -66,14 +68,14 @@ def run_enabled(
         reports[compiler] = reports.get(compiler, CacheReport()) + CacheReport(*counts)
 
     hooks = {each: f"{__name__}:{name}" for name in only for each in (name, PLUG_INS[name].module)}
-    variables = {ENABLED: json.dumps(options)}
-    status = run_with_hooks(command, hooks, variables, on_line, on_start=on_start)
+    variables = {_OPTIONS: json.dumps(options)}
+    status = run_with_hooks(ENABLE, command, hooks, variables, on_line, on_start=on_start)
     return EnabledRun(status, dict(sorted(reports.items())))
 
 
 def install(name: str) -> None:
     """In a process of the command, once that compiler or its plug-in has been imported."""
-    plug_in, options = PLUG_INS[name], json.loads(os.environ.get(ENABLED) or "{}")
+    plug_in, options = PLUG_INS[name], json.loads(os.environ.get(_OPTIONS) or "{}")
     loaded = sys.modules.get(plug_in.module)
     is_loading = loaded is not None and not hasattr(loaded, "enable")  # It imports its compiler.
     is_bundled = name == "tvm" and "tilelang" in sys.modules

@@ -1,6 +1,5 @@
 """What a caching plug-in has done in this process, for its user."""
 
-import os
 import sys
 import threading
 import warnings
@@ -13,8 +12,8 @@ from operator import add
 
 from samebytes.api import diff
 from samebytes.errors import InputError
-from samebytes.plugins.children import ENABLED, send
-from samebytes.program.program import without_heading
+from samebytes.plugins.children import ENABLE, is_under, send
+from samebytes.program.program import ONLY_IN_ORDER, without_heading
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Journal:
             name = name or next(reversed(self._misses), None)
             miss = self._misses.get(name or "")
         if name is None or miss is None:
-            return f"{name} has not missed" if name else "nothing has missed"
+            return f"{name} has not missed in this process" if name else "nothing has missed"
         with suppress(zlib.error, ValueError, InputError):  # There is none, or it is damaged.
             return _difference(name, *miss)
         return f"{name} is the first program of that name"
@@ -95,8 +94,8 @@ class Journal:
     def _add(self, more: CacheReport) -> None:
         with self._lock:
             self._report += more
-        if os.environ.get(ENABLED):
-            send(dumps([self._compiler, *astuple(more)]) + "\n")
+        if is_under(ENABLE):
+            send(ENABLE, dumps([self._compiler, *astuple(more)]) + "\n")
 
     def _say(self, event: str, details: str = "") -> None:
         sys.stderr.write(f"samebytes: {event} ({self._report})\n{details}")
@@ -112,4 +111,6 @@ def _difference(name: str, earlier: bytes, now: bytes, advice: str) -> str:
     changes += advice
     if hunks := without_heading(diff(old_text, new_text)):
         changes += f"--- {name} before\n+++ {name} now\n{hunks}"
+    if hunks == ONLY_IN_ORDER:
+        changes += "With the option `any_order`, that order would not count.\n"
     return changes or f"{name} is the same program as before, but was not in the cache"

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from samebytes.memory.devices import CAPACITIES, check_nvidia_name
-from samebytes.plugins.children import run_with_hooks, send
+from samebytes.memory.devices import check_name
+from samebytes.plugins.children import RACES, run_with_hooks, send
 from samebytes.plugins.releases import Release
 from samebytes.races.findings import Doubt, Findings
 from samebytes.races.suite import ExaminedKernel, RacesReport, read_known
@@ -31,8 +31,7 @@ def find_races(
     }
     variables = {"TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER": "0"}  # That one goes around Triton's.
     if gpu is not None:
-        if not (gpu.startswith("gfx") and gpu in CAPACITIES):
-            check_nvidia_name(gpu)
+        check_name(gpu, ("sm_", "gfx"))
         hooks["torch"] = "samebytes.plugins.stand_in_gpu"
         variables |= {GPU_VARIABLE: gpu, "TILELANG_DISABLE_CACHE": "1"}
     accepted = frozenset() if known is None else read_known(known)
@@ -53,14 +52,15 @@ def find_races(
             number = list(kernels).index(digest) + 1
             progress(f"kernel {number}, {kernel.title}: {kernel.findings.verdict}")
 
-    status = run_with_hooks(command, hooks, variables, on_line, stdout)
+    status = run_with_hooks(RACES, command, hooks, variables, on_line, stdout)
     ordered = sorted(kernels.values(), key=lambda e: (e.file, e.line, str(replace(e, seconds=0))))
     return RacesReport(ordered, status, accepted)
 
 
 def report_kernel(digest: str, kernel: ExaminedKernel, is_provisional: bool = False) -> None:
     """From a process of the command. What is provisional holds only until a launch is reported."""
-    send(f"{digest} {_PROVISIONAL.decode() if is_provisional else 'settled'} {kernel.to_line()}")
+    standing = _PROVISIONAL.decode() if is_provisional else "settled"
+    send(RACES, f"{digest} {standing} {kernel.to_line()}")
 
 
 def report_mismatch(release: Release) -> bool:

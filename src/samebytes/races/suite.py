@@ -124,6 +124,8 @@ class RacesReport:
             parts.append(self.news_of(first).told(f"{first.title}, for {first.target},"))
             parts[-1] += f"\nSo it is in {len(others)} more of its compiles." if others else ""
         ending = self.summary
+        if any(each.findings.verdict == PROVED for each in self.kernels):
+            ending += "\nA proof is for one block. Races between blocks are not looked for."
         if self.status:
             ending += (
                 f"\nThe command ended with status {self.status}, so it may have left kernels out."

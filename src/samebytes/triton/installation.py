@@ -9,6 +9,7 @@ from triton.compiler import ASTSource
 from triton.runtime.autotuner import Autotuner
 
 from samebytes import __version__
+from samebytes.plugins.children import RACES, is_under
 from samebytes.plugins.journal import Journal
 from samebytes.plugins.patches import Patches
 from samebytes.program import NORMAL_FORM_VERSION
@@ -17,17 +18,10 @@ from samebytes.triton.compilation import Compilation, Options, Origin, Settings
 
 _STOCK_MAKE_IR = ASTSource.make_ir
 
-_lines_are_needed = False
-
-
-def always_keep_lines() -> None:
-    """A report on races needs them, whatever `enable` is told."""
-    global _lines_are_needed
-    _lines_are_needed = True
-
 
 def install(journal: Journal, options: Options) -> Patches:
-    options = replace(options, line_info=options.line_info or _lines_are_needed)
+    """A report on races needs lines, whatever `enable` is told."""
+    options = replace(options, line_info=options.line_info or is_under(RACES))
     earlier = knobs.runtime.add_stages_inspection_hook
     earlier = earlier.earlier if isinstance(earlier, _Hook) else earlier
     hook = _Hook(earlier, journal, options)

@@ -5,6 +5,7 @@ import threading
 import time
 from contextvars import ContextVar
 from functools import partial
+from hashlib import sha256
 from typing import Any
 
 from samebytes.errors import MissingPackageError
@@ -25,8 +26,6 @@ def install() -> None:
         return
     from triton.compiler import CompiledKernel
     from triton.runtime import Autotuner, JITFunction
-
-    from samebytes.triton import installation
 
     initialise, launcher, run = CompiledKernel.__init__, CompiledKernel.run, JITFunction.run
 
@@ -51,11 +50,25 @@ def install() -> None:
         from samebytes.triton.idle_launches import compile_for
 
         compile_for(gpu)
-    installation.always_keep_lines()
+    _key_on_files()
     # Its cache would skip all configurations but one, or keep timings that we have disturbed.
     Autotuner.cache_results = property(lambda _: False, lambda _, __: None)
     CompiledKernel.__init__, JITFunction.run = watched_initialise, watched_run
     CompiledKernel.run = property(lambda it: partial(watched_launch, it, launcher.fget(it)))
+
+
+def _key_on_files() -> None:
+    """Triton's key leaves out where a function is, so a hit could bring the lines of a copy in
+    another file. A kernel's key takes in those of the functions that it calls."""
+    from triton.runtime.jit import JITCallable
+
+    usual = JITCallable.cache_key.fget
+
+    def cache_key(function: Any) -> str:
+        place = function.fn.__code__.co_filename, function.raw_src  # Decorators move lines.
+        return sha256(f"{usual(function)}{place!a}".encode()).hexdigest()
+
+    JITCallable.cache_key = property(cache_key)
 
 
 def _examine(kernel: Any, arguments: Any, grid: Any) -> None:

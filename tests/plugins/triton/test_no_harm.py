@@ -157,6 +157,7 @@ def test_a_moved_load_is_a_miss_that_is_explained(tmp_path, journal):
                 compiled(each, tmp_path)
         assert counts(journal) == expected
         assert "differ only in the order" in journal.why()
+        assert "With the option `any_order`" in journal.why()
 
 
 def test_a_failed_write_does_not_change_the_binary(tmp_path):

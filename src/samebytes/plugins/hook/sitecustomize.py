@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
-_WORDS = os.environ.get("SAMEBYTES_ON_IMPORT", "").split()
-_PENDING = dict(each.split("=") for each in _WORDS)  # For a package, a module with an `install`.
+_PENDING: "dict[str, list[str]]" = {}  # For a package, the modules with an `install`.
 _SOUGHT: "set[str]" = set()
 
 
@@ -33,8 +32,8 @@ class _Finder:
 
             def exec_module(module: "Any") -> None:
                 usual(module)
-                if module.__name__ in _PENDING:
-                    _install(_PENDING.pop(module.__name__))
+                for hook in _PENDING.pop(module.__name__, []):
+                    _install(hook)
 
             spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
@@ -52,6 +51,10 @@ def _install(hook: str) -> None:
         print(f"samebytes: cannot load into {sys.executable}: {error!r}", file=sys.stderr)
 
 
+for _variable in "SAMEBYTES_RACES_HOOKS", "SAMEBYTES_ENABLE_HOOKS":
+    for _word in os.environ.get(_variable, "").split():
+        _package, _hook = _word.split("=")
+        _PENDING.setdefault(_package, []).append(_hook)
 sys.meta_path.insert(0, _Finder)
 
 # Run the sitecustomize that this one hides.

@@ -8,7 +8,7 @@ from tilelang import tvm
 
 from samebytes.dataflow import members
 from samebytes.errors import InputError
-from samebytes.memory.devices import NVIDIA_STATIC_BYTES, capacity_of, check_nvidia_name
+from samebytes.memory.devices import NVIDIA_STATIC_BYTES, capacity_of, check_name
 from samebytes.memory.sharing import Arena
 from samebytes.planning import Plan, draw_plans
 from samebytes.planning.explaining import TimeAxis, explain, told_apart
@@ -137,7 +137,7 @@ def report(
     if not isinstance(function, tir.PrimFunc):
         advice = "report(f.get_tir(...), pass_configs=f.pass_configs)"
         raise InputError(f"a report needs a T.prim_func; for a jit function f, call {advice}")
-    check_nvidia_name(gpu)
+    check_name(gpu, ("sm_",))
     configs = {**function.attrs.get("tilelang_pass_configs", {}), **(pass_configs or {})}
     target = tvm.target.Target({"kind": "cuda", "arch": gpu})
     with tvm.transform.PassContext(opt_level=3, config=configs), target:

@@ -99,3 +99,53 @@ def test_the_manual_shows_what_is_printed():
     command, printed = re.search(r"(?s)```\n\$ samebytes races (.*?)\n(.*?)```", manual).groups()
     words = [sys.executable if each == "python" else each for each in command.split()]
     assert races(*words, cwd=tools.ROOT).stdout == printed
+
+
+ADVANCE = """import triton, triton.language as tl
+
+@triton.jit
+def advance(cursor, out):
+    slot = tl.load(cursor)
+    tl.store(cursor, slot + 1)
+    tl.store(out + tl.arange(0, 128), slot)
+"""
+
+CALLER = """import triton
+from helpers import advance
+
+@triton.jit
+def kernel(cursor, out):
+    advance(cursor, out)
+
+triton.compile(triton.compiler.ASTSource(kernel, {"cursor": "*i32", "out": "*i32"}))
+"""
+
+
+def project(folder):
+    folder.mkdir()
+    (folder / "helpers.py").write_text(ADVANCE)
+    (folder / "main.py").write_text(CALLER)
+    return folder / "main.py"
+
+
+def test_a_copy_of_a_cached_kernel_is_told_with_its_own_files(tmp_path):
+    for name in "old", "new":
+        result = races("--gpu", "sm_90a", "--", sys.executable, project(tmp_path / name))
+        assert result.returncode == 1, result.stderr
+        assert set(re.findall(r"(\w+)/(\w+)\.py", result.stdout)) == {
+            (name, "main"),
+            (name, "helpers"),
+        }
+
+
+@pytest.mark.parametrize("is_races_outside", [True, False])
+def test_races_and_enable_may_run_each_other(is_races_outside, tmp_path):
+    commands = [["races", "--gpu", "sm_90a", "--"], ["enable", "--barriers", "--"]]
+    outer, inner = commands if is_races_outside else commands[::-1]
+    samebytes = [sys.executable, "-m", "samebytes"]
+    script = project(tmp_path / "project")
+    result = tools.run(*samebytes, *outer, *samebytes, *inner, sys.executable, script)
+    assert "main.py:5): proved" in result.stderr
+    assert "1 kernel: 1 proved" in result.stdout
+    assert "Races between blocks are not looked for" in result.stdout
+    assert "Triton: 0 hits, 1 misses" in result.stderr

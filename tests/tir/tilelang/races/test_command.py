@@ -61,7 +61,7 @@ def script(tmp_path):
 def test_a_script_runs_unchanged_without_a_gpu_and_in_a_shell(script):
     result = races("--gpu", "sm_90a", "--", "sh", "-c", '"$0" "$1" 0', *script)
     assert result.returncode == 0
-    assert result.stdout.endswith("2 kernels: 2 proved, 0 with a fault, 0 open.\n")
+    assert "2 kernels: 2 proved, 0 with a fault, 0 open.\n" in result.stdout
     assert result.stderr.count(": proved") == 2
 
 
