@@ -153,3 +153,35 @@ def test_an_untyped_variable_is_counted():
         %main = OpFunction %void None %type  %l = OpLabel  %x = OpLoad %int %v
         OpReturn OpFunctionEnd"""
     assert plan(shaders.assemble(text, target="vulkan1.2")).layout.height == 100
+
+
+def test_buffers_that_are_live_together_say_so_whatever_their_types():
+    binary = compute("shared uint a[64]; shared float b[64];", "a[t] = uint(b[x]);")
+    for explicit_layout in False, True:
+        assert "may be used after" in plan(binary, explicit_layout=explicit_layout).why("a", "b")
+    assert "No explicit layout is used" in str(plan(binary, explicit_layout=True))
+
+
+def test_a_barrier_that_does_not_count_is_named():
+    declarations, body = "shared uint a[64], b[64];", phase("a") + phase("b")
+    assert "does not count" not in str(plan(compute(declarations, body)))
+    guarded = str(plan(compute(declarations, f"if (x > 3u) return; {body}")))
+    assert re.search(r"reach the barrier at word \d+ together, .* nor do 3 more", guarded)
+
+
+def test_a_barrier_goes_by_its_line_if_the_shader_has_lines():
+    text = shaders.disassemble(
+        compute("shared uint a[64], b[64];", "if (x > 3u) barrier(); a[t] = b[t];")
+    )
+    text = text.replace("OpSource ", '%file = OpString "k.comp"\nOpSource ', 1)
+    binary = shaders.assemble(
+        text.replace("OpControlBarrier", "OpLine %file 12 0\nOpControlBarrier")
+    )
+    assert "the barrier on line 12 together" in str(plan(binary))
+
+
+def test_an_open_workgroup_size_is_named_where_it_keeps_old_values():
+    declarations, body = "shared uint a[64], b[64];", phase("a") + phase("b")
+    assert "workgroup's size" not in str(plan(compute(declarations, body)))
+    looped = compute(declarations, f"for (uint k = 0u; k < 9u; k++) {{ {body} }}")
+    assert "does not fix the workgroup's size" in str(plan(looped))

@@ -17,7 +17,7 @@ _FEATURES = [each for each in FEATURES if each not in (PRESERVE_NAN, RELAXED_FLO
 
 
 def as_compiled(
-    program: Program, estimates: list[Usage], workgroup_size: Sequence[int] | None
+    program: Program, estimates: list[Usage], workgroup_size: int | Sequence[int] | None
 ) -> list[Usage]:
     """An estimate has the user's names and reasons, so it stays wherever it is right. The compiler
     can do better, since it inlines calls and merges globals too."""

@@ -31,12 +31,12 @@ def explain(
     lives = [always if each.apart else each.live & always for each in buffers]
 
     def reason(numbers: list[int]) -> str:
-        if len({buffers[n].kind for n in numbers if not buffers[n].apart}) > 1:
-            return "a shader has an array for each type of element"
         if common := reduce(and_, [lives[number] for number in numbers]):
             return axis.why_live(numbers, members(common))
-        all_meet = all(lives[a] & lives[b] for a, b in combinations(numbers, 2))
-        return f"each two of them are live {axis.common}" if all_meet else ""
+        if all(lives[a] & lives[b] for a, b in combinations(numbers, 2)):
+            return f"each two of them are live {axis.common}"
+        is_mixed = len({buffers[n].kind for n in numbers if not buffers[n].apart}) > 1
+        return "a shader has an array for each type of element" if is_mixed else ""
 
     shown = [_with_lifetime(*each) for each in zip(buffers, lives, strict=True)]
     why_open = {each.name: each.why_open for each in buffers if each.why_open}

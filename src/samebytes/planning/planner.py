@@ -28,7 +28,7 @@ def plan_kernels(
     spec: Mapping[int, int] | None = None,
     sizes: Mapping[str, int] | None = None,
     explicit_layout: bool = False,
-    workgroup_size: Sequence[int] | None = None,
+    workgroup_size: int | Sequence[int] | None = None,
 ) -> list[Plan]:
     """One plan for each kernel, with the layout that `merge-shared-memory` gives it, or `compile`
     if `gpu` is "vulkan". `capacity` is that of `gpu` unless it is given. `program` is not changed.

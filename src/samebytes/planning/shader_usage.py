@@ -20,6 +20,7 @@ from samebytes.spirv.shader import Shader
 
 _IMPORT = re.compile(r'\["(.*)", "Import"\]')
 _TYPES_NOTE = "Variables of different element types share bytes only with --explicit-layout."
+_NO_OVERLAY_NOTE = "No explicit layout is used: it saves no more, or some variable cannot join."
 
 
 class EntryPoints:
@@ -95,8 +96,8 @@ class EntryPoints:
         notes = []
         if any(len(by_kind(arena.buffers)) > 1 for arena in arenas):
             buffers = [replace(each, kind="") for each in buffers]
-        elif not explicit_layout and len({each.kind for each in buffers if not each.apart}) > 1:
-            notes = [_TYPES_NOTE]
+        elif len({each.kind for each in buffers if not each.apart}) > 1:
+            notes = [_NO_OVERLAY_NOTE if explicit_layout else _TYPES_NOTE]
         arenas = [self._specialized(arena, entry, buffers) for arena in arenas]
         return Usage(entry.name, buffers + self._arguments(entry), arenas, entry.liveness, notes)
 

@@ -52,6 +52,7 @@ class Usage:
             f"{name} is not counted: {why}; pass --size {name}=BYTES."
             for name, why in self.uncounted.items()
         ]
+        notes += self._obstacles(source_names)
         if self.only_estimate:
             notes.append(f"This is an estimate: {self.only_estimate}.")
         static = [replace(each, size=0) if each.is_dynamic else each for each in buffers]
@@ -62,6 +63,25 @@ class Usage:
             static_capacity=static_capacity,
         )
         return replace(plan, doubt=self._doubt(plan, static))
+
+    def _obstacles(self, source_names: SourceNames) -> list[str]:
+        """What keeps the analysis from seeing what the author may see."""
+        liveness, notes = self.liveness, list[str]()
+        if liveness is None or len(liveness.used) < 2:
+            return notes
+        if ignored := liveness.ignored_barriers():
+            others = f", nor do {len(ignored) - 1} more" if len(ignored) > 1 else ""
+            notes.append(
+                f"Threads may not all reach {source_names.describe(ignored[0])} together, "
+                f"so it does not count{others}."
+            )
+        is_kept_idle = any(k & ~u for k, u in zip(liveness.kept, liveness.used, strict=True))
+        if is_kept_idle and not liveness.kernel.block_size:
+            notes.append(
+                "The file does not fix the workgroup's size, so a buffer that the threads "
+                "rewrite together counts as keeping its old values."
+            )
+        return notes
 
     def _doubt(self, plan: Plan, static: list[LiveBuffer]) -> str:
         capacity, static_capacity = plan.capacity, plan.static_capacity

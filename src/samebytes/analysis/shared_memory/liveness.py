@@ -12,8 +12,10 @@ from samebytes.analysis.simt.evaluation import Evaluator
 from samebytes.analysis.simt.kernels import Kernel
 from samebytes.dataflow import members
 from samebytes.hints import final
+from samebytes.ir import walk
 from samebytes.ir.attributes import number_in
 from samebytes.ir.core import Operation
+from samebytes.ir.launch import orders_workgroup_memory
 
 
 @final
@@ -51,6 +53,12 @@ class Liveness:
         if buffer in self.uses.escapes:
             return (1 << len(self.starts)) - 1
         return self.used[buffer] | self.kept[buffer]
+
+    def ignored_barriers(self) -> list[Operation]:
+        """Those that begin no phase, since threads may not all reach them together."""
+        counted = set(self.starts)
+        ops = walk.in_order(self.kernel.op)
+        return [op for op in ops if orders_workgroup_memory(op.signature) and op not in counted]
 
     def _by_node(self, by_op: dict[Operation, int]) -> dict[int, int]:
         nodes = self._timeline.node_of
