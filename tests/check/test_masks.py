@@ -59,3 +59,16 @@ def test_not_every_cause_can_be_held():
 def test_one_string_is_not_taken_for_its_letters(field):
     with pytest.raises(InputError, match="is a list"):
         check(Command(["true"], **{field: "took"}))
+
+
+@pytest.mark.parametrize("word", ["out.s", "--to=out.s"])
+def test_a_silent_command_whose_file_is_not_compared_gives_no_verdict(word):
+    command = ["sh", "-c", "echo $$ > out.s", "sh", word]
+    report = check(command, runs=3, locate=False)
+    assert report.verdict == "inconclusive"
+    assert report.summary.endswith("add --output out.s")
+    assert check(Command(command, outputs=["out.s"]), locate=False).verdict == "differs"
+
+
+def test_a_silent_command_may_keep_a_log_of_its_own():
+    assert check(["sh", "-c", "echo $$ > log"], runs=3).verdict == "no-difference"

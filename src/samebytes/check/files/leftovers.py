@@ -37,6 +37,7 @@ class Leftovers(NonOutputObserver):
     def __init__(self, log: UndoLog, command: Command) -> None:
         super().__init__(log, command)
         self.exist = False
+        self._words = command.words
         self._state = _State.FIRST_RUN
         self._touched: dict[Path, bool] = {}  # In this run, each with whether it is new.
         self._left: dict[Path, int] = {}  # By the first run, each with the time of its last change,
@@ -57,6 +58,12 @@ class Leftovers(NonOutputObserver):
     def up_to_date(self) -> str:
         """The names of files that only the first run had to write, and that cannot be deleted."""
         return self._listed([path for path in self._skipped if path not in self._made])
+
+    def products(self) -> list[str]:
+        """The files that the first run wrote, and that the command line names."""
+        named = {self._folder / word.rpartition("=")[2] for word in self._words}
+        paths = {Path(os.path.realpath(each)) for each in named}
+        return [self._shown(path) for path in self._left if path in paths and not is_folder(path)]
 
     def creating(self, path: Path) -> None:
         if not is_folder(path):

@@ -60,6 +60,11 @@ def _proves_nothing(runner: Runner, result: Result) -> CheckReport | None:
         option = "--mask" if hidden[0] in result.parts else "--ignore-stderr"
         what = f"{option} hides all of {printable(hidden[0])}, which leaves nothing to compare"
         return CheckReport.inconclusive(what, runs)
+    is_silent = not (files or result.parts[STDOUT].stat().st_size)
+    if is_silent and (products := runner.workspace.uncompared_products()):
+        option = printable(shlex.join(["--output", products[0]]))
+        what = f"the command printed nothing, and its file was not compared; add {option}"
+        return CheckReport.inconclusive(what, runs)
     return None
 
 
