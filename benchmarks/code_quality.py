@@ -60,7 +60,8 @@ def report(title: str, pairs: dict[str, Pair]) -> None:
             continue
         if after is None:
             raise SystemExit(f"the driver cannot compile the normal form of {name}")
-        ratios.append([getattr(after, each) / getattr(before, each) for each in FIGURES])
+        # An empty shader has a latency of 0.
+        ratios.append([max(1, getattr(after, e)) / max(1, getattr(before, e)) for e in FIGURES])
         if worse := after.faults_beside(before):
             faults += 1
             cells = [f"{getattr(before, each)} to {getattr(after, each)}" for each in FIGURES]

@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from measure import print_row
+from prerequisites import leave_out
 from triton_kernels import Kernel, kernels, listed, triton
 
 import samebytes.triton
@@ -57,12 +58,16 @@ def quality_of(kernel: Kernel, target: str, folder: str) -> Quality:
     return Quality(int(registers[0]), sum(map(int, spills)), barriers, compiled.metadata.shared)
 
 
-def compared(target: str, any_order: bool, kernel: Kernel) -> tuple[float, list[str]]:
-    """The ratio of registers, and what got worse."""
+def compared(target: str, any_order: bool, kernel: Kernel) -> tuple[float, list[str]] | None:
+    """The ratio of registers, and what got worse. None if Triton alone cannot compile it."""
     triton.knobs.nvidia.dump_ptxas_log = True
     with tempfile.TemporaryDirectory() as folder:
         triton.knobs.cache.dir = folder
-        stock, failures = quality_of(kernel, target, folder), samebytes.triton.report().failures
+        try:
+            stock = quality_of(kernel, target, folder)
+        except RuntimeError:
+            return None
+        failures = samebytes.triton.report().failures
         with samebytes.triton.enable(any_order=any_order):
             ours = quality_of(kernel, target, folder)
     faults = ours.faults_beside(stock)
@@ -80,13 +85,16 @@ def main() -> None:
     cases = listed(options.kernels)
     with ProcessPoolExecutor() as pool:
         for target in options.target or TARGETS:
-            rows = list(pool.map(partial(compared, target, options.any_order), cases))
-            worse = {each.title: row[1] for each, row in zip(cases, rows, strict=True) if row[1]}
+            found = pool.map(partial(compared, target, options.any_order), cases)
+            rows = {each.title: row for each, row in zip(cases, found, strict=True) if row}
+            if len(rows) < len(cases):
+                leave_out(f"{len(cases) - len(rows)}, which Triton alone cannot compile")
+            worse = {title: faults for title, (_, faults) in rows.items() if faults}
             for title, faults in worse.items():
                 print_row(title, ", ".join(faults))
-            ratios = [ratio for ratio, _ in rows]
+            ratios = [ratio for ratio, _ in rows.values()]
             print_row(
-                f"{target}: {len(cases)} kernels, of which the {len(worse)} above are worse",
+                f"{target}: {len(rows)} kernels, of which the {len(worse)} above are worse",
                 f"registers {geometric_mean(ratios):.3f}x, at most {max(ratios):.2f}x",
             )
 
