@@ -264,3 +264,26 @@ def busy_child_of(parent):
     """One that has had two seconds."""
     found = [(each, status_of(each)) for each in os.listdir("/proc") if each.isdecimal()]
     return next((p for p, s in found if s and int(s[1]) == parent and int(s[11]) > 200), None)
+
+
+FILL = """gpu.module @m { gpu.func @fill(%out: memref<?xi32>, %n: i32) kernel {
+  %i = gpu.global_id x
+  memref.store %n, %out[%i] : memref<?xi32>
+  gpu.return } }"""
+
+
+@pytest.mark.parametrize("size", [4, (4,), [4, 1, 1], np.int64(4)])
+def test_a_workgroups_size_may_be_given_as_a_grid_is(size):
+    (out,) = run(FILL, np.zeros(6, "i4"), 7, workgroup_size=size)
+    assert out.tolist() == [7, 7, 7, 7, 0, 0]
+
+
+@pytest.mark.parametrize("size", [0, (), (1, 1, 1, 1), 2.5, "4"])
+def test_any_other_workgroup_size_is_refused(size):
+    with pytest.raises(InputError, match="one to three positive numbers"):
+        run(FILL, np.zeros(6, "i4"), 7, workgroup_size=size)
+
+
+def test_an_archive_is_not_saved_under_the_name_of_one_array(command):
+    result = command(FILL, "-o", "out.npy")
+    assert (result.returncode, "end its name in .npz" in result.stderr) == (2, True)

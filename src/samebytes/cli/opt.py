@@ -133,7 +133,7 @@ def _parser() -> Parser:
     add(
         "--explicit-layout",
         action="store_true",
-        help="short for merge-shared-memory{explicit-layout}",
+        help="let the pass merge-shared-memory, if -p names it, overlay different types",
     )
     add("--split-input-file", action="store_true", help="treat each piece between '// -----' alone")
     parser.add_any_order("let normalize schedule independent ops anew, whatever their order")

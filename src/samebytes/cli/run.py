@@ -25,6 +25,8 @@ def run(arguments: list[str]) -> int:
 
     if options.output == files.STANDARD_STREAM:
         raise InputError("the arrays need a file; standard output has what the kernel prints")
+    if options.output and options.output.lower().endswith(".npy"):
+        raise InputError("all the arrays are saved in one archive, so end its name in .npz")
     try:
         result = api.run(
             Named(options.file),

@@ -27,6 +27,7 @@ from samebytes.lowering.prepare.outlining import keep_hosts, outline_launches
 from samebytes.lowering.prepare.structuring import BRANCHES, structure_blocks
 from samebytes.lowering.rules.op_table import OP_SIZES, built_in_rules
 from samebytes.lowering.survey.context import Context
+from samebytes.lowering.target.dimensions import three_dimensions
 from samebytes.lowering.target.features import device_extensions, features_for
 from samebytes.lowering.target.interface import Interface
 from samebytes.lowering.target.limits import shared_bytes
@@ -72,7 +73,7 @@ class Compiled:
 def compile_kernels(
     program: Program,
     vulkan: Vulkan | None = None,
-    workgroup_size: Sequence[int] | None = None,
+    workgroup_size: int | Sequence[int] | None = None,
     rules: Iterable[Rule] = (),
     explain: bool = False,
     *,
@@ -105,7 +106,7 @@ def compile_kernels(
 def lower_kernels(
     prepared: Program,
     vulkan: Vulkan,
-    workgroup_size: Sequence[int] | None,
+    workgroup_size: int | Sequence[int] | None,
     rules: Iterable[Rule] = (),
     explain: bool = False,
     *,
@@ -116,8 +117,9 @@ def lower_kernels(
     any_order: bool = False,
 ) -> Compiled:
     """As `compile_kernels`, after `prepare`. With `checks_itself`, it is a shader for `run`."""
+    size = [] if workgroup_size is None else three_dimensions("a workgroup's size", workgroup_size)
     with collector_paused():
-        size, author = list(workgroup_size or []), prepared.format.author
+        author = prepared.format.author
         context = Context(
             prepared.module, vulkan, size, OP_SIZES, author, no_alias, only, checks_itself
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from samebytes import files
+from samebytes.errors import InputError
 from samebytes.hints import TypeAlias
 from samebytes.ir.facts import FactBook
 from samebytes.mlir.text import ReadGeneric, read_with
@@ -16,6 +17,9 @@ from samebytes.spirv.dialect import is_binary, shader_of
 
 # A `str` is the text of a program, `bytes` are the contents of a file, and a path is a file.
 Input: TypeAlias = str | bytes | os.PathLike[str]
+
+_PROGRAM_FILES = (".mlir", ".mlirbc", ".spv", ".ttir", ".ttgir", ".csv")
+_SHADER_SOURCES = (".comp", ".vert", ".frag", ".glsl", ".hlsl", ".slang", ".wgsl")
 
 
 class Reader:
@@ -71,7 +75,12 @@ class Reader:
         mlir, spirv = Mlir(self._mlir_opt, self._locations), Spirv(not self._strip_debug)
         if is_binary(data, name):
             return Program(spirv.read(data, name, self._facts), spirv)
-        module = mlir.read(data, name, first_line, read)
+        try:
+            module = mlir.read(data, name, first_line, read)
+        except InputError:
+            if name.endswith(_SHADER_SOURCES):
+                raise InputError("compile a shader's source to SPIR-V first", name) from None
+            raise
         if shader_of(module) is not None:
             return Program(spirv.as_written(module), spirv)
         return Program(mlir.stripped(module) if self._strip_debug else module, mlir)
@@ -80,6 +89,8 @@ class Reader:
 def contents_of(source: Input, name: str) -> tuple[bytes, str]:
     """Its bytes, and the name that messages cite."""
     if isinstance(source, str):
+        if source.endswith(_PROGRAM_FILES) and "\n" not in source and "//" not in source:
+            raise InputError(f"a str is a program's text; for a file, pass Path({source!r})")
         return source.encode(errors="surrogatepass"), name or "<string>"
     if isinstance(source, bytes):
         return source, name or "<string>"

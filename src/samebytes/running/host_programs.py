@@ -38,7 +38,7 @@ def run_program(
     arguments: Sequence[object],
     name: str | None,
     grid: Grid,
-    workgroup_size: Sequence[int] | None,
+    workgroup_size: int | Sequence[int] | None,
     rounds: int | None,
 ) -> Run:
     """`name` is that of a host or of a kernel. The results are those of a run with checks. If it

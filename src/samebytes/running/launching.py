@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Protocol
 
 from samebytes.errors import InputError
 from samebytes.lowering import Compiled, Vulkan
 from samebytes.lowering.compiler import lower_kernels, prepare
 from samebytes.lowering.emit.sanitizer import FAULTS
+from samebytes.lowering.target.dimensions import three_dimensions
 from samebytes.lowering.target.interface import Global, Interface
 from samebytes.lowering.target.log_format import LOG_WORDS
 from samebytes.lowering.target.memref_types import least_bytes
@@ -76,7 +76,7 @@ class Shaped(Protocol):
 def compile_for(
     device: Device,
     program: Program,
-    workgroup_size: Sequence[int] | None = None,
+    workgroup_size: int | Sequence[int] | None = None,
     kernel: str | None = None,
     *,
     checks: bool = True,
@@ -91,7 +91,7 @@ def compile_for(
 def lowered_for(
     device: Device,
     prepared: Program,
-    workgroup_size: Sequence[int] | None,
+    workgroup_size: int | Sequence[int] | None,
     kernel: str | None,
     checks: bool,
     no_alias: bool,
@@ -218,11 +218,7 @@ def _chosen(compiled: Compiled, name: str | None) -> Interface:
 def groups_of(name: str, stated: list[int] | None, given: int | Sequence[int] | None) -> list[int]:
     if given is None and stated is None:
         raise InputError(f"'{name}' states no grid; give its workgroups with --grid X,Y,Z")
-    counts = (stated or []) if given is None else given
-    numbers = list(counts) if isinstance(counts, Sequence) else [counts]
-    if not 1 <= len(numbers) <= 3 or not all(isinstance(n, Integral) and n > 0 for n in numbers):
-        raise InputError(f"a grid is one to three positive numbers, unlike {given}")
-    groups = [*map(int, numbers), 1, 1][:3]
+    groups = three_dimensions("a grid", stated if given is None else given)
     if stated not in (None, groups):
         raise InputError(f"'{name}' states the grid {stated}, not {groups}")
     return groups
