@@ -1,4 +1,7 @@
-"""How long a verdict of `samebytes check` takes, beside another install's."""
+"""How long a verdict of `samebytes check` takes, beside one plain run of its command.
+
+python benchmarks/check.py .venv/bin/samebytes 'llc-22 in.ll -o -' ...
+"""
 
 import argparse
 import shlex
@@ -9,33 +12,36 @@ import time
 from measure import print_row
 from prerequisites import require
 
+VERDICTS = {0: "no difference", 1: "differs"}
 
-def seconds(samebytes: str, arguments: list[str]) -> float:
-    command = [samebytes, "check", "--quiet", *arguments]
+
+def timed(command: list[str]) -> tuple[float, int]:
+    """Its wall time and its exit status."""
     began = time.monotonic()
-    result = subprocess.run(command, input="", capture_output=True, text=True, check=False)
-    if result.returncode not in (0, 1):
-        raise SystemExit(f"{shlex.join(command)} gave no verdict:\n{result.stdout}{result.stderr}")
-    return time.monotonic() - began
+    status = subprocess.run(command, input=b"", capture_output=True, check=False).returncode
+    return time.monotonic() - began, status
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samebytes", help="the command of any install")
-    parser.add_argument("peer", help="the command of another")
-    parser.add_argument("checks", nargs="+", help="each has the arguments of one check, quoted")
+    parser.add_argument("commands", nargs="+", help="each is one command to check, quoted")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_intermixed_args()
-    require(options.samebytes, options.peer)
-    print_row("check", "samebytes", "peer", "time")
-    print_row(*["---"] * 4)
-    for check in options.checks:
-        rounds = [
-            [seconds(each, shlex.split(check)) for each in (options.samebytes, options.peer)]
-            for _ in range(options.rounds)
-        ]
-        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print_row(check, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}x")
+    require(options.samebytes)
+    print_row("command", "verdict", "check", "a plain run", "time")
+    print_row(*["---"] * 5)
+    for command in options.commands:
+        words, rounds = shlex.split(command), []
+        for _ in range(options.rounds):
+            seconds, status = timed([options.samebytes, "check", "--quiet", "--", *words])
+            if status not in VERDICTS:
+                raise SystemExit(f"check gave no verdict for {command}")
+            rounds.append((seconds, timed(words)[0]))
+        ours, plain = map(statistics.median, zip(*rounds, strict=True))
+        print_row(
+            command, VERDICTS[status], f"{ours:.2f} s", f"{plain:.3f} s", f"{ours / plain:.0f}x"
+        )
 
 
 if __name__ == "__main__":
