@@ -319,7 +319,7 @@ def test_the_command(tmp_path, monkeypatch):
     (tmp_path / "bad.mlir").write_text(re.sub(r"attributes \{.*?}", "", source.read_text()))
     result = tools.samebytes("compile", "bad.mlir", "-o", "bad.spv", "--interface", "bad.json")
     assert (result.returncode, list(tmp_path.glob("bad.*"))) == (2, [tmp_path / "bad.mlir"])
-    assert re.fullmatch(r"bad.mlir:6:3: error: .*pass --workgroup-size\n  .*\n", result.stderr)
+    assert re.fullmatch(r"bad.mlir:6:3: error: .*pass --workgroup-size\n", result.stderr)
     assert (
         tools.samebytes(
             "compile", "bad.mlir", "-o", "a.spv", "--workgroup-size", "16,16"
