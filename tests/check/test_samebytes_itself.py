@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from samebytes.check import check
+from samebytes.check import Command, check
 from tests.support import shaders, tools
 from tests.support.programs import random_function
 from tests.support.random_glsl import random_shader
@@ -52,5 +52,5 @@ def test_check_finds_no_difference_in_a_run(tmp_path, monkeypatch):
     np.save("b.npy", np.zeros((1024, 512), "f4"))
     kernel = str(tools.ROOT / "examples/kernels/transpose.mlir")
     arguments = ["run", kernel, "a.npy", "b.npy", "--grid", "64,32", "-o", "out.npz"]
-    report = check([sys.executable, "-m", "samebytes", *arguments])
+    report = check(Command([sys.executable, "-m", "samebytes", *arguments], outputs=["out.npz"]))
     assert report.verdict == "no-difference", str(report)
