@@ -33,6 +33,7 @@ def test_the_guilty_lines_of_python_are_named(tmp_path, how):
     report = check(Command([sys.executable, *how], cwd=tmp_path))
     assert report.causes == ["hash-seed"]
     assert report.locations == [f"{tmp_path}/emit.py:2", f"{tmp_path}/main.py:4"]
+    assert f"{tmp_path}/emit.py:2\n            print(names.pop())\n" in str(report)
 
 
 def test_a_set_of_python_objects_is_blamed_on_the_heap(tmp_path):

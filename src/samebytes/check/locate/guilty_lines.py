@@ -3,6 +3,7 @@
 At a line that is *fixed*, the hook gives a set one order, and an id one value, in every run.
 """
 
+import linecache
 import os
 from dataclasses import replace
 from functools import cache
@@ -65,7 +66,13 @@ class LineSearch:
     def _places(self, sites: _Sites) -> list[Place]:
         logged = self._run(self._held, None)[1]
         lines = sorted((path, int(n), what) for path, n, what, _ in [logged[e][0] for e in sites])
-        return [Place(what, (f"{_lasting(path, self._runner)}:{n}",)) for path, n, what in lines]
+        return [
+            Place(what, (f"{_lasting(path, self._runner)}:{n}",), source=self._source(path, n))
+            for path, n, what in lines
+        ]
+
+    def _source(self, path: str, line: int) -> str:
+        return linecache.getline(os.path.join(self._runner.command.cwd, path), line).strip()
 
     def are_guilty(self, sites: _Sites) -> bool:
         differing = (each for each in self._suspects if not self._agrees(each, ()))

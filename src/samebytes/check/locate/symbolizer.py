@@ -27,11 +27,12 @@ class Frame(NamedTuple):
 @dataclass(frozen=True)
 class Place:
     """`stack` starts with the innermost frame. A line of Python is a stack of one. `stripped` is
-    the binary of that frame, if it has no name."""
+    the binary of that frame, if it has no name. `source` is the text of a line of Python."""
 
     what: str
     stack: tuple[str, ...]
     stripped: str = ""
+    source: str = ""
 
     def __str__(self) -> str:
         return " <- ".join(self.stack)

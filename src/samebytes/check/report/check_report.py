@@ -55,9 +55,10 @@ class CheckReport:
         return json.dumps(self.to_dict(), indent=2) + "\n"
 
     def __str__(self) -> str:
-        places = [
-            line for each in self.places for line in (each.what, *(f"  {f}" for f in each.stack))
-        ]
+        places = []
+        for each in self.places:
+            places += [each.what, *(f"  {frame}" for frame in each.stack)]
+            places += [f"    {each.source}"] if each.source else []
         sections = {
             "cause": [f"{cause}: {self._meaning(cause)}" for cause in self.causes],
             "pass": [printable(self.first_pass)] if self.first_pass else [],
