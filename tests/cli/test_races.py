@@ -11,11 +11,15 @@ def races(*arguments, **options):
     return tools.run(sys.executable, "-m", "samebytes", "races", *arguments, **options)
 
 
-def test_no_kernel_is_no_proof():
-    result = races("--", sys.executable, "-c", "raise SystemExit(4)")
+def test_no_kernel_is_no_proof(tmp_path):
+    result = races(
+        "--junit", junit := tmp_path / "out.xml", "--", sys.executable, "-c", "raise SystemExit(4)"
+    )
     assert result.returncode == 3
     assert "compiled no kernel" in result.stdout
     assert "ended with status 4" in result.stdout
+    assert "ended with status 4" in junit.read_text()
+    assert "pass --gpu" in result.stderr
 
 
 def test_the_commands_own_sitecustomize_still_runs(tmp_path):

@@ -38,6 +38,8 @@ def run(arguments: list[str]) -> int:
             progress=lambda message: None if options.quiet else report(f"samebytes: {message}"),
             stdout=2 if "-" in (options.json, options.junit) else None,
         )
+        if result.status and not (result.kernels or options.gpu):
+            report("samebytes: if it failed for want of a GPU, pass --gpu and a name like sm_90a")
     emit_reports(result, options)
     return _EXIT_STATUS[result.verdict]
 

@@ -43,7 +43,10 @@ class ExaminedKernel:
         else:
             kind = "race" if finding.kind in RACES else finding.kind
             buffers = finding.buffer, finding.other_buffer
-        lines = sorted({each.source for each in finding.places})
+        lines = list(dict.fromkeys(each.source for each in finding.places))
+        # Only in global memory is their order the program's, and not that of one simulated run.
+        if isinstance(finding, Doubt) or finding.element is None:
+            lines.sort()
         return os.path.basename(self.file), self.name, kind, *sorted({*buffers}), *lines
 
     def joined(self, other: "ExaminedKernel") -> "ExaminedKernel":
@@ -112,6 +115,10 @@ class RacesReport:
         )
         return f"{text} The findings of {accepted} are known." if accepted else text
 
+    @property
+    def _failure(self) -> str:
+        return f"The command ended with status {self.status}, so it may have left kernels out."
+
     def __str__(self) -> str:
         """A kernel that was compiled for many shapes is told once for each set of findings."""
         told: dict[object, list[ExaminedKernel]] = {}
@@ -127,9 +134,7 @@ class RacesReport:
         if any(each.findings.verdict == PROVED for each in self.kernels):
             ending += "\nA proof is for one block. Races between blocks are not looked for."
         if self.status:
-            ending += (
-                f"\nThe command ended with status {self.status}, so it may have left kernels out."
-            )
+            ending += f"\n{self._failure}"
         return "\n\n".join([*parts, ending]) + "\n"
 
     def to_json(self) -> str:
@@ -157,4 +162,6 @@ class RacesReport:
             cases.append(
                 JunitCase(each.title, group, each.seconds, outcome, message, found.told("It"))
             )
+        if self.status:
+            cases.append(JunitCase("the rest", "the command", 0, SKIPPED, self._failure, ""))
         return junit_xml(cases)

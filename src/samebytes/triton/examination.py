@@ -39,7 +39,8 @@ def module_of(text: str) -> Module:
 
 class Examination:
     """`mended_before` has, for each fault of the latest findings that a barrier mends, the op that
-    comes first and the one to put the barrier before."""
+    comes first and the one to put the barrier before. Of two ops that race in both orders it has
+    only the first order, since one barrier may mend both."""
 
     def __init__(self, module: Module, ttir: Callable[[], Module | None]) -> None:
         self.ttgir = Ttgir(module, ttir)
@@ -114,7 +115,8 @@ class Examination:
         if first is second and fault.trips[0] == fault.trips[1]:
             advice = "Give each element an address of its own, or mask all but one."
             return replace(fault, cause="One store has an address twice.", advice=advice)
-        self.mended_before.append((ops[first], ops[second]))
+        if (ops[second], ops[first]) not in self.mended_before:
+            self.mended_before.append((ops[first], ops[second]))
         here, there = [each.position for each in fault.places]
         advice = f"Put `tl.debug_barrier()` before {there}."
         if here == there and fault.trips[0] == fault.trips[1] and not first.is_write:

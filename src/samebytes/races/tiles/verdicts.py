@@ -33,7 +33,8 @@ class Verdict:
 
 
 def examine(kernel: TileKernel, steps: int = _STEPS) -> Verdict:
-    """Its races come in the order of their second accesses, one for each two lines."""
+    """Its races come in the order of their second accesses, one for each two lines in each
+    order, since each order needs a barrier of its own."""
     return _Examination(kernel).verdict(steps)
 
 
@@ -48,7 +49,7 @@ class _Examination:
         self._addresses = Addresses(kernel, self._by_buffer)
         self._authors, self._block = Waits(None), Waits(Scope.BLOCK)
         self._warp = Waits(Scope.WARP)
-        self._races: dict[frozenset[Place], Race] = {}
+        self._races: dict[tuple[Place, Place], Race] = {}
         self._doubts: dict[frozenset[Place], list[Doubt]] = {}
         self._notes: dict[object, str] = {}
         self._strides: set[int] = set()
@@ -62,7 +63,8 @@ class _Examination:
                 break
             if not self._is_settled(pair):
                 self._decide(pair)
-        doubts = [each[0] for lines, each in self._doubts.items() if lines not in self._races]
+        racing = {frozenset(each) for each in self._races}
+        doubts = [each[0] for lines, each in self._doubts.items() if lines not in racing]
         notes = list(self._notes.values())
         if self._strides:
             names = ", ".join(self._kernel.inputs[key].name for key in sorted(self._strides))
@@ -88,8 +90,8 @@ class _Examination:
         """Whether enough is known of its two lines."""
         if not (self._races or self._doubts):
             return False
-        lines = _lines(pair)
-        return lines in self._races or len(self._doubts.get(lines, [])) >= _MOST_SEARCHES
+        searches = len(self._doubts.get(_lines(pair), []))
+        return _in_order(pair) in self._races or searches >= _MOST_SEARCHES
 
     def _decide(self, pair: Pair) -> None:
         meeting = self._addresses.meeting(pair)
@@ -168,7 +170,7 @@ class _Examination:
         pair = suspicion.pair
         search = Search(self._kernel, self._solver, suspicion)
         if fault := search.fault():
-            self._races[_lines(pair)] = Race(fault, pair.first.access, pair.second.access)
+            self._races[_in_order(pair)] = Race(fault, pair.first.access, pair.second.access)
         else:
             self._doubt(pair, search.reason_to_doubt())
 
@@ -199,8 +201,12 @@ class _Examination:
         )
 
 
+def _in_order(pair: Pair) -> tuple[Place, Place]:
+    return pair.first.access.origin.place, pair.second.access.origin.place
+
+
 def _lines(pair: Pair) -> frozenset[Place]:
-    return frozenset([pair.first.access.origin.place, pair.second.access.origin.place])
+    return frozenset(_in_order(pair))
 
 
 def _are_strangers(pair: Pair, meeting: Meeting) -> Term:

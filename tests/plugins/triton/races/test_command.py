@@ -149,3 +149,29 @@ def test_races_and_enable_may_run_each_other(is_races_outside, tmp_path):
     assert "1 kernel: 1 proved" in result.stdout
     assert "Races between blocks are not looked for" in result.stdout
     assert "Triton: 0 hits, 1 misses" in result.stderr
+
+
+STENCIL = """import triton, triton.language as tl
+
+@triton.jit
+def smooth(data, steps):
+    at = tl.arange(0, 128)
+    for _ in range(steps):
+        x = tl.load(data + (at + 1) % 128)
+        tl.debug_barrier()
+        tl.store(data + at, x + 1)
+
+triton.compile(triton.compiler.ASTSource(smooth, {"data": "*fp32", "steps": "i32"}))
+"""
+
+
+def test_a_known_race_does_not_cover_its_lines_in_the_other_order(tmp_path):
+    script, known = tmp_path / "smooth.py", tmp_path / "known.json"
+    command = "--gpu", "sm_90a", "--", sys.executable, script
+    script.write_text(STENCIL)
+    assert races("--json", known, *command).returncode == 1
+    assert races("--known", known, *command).returncode == 0
+    script.write_text(STENCIL.replace("        tl.debug_barrier()\n", ""))
+    result = races("--known", known, *command)
+    assert result.returncode == 1
+    assert re.findall(r"Put .* before .*smooth.py:(\d+)", result.stdout) == ["8"]
