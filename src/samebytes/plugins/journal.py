@@ -15,6 +15,9 @@ from samebytes.errors import InputError
 from samebytes.plugins.children import ENABLE, is_under, send
 from samebytes.program.program import ONLY_IN_ORDER, without_heading
 
+LINES = "lines"  # The setting that has a digest of a program's locations, if it keeps them.
+_ABSENT = "absent"
+
 
 @dataclass(frozen=True)
 class CacheReport:
@@ -107,10 +110,16 @@ def _difference(name: str, earlier: bytes, now: bytes, advice: str) -> str:
     ]
     old, new = loads(old_line), loads(new_line)
     keys = [key for key in old | new if old.get(key) != new.get(key)]
-    changes = "".join(f"{key} was {old.get(key)}, and is {new.get(key)}\n" for key in keys)
+    changes = "".join(_change(key, old.get(key, _ABSENT), new.get(key, _ABSENT)) for key in keys)
     changes += advice
     if hunks := without_heading(diff(old_text, new_text)):
         changes += f"--- {name} before\n+++ {name} now\n{hunks}"
     if hunks == ONLY_IN_ORDER:
         changes += "With the option `any_order`, that order would not count.\n"
     return changes or f"{name} is the same program as before, but was not in the cache"
+
+
+def _change(key: str, old: str, new: str) -> str:
+    if key == LINES:
+        return "its lines of source are kept, or were, and they differ\n"
+    return f"{key} was {old}, and is {new}\n"

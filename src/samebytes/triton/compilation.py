@@ -17,7 +17,7 @@ from samebytes.mlir import triton_modules
 from samebytes.mlir.debug import forget_locations, strip_debug_information
 from samebytes.mlir.writer import generic_text
 from samebytes.passes.normalize import Normalize
-from samebytes.plugins.journal import Journal
+from samebytes.plugins.journal import LINES, Journal
 from samebytes.program import Reader
 from samebytes.triton import history, store
 from samebytes.triton.divisibility import drop_idle_hints
@@ -172,7 +172,7 @@ class Compilation:
             results = pipeline.finish(texts, metadata)
         now = history.Record(key, metadata[CODE_KEY], settings, self._origin.arguments)
         earlier = history.exchange(name, now)
-        snapshots = history.snapshot_of(name, earlier), now.snapshot(name, kernel.text)
+        snapshots = history.snapshot_of(name, earlier, now), now.snapshot(name, kernel.text)
         history.keep_text(key, kernel.text)
         advice = history.advice(earlier, now)
         self._settings.journal.miss(name, *snapshots, pipeline.seconds_saved, advice)
@@ -246,7 +246,7 @@ def _spelled(metadata: Metadata) -> dict[str, str]:
 
 def _settings_of(metadata: Metadata, lines: str) -> dict[str, str]:
     """What `why` compares, besides the arguments and the program."""
-    return _spelled(metadata) | ({"lines": lines} if lines else {})
+    return _spelled(metadata) | ({LINES: lines} if lines else {})
 
 
 def _is_inspected(metadata: Metadata) -> bool:

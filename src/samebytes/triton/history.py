@@ -1,6 +1,6 @@
 """The latest kernel of each name, kept in Triton's cache for any process to explain a miss."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from triton import knobs
@@ -53,9 +53,16 @@ def keep_text(key: str, text: str) -> None:
         store.save(store.key_of("the text of", key), text)
 
 
-def snapshot_of(name: str, earlier: Record | None) -> bytes:
+def snapshot_of(name: str, earlier: Record | None, now: Record) -> bytes:
+    """Of the `earlier` one. Arguments count by position, so they get the names that they have now,
+    unless one has come or gone."""
     text = store.load(store.key_of("the text of", earlier.key)) if earlier else None
-    return earlier.snapshot(name, text) if earlier and text else b""
+    if not (earlier and text):
+        return b""
+    if len(earlier.arguments) == len(now.arguments):
+        renamed = dict(zip(now.arguments, earlier.arguments.values(), strict=True))
+        earlier = replace(earlier, arguments=renamed)
+    return earlier.snapshot(name, text)
 
 
 def advice(earlier: Record | None, now: Record) -> str:

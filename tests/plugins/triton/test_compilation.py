@@ -100,6 +100,16 @@ def test_lines_that_have_not_moved_are_no_reason_for_a_miss_after_a_hit(tmp_path
     assert journal.why() == "num_warps was 4, and is 8\n"
 
 
+def test_a_renamed_argument_is_no_reason_for_a_miss(tmp_path, journal):
+    edited = re.sub(r"\bc\b", "out", PRODUCTS).replace("x + y", "x - y")
+    signature = {key.replace("c", "out"): kind for key, kind in SIGNATURE.items()}
+    with samebytes.triton.enable():
+        compiled(PRODUCTS, tmp_path)
+        source = ASTSource(kernels.loaded(edited, tmp_path), signature, {"BLOCK": 32})
+        triton.compile(source, kernels.HOPPER)
+    assert journal.why().startswith("--- kernel before")
+
+
 def test_an_assertion_keeps_its_line(tmp_path):
     source = PRODUCTS + '    tl.device_assert(n > 0, "empty")\n'
     with samebytes.triton.enable():
