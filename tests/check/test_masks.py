@@ -1,5 +1,7 @@
 """No option earns a clean verdict by leaving nothing to compare."""
 
+import sys
+
 import pytest
 
 from samebytes.check import Command, check
@@ -70,5 +72,13 @@ def test_a_silent_command_whose_file_is_not_compared_gives_no_verdict(word):
     assert check(Command(command, outputs=["out.s"]), locate=False).verdict == "differs"
 
 
-def test_a_silent_command_may_keep_a_log_of_its_own():
-    assert check(["sh", "-c", "echo $$ > log"], runs=3).verdict == "no-difference"
+@pytest.mark.parametrize("script", ["echo $$ > log", "echo $$ > log; echo done"])
+def test_any_other_file_that_is_not_compared_is_named(script):
+    report = check(["sh", "-c", script], runs=3)
+    assert report.verdict == "no-difference"
+    assert "It wrote files that were not compared: log. Use --output." in report.notes
+
+
+def test_a_traceback_is_told_by_its_last_line():
+    report = check([sys.executable, "-c", "raise ValueError('no input')"])
+    assert report.summary.endswith("saying: ValueError: no input")

@@ -59,11 +59,15 @@ class Leftovers(NonOutputObserver):
         """The names of files that only the first run had to write, and that cannot be deleted."""
         return self._listed([path for path in self._skipped if path not in self._made])
 
-    def products(self) -> list[str]:
-        """The files that the first run wrote, and that the command line names."""
-        named = {self._folder / word.rpartition("=")[2] for word in self._words}
-        paths = {Path(os.path.realpath(each)) for each in named}
-        return [self._shown(path) for path in self._left if path in paths and not is_folder(path)]
+    def products(self, only_named: bool) -> list[str]:
+        """The files that the first run wrote, and that the command line names. Unless
+        `only_named`, also the others in the working folder."""
+        words = [each.rpartition("=")[2] for each in self._words]
+        named = {Path(os.path.realpath(self._folder / each)) for each in words}
+        files = [path for path in self._left if not is_folder(path)]
+        if only_named:
+            return [self._shown(path) for path in files if path in named]
+        return [self._shown(e) for e in files if e in named or e.is_relative_to(self._folder)]
 
     def creating(self, path: Path) -> None:
         if not is_folder(path):

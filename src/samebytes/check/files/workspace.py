@@ -68,8 +68,8 @@ class Workspace:
     def up_to_date(self) -> str:
         return self._leftovers.up_to_date
 
-    def uncompared_products(self) -> list[str]:
-        return self._leftovers.products()
+    def uncompared_products(self, only_named: bool) -> list[str]:
+        return self._leftovers.products(only_named)
 
     def is_output(self, name: str) -> bool:
         return self._outputs.holds(Path(os.path.realpath(Path(self._command.cwd, name))))
