@@ -127,3 +127,20 @@ def test_a_search_that_ran_out_gives_no_verdict():
         for steps in (["--steps=0"], [])
     ]
     assert statuses == [3, 0]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "plan k -o k",
+        "plan k --svg ./k",
+        "plan k -o k.spv",
+        "compile k -o k",
+        "compile k -o - --interface k",
+    ],
+)
+def test_a_kernel_is_not_replaced_by_what_is_made_of_it(command, tmp_path):
+    text = (tools.ROOT / "examples/two_phase.mlir").read_text()
+    (tmp_path / "k").write_text(text)
+    assert tools.samebytes(*command.split(), cwd=tmp_path).returncode == 2
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("k", text)]

@@ -159,6 +159,12 @@ def test_buffers_that_are_live_together_say_so_whatever_their_types():
     binary = compute("shared uint a[64]; shared float b[64];", "a[t] = uint(b[x]);")
     for explicit_layout in False, True:
         assert "may be used after" in plan(binary, explicit_layout=explicit_layout).why("a", "b")
+    assert "--explicit-layout" not in str(plan(binary))
+
+
+def test_an_explicit_layout_that_cannot_be_used_says_so():
+    binary = compute("shared uint a[64]; shared bool b[64];", phase("a") + phase("b", "bool"))
+    assert "only with --explicit-layout" in str(plan(binary))
     assert "No explicit layout is used" in str(plan(binary, explicit_layout=True))
 
 

@@ -58,6 +58,13 @@ def emit_binary(data: bytes, path: str) -> None:
     emit(data, path)
 
 
+def refuse_to_replace(source: str, *outputs: str | None) -> None:
+    """For outputs from which the input could not be made again."""
+    for output in filter(None, outputs):
+        if os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):
+            raise InputError("this is the input too, which would be lost", output)
+
+
 def check_binary_output(path: str) -> None:
     if path == files.STANDARD_STREAM and sys.stdout and sys.stdout.isatty():
         raise InputError("SPIR-V is binary; name a file with -o, or ask for text with --generic")

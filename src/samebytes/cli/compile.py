@@ -6,13 +6,14 @@ index has 32 bits.
 """
 
 from samebytes.api import compile_shader
-from samebytes.cli.common import Named, emit, emit_binary, reader_for, report
+from samebytes.cli.common import Named, emit, emit_binary, reader_for, refuse_to_replace, report
 from samebytes.cli.parser import Parser
 from samebytes.lowering.target.vulkan import FEATURES, SPIRV_VERSIONS
 
 
 def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
+    refuse_to_replace(options.file, options.output, options.interface)
     features = [each.strip() for given in options.enable for each in given.split(",")]
     source, reader = Named(options.file), reader_for(options, locations=True)
     compiled = compile_shader(

@@ -13,7 +13,7 @@ from argparse import ArgumentTypeError, Namespace
 from functools import partial
 
 from samebytes import api, files
-from samebytes.cli.common import Named, emit, reader_for, report
+from samebytes.cli.common import Named, emit, reader_for, refuse_to_replace, report
 from samebytes.cli.parser import Parser
 from samebytes.errors import InputError
 from samebytes.memory.table import write_layout
@@ -26,6 +26,10 @@ _TRUTHS = {"false": 0, "true": 1}
 
 def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
+    is_table = options.file.lower().endswith((".csv", ".tsv"))
+    refuse_to_replace(options.file, options.svg, None if is_table else options.output)
+    if options.output and options.output.lower().endswith((".spv", ".mlir", ".mlirbc")):
+        raise InputError("-o writes a CSV; to apply a layout, use `opt -p merge-shared-memory`")
     plans = _plans(options)
     if len(plans) > 1 and (options.output or options.why):
         titles = ", ".join(plan.title for plan in plans)

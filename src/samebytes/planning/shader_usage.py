@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 
 from samebytes.alignment import aligned
 from samebytes.analysis.shared_memory.shader_buffers import ComputeEntryPoint
@@ -20,7 +21,10 @@ from samebytes.spirv.shader import Shader
 
 _IMPORT = re.compile(r'\["(.*)", "Import"\]')
 _TYPES_NOTE = "Variables of different element types share bytes only with --explicit-layout."
-_NO_OVERLAY_NOTE = "No explicit layout is used: it saves no more, or some variable cannot join."
+_NO_OVERLAY_NOTE = (
+    "No explicit layout is used. Either it saves no more, or some variable shares nothing or "
+    "holds booleans, matrices or structs."
+)
 
 
 class EntryPoints:
@@ -96,7 +100,7 @@ class EntryPoints:
         notes = []
         if any(len(by_kind(arena.buffers)) > 1 for arena in arenas):
             buffers = [replace(each, kind="") for each in buffers]
-        elif len({each.kind for each in buffers if not each.apart}) > 1:
+        elif _types_keep_apart(buffers):
             notes = [_NO_OVERLAY_NOTE if explicit_layout else _TYPES_NOTE]
         arenas = [self._specialized(arena, entry, buffers) for arena in arenas]
         return Usage(entry.name, buffers + self._arguments(entry), arenas, entry.liveness, notes)
@@ -145,6 +149,11 @@ class EntryPoints:
             for n, op in enumerate(parameters)
             if type_parts(self.shader.spelled_out(op.results[0].type))[1:2] == ["Workgroup"]
         ]
+
+
+def _types_keep_apart(buffers: list[LiveBuffer]) -> bool:
+    pairs = combinations([each for each in buffers if not each.apart], 2)
+    return any(a.kind != b.kind and not a.live & b.live for a, b in pairs)
 
 
 def _name(op: Operation, otherwise: str) -> str:

@@ -73,7 +73,8 @@ class Usage:
             others = f", nor do {len(ignored) - 1} more" if len(ignored) > 1 else ""
             notes.append(
                 f"Threads may not all reach {source_names.describe(ignored[0])} together, "
-                f"so it does not count{others}."
+                f"so it does not count{others}. A condition before it depends on a thread's id or "
+                "on a load."
             )
         is_kept_idle = any(k & ~u for k, u in zip(liveness.kept, liveness.used, strict=True))
         if is_kept_idle and not liveness.kernel.block_size:
@@ -124,7 +125,7 @@ class Usage:
             elif buffers[number].apart:
                 others.append(f"{name} shares nothing")
             else:
-                others.append(f"{name} holds values that may be read later")
+                others.append(f"{name} is read later, and is not proved to be rewritten first")
         if not used and all(buffers[n].apart and n not in escapes for n in numbers):
             return "they share nothing"
         if not others:
