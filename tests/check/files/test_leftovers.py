@@ -25,7 +25,7 @@ def test_make_without_an_output_builds_in_every_run():
     Path("Makefile").write_text("app:\n\techo code > app\n")
     report = check([tools.require("make")])
     assert report.verdict == "no-difference", str(report)
-    assert "up to date: app." in report.notes[0]
+    assert "up to date: app." in report.notes[-1]
 
 
 def test_so_a_silent_make_hides_no_difference():
@@ -44,7 +44,7 @@ def test_make_that_only_updates_its_products_gets_no_verdict():
 
 def test_files_with_a_new_name_in_each_run_are_not_up_to_date_and_stay():
     report = check_script("mktemp log.XXXXXX > /dev/null; echo code", runs=4)
-    assert (report.notes, len(os.listdir()) > 1) == ([], True)
+    assert ("up to date" in str(report), len(os.listdir()) > 1) == (False, True)
 
 
 def test_state_outside_the_working_folder_is_named_and_left(folder):
@@ -63,5 +63,6 @@ def test_a_file_that_was_there_before_is_never_taken_for_a_runs_own():
 
 def test_files_that_are_no_outputs_are_left_as_a_plain_run_writes_them(folder):
     report = check_script("pwd -P > where; echo code")
-    assert (report.verdict, report.notes) == ("no-difference", [])
+    assert report.verdict == "no-difference"
+    assert report.notes == ["It wrote files that were not compared: where. Use --output."]
     assert Path("where").read_text() == f"{folder}\n"
