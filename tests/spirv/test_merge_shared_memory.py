@@ -164,4 +164,4 @@ def test_plan_names_the_variables_and_the_reason(tmp_path):
     result = tools.samebytes("plan", tmp_path / "k.spv", "--capacity", "300", "--why", "a", "b")
     assert result.returncode == 1
     assert result.stdout.startswith("main: 2 buffers take 512 bytes")
-    assert re.search(r"after the barrier at word \d+, b may be used, and a holds", result.stdout)
+    assert re.search(r"after the barrier at word \d+, b may be used, and a is read", result.stdout)
