@@ -120,13 +120,13 @@ def plan(
 ) -> "list[Plan]":
     """What `samebytes plan` works out: one plan for a CSV, or one for each kernel."""
     from samebytes.memory.devices import capacity_of
-    from samebytes.memory.table import has_header
+    from samebytes.memory.table import is_table
     from samebytes.planning import plan_kernels, plan_table
 
     capacity = capacity_of(gpu) if gpu and capacity is None else capacity
     data, name = contents_of(source, "")
     text = data.decode("utf-8-sig", errors="replace")
-    if name.lower().endswith((".csv", ".tsv")) or has_header(text):
+    if is_table(name, text):
         if spec or sizes or explicit_layout:
             raise InputError("--spec, --size and --explicit-layout are only for kernels", name)
         return [plan_table(files.decode(data, name), name, capacity, steps, repack=repack)]

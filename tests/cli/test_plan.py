@@ -144,3 +144,10 @@ def test_a_kernel_is_not_replaced_by_what_is_made_of_it(command, tmp_path):
     (tmp_path / "k").write_text(text)
     assert tools.samebytes(*command.split(), cwd=tmp_path).returncode == 2
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("k", text)]
+
+
+@pytest.mark.parametrize("name", ["buffers.csv", "buffers.txt"])
+def test_a_table_of_any_name_may_get_its_offsets_in_place(name, tmp_path):
+    (path := tmp_path / name).write_bytes(TABLE.read_bytes())
+    assert samebytes("plan", path, "-o", path).returncode == 0
+    assert "offset" in path.read_text().splitlines()[0]

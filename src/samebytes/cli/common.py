@@ -58,10 +58,14 @@ def emit_binary(data: bytes, path: str) -> None:
     emit(data, path)
 
 
+def is_same_file(source: str, output: str) -> bool:
+    return os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output)
+
+
 def refuse_to_replace(source: str, *outputs: str | None) -> None:
     """For outputs from which the input could not be made again."""
     for output in filter(None, outputs):
-        if os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):
+        if is_same_file(source, output):
             raise InputError("this is the input too, which would be lost", output)
 
 

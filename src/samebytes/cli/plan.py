@@ -13,10 +13,10 @@ from argparse import ArgumentTypeError, Namespace
 from functools import partial
 
 from samebytes import api, files
-from samebytes.cli.common import Named, emit, reader_for, refuse_to_replace, report
+from samebytes.cli.common import Named, emit, is_same_file, reader_for, refuse_to_replace, report
 from samebytes.cli.parser import Parser
 from samebytes.errors import InputError
-from samebytes.memory.table import write_layout
+from samebytes.memory.table import is_table, write_layout
 from samebytes.planning import Plan, draw_plans
 from samebytes.planning.plan import DOES_NOT_FIT, OPEN
 
@@ -26,10 +26,7 @@ _TRUTHS = {"false": 0, "true": 1}
 
 def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
-    is_table = options.file.lower().endswith((".csv", ".tsv"))
-    refuse_to_replace(options.file, options.svg, None if is_table else options.output)
-    if options.output and options.output.lower().endswith((".spv", ".mlir", ".mlirbc")):
-        raise InputError("-o writes a CSV; to apply a layout, use `opt -p merge-shared-memory`")
+    _check_outputs(options)
     plans = _plans(options)
     if len(plans) > 1 and (options.output or options.why):
         titles = ", ".join(plan.title for plan in plans)
@@ -49,6 +46,18 @@ def run(arguments: list[str]) -> int:
         emit(text)
     verdicts = [plan.verdict for plan in plans]
     return 1 if DOES_NOT_FIT in verdicts else 3 if OPEN in verdicts else 0
+
+
+def _check_outputs(options: Namespace) -> None:
+    """A table may get its offsets in place."""
+    source, output = options.file, options.output or ""
+    refuse_to_replace(source, options.svg)
+    if is_same_file(source, output):
+        text = files.read_bytes(source).decode("utf-8-sig", errors="replace")
+        if not is_table(source, text):
+            refuse_to_replace(source, output)
+    if output.lower().endswith((".spv", ".mlir", ".mlirbc")):
+        raise InputError("-o writes a CSV; to apply a layout, use `opt -p merge-shared-memory`")
 
 
 def _parser() -> Parser:

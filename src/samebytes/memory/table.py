@@ -19,8 +19,9 @@ _ROWS_ABOVE_HEADER = 20
 _GAP = re.compile(r"(-?\d{1,19})-(-?\d{1,19})(@\d+:\d+)?", re.ASCII)
 
 
-def has_header(text: str) -> bool:
-    return _find_header(text) is not None
+def is_table(name: str, text: str) -> bool:
+    """Rather than a kernel."""
+    return name.lower().endswith((".csv", ".tsv")) or _find_header(text) is not None
 
 
 def read_buffers(
