@@ -17,7 +17,7 @@ class SourceNames:
     def describe(self, op: Operation) -> str:
         if self.module.source.is_binary:
             name = op.signature.name.replace("gpu.barrier", "barrier").removeprefix("spv.")
-            line = place_in(self.module, op.location)[0] if op.location else 0
+            line = place_in(self.module, op.location)[0]
             return f"the {name} on line {line}" if line else f"the {name} at word {op.position}"
         line = place_of(self.module, op)[0]
         return f"the {op.signature.name} on line {line}" if line else f"the {op.signature.name}"

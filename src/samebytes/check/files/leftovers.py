@@ -59,15 +59,18 @@ class Leftovers(NonOutputObserver):
         """The names of files that only the first run had to write, and that cannot be deleted."""
         return self._listed([path for path in self._skipped if path not in self._made])
 
-    def products(self, only_named: bool) -> list[str]:
-        """The files that the first run wrote, and that the command line names. Unless
-        `only_named`, also the others in the working folder."""
-        words = [each.rpartition("=")[2] for each in self._words]
-        named = {Path(os.path.realpath(self._folder / each)) for each in words}
-        files = [path for path in self._left if not is_folder(path)]
-        if only_named:
-            return [self._shown(path) for path in files if path in named]
-        return [self._shown(e) for e in files if e in named or e.is_relative_to(self._folder)]
+    @property
+    def products(self) -> str:
+        """The names of the files that the first run wrote, in the working folder or by name."""
+        named = self._named_paths()
+        ours = [path for path in self._left if path in named or path.is_relative_to(self._folder)]
+        return self._listed([path for path in ours if not is_folder(path)])
+
+    @property
+    def named_product(self) -> str:
+        """The first of those that the command line names, or ""."""
+        named = self._named_paths()
+        return next((self._shown(e) for e in self._left if e in named and not is_folder(e)), "")
 
     def creating(self, path: Path) -> None:
         if not is_folder(path):
@@ -108,6 +111,10 @@ class Leftovers(NonOutputObserver):
             return [note + "That can hide a difference, or make one. Name it with --output."]
         note += "So each run started without what the others had made in its folder."
         return [note if self._read else f"{note} To compare it, name it with --output."]
+
+    def _named_paths(self) -> set[Path]:
+        words = [each.rpartition("=")[2] for each in self._words]
+        return {Path(os.path.realpath(self._folder / each)) for each in words}
 
     def _after_first_run(
         self, touched: dict[Path, bool], is_anothers: Callable[[Path], bool]

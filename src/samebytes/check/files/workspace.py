@@ -68,8 +68,13 @@ class Workspace:
     def up_to_date(self) -> str:
         return self._leftovers.up_to_date
 
-    def uncompared_products(self, only_named: bool) -> list[str]:
-        return self._leftovers.products(only_named)
+    @property
+    def uncompared_products(self) -> str:
+        return self._leftovers.products
+
+    @property
+    def named_product(self) -> str:
+        return self._leftovers.named_product
 
     def is_output(self, name: str) -> bool:
         return self._outputs.holds(Path(os.path.realpath(Path(self._command.cwd, name))))

@@ -15,7 +15,6 @@ from samebytes.check.runs.result import STATUS, STDERR, STDOUT, Result, differin
 from samebytes.check.runs.runner import CompletedRun, Runner
 from samebytes.check.system.terminal import ending, printable
 
-_MOST_NAMED = 5
 _DIFF_LINES = 15
 _REPLAY_DIFF_LINES = 400
 
@@ -62,8 +61,8 @@ def _proves_nothing(runner: Runner, result: Result) -> CheckReport | None:
         what = f"{option} hides all of {printable(hidden[0])}, which leaves nothing to compare"
         return CheckReport.inconclusive(what, runs)
     is_silent = not (files or result.parts[STDOUT].stat().st_size)
-    if is_silent and (products := runner.workspace.uncompared_products(only_named=True)):
-        option = printable(shlex.join(["--output", products[0]]))
+    if is_silent and (product := runner.workspace.named_product):
+        option = printable(shlex.join(["--output", product]))
         what = f"the command printed nothing, and its file was not compared; add {option}"
         return CheckReport.inconclusive(what, runs)
     return None
@@ -81,8 +80,7 @@ def _no_difference(runner: Runner, held: Result, options: Options) -> CheckRepor
     """Its summary waits for the final count of runs."""
     report = CheckReport(NO_DIFFERENCE, "", varied=what_was_varied(runner.history, options.held))
     is_silent = not held.parts[STDOUT].stat().st_size
-    if products := runner.workspace.uncompared_products(only_named=False):
-        listed = ", ".join(map(printable, products[:_MOST_NAMED]))
+    if listed := runner.workspace.uncompared_products:
         report.notes.append(f"It wrote files that were not compared: {listed}. Use --output.")
     elif is_silent and not runner.command.outputs and not options.is_in_suite:
         report.notes.append(
